@@ -1,0 +1,220 @@
+//! One thread's scratch memory, and the order of the stages for one window.
+
+use bytemuck::Zeroable;
+use fearless_simd::{Level, Simd, dispatch, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::distinct::Tally;
+use super::spectrum::{Spectrum, Transforms};
+use super::{correlation, frames, ricker, room, select, shape, time};
+use crate::backend::Stopwatch;
+use crate::features::condition::{Levels, condition};
+use crate::features::plan::middle_ranks;
+use crate::features::{Plan, Quality, Stages, Summary, Window};
+use crate::simd::{fill, load};
+
+#[derive(Default)]
+pub struct Worker {
+    conditioned: Vec<f32>,
+    centred: Vec<f32>,
+    scratch: Scratch,
+}
+
+#[derive(Default)]
+struct Scratch {
+    first: Vec<f32>,
+    second: Vec<f32>,
+    tally: Tally,
+    spectrum: Spectrum,
+}
+
+/// One window on its way through the stages. `x` and `y` are padded, `y` with zeros.
+struct Job<'a> {
+    plan: &'a Plan,
+    transforms: &'a Transforms,
+    levels: &'a Levels,
+    n: usize,
+    x: &'a [f32],
+    y: &'a [f32],
+    scratch: &'a mut Scratch,
+    summary: &'a mut Summary,
+    stopwatch: &'a mut Stopwatch,
+}
+
+impl Worker {
+    pub fn run(
+        &mut self,
+        level: Level,
+        plan: &Plan,
+        transforms: &Transforms,
+        window: Window,
+        row: &mut [f64],
+        stopwatch: &mut Stopwatch,
+    ) -> Quality {
+        let n = plan.samples;
+        let (x, y) = (room(&mut self.conditioned, n), room(&mut self.centred, n));
+        let conditioned = condition(level, window, plan.stages, x);
+        let mut summary = Summary::zeroed();
+        if conditioned.quality.missing_samples == 0 {
+            let (levels, scratch) = (&conditioned.levels, &mut self.scratch);
+            dispatch!(level, simd => centre(simd, x, n, levels, y));
+            stopwatch.lap("condition");
+            let mut job = Job { plan, transforms, levels, n, x, y, scratch, summary: &mut summary, stopwatch };
+            dispatch!(level, simd => job.summarise(simd));
+        }
+        plan.finish(window, &conditioned, &summary, row);
+        stopwatch.lap("finish");
+        conditioned.quality
+    }
+}
+
+#[simd]
+fn centre<S: Simd>(simd: S, x: &[f32], n: usize, levels: &Levels, y: &mut [f32]) {
+    let Levels { centre, residual, .. } = *levels;
+    fill::<S>(
+        y,
+        n,
+        #[inline(always)]
+        |i| load(simd, x, i) - centre - residual,
+    );
+    y[n..].fill(0.0);
+}
+
+impl Job<'_> {
+    fn summarise<S: Simd>(&mut self, simd: S) {
+        self.time_domain(simd);
+        self.order_statistics(simd);
+        self.stage(Stages::DISTINCT, "distinct", |job| {
+            job.summary.repeats = job.scratch.tally.repeats(simd, &job.x[..job.n])
+        });
+        self.stage(Stages::LAGS, "lags", |job| job.summary.lags = correlation::lag_sums(simd, job.y, job.n, 0));
+        self.stage(Stages::DECORRELATION, "decorrelation", |job| {
+            let Scratch { first, spectrum, .. } = job.scratch;
+            let lag = correlation::decorrelation_lag(
+                simd,
+                job.plan,
+                job.y,
+                job.summary.lags,
+                job.transforms,
+                spectrum,
+                first,
+            );
+            job.summary.decorrelation_lag = lag as f64;
+        });
+        self.spectral(simd);
+        self.stage(Stages::SPECTROGRAM, "stft", |job| {
+            job.summary.spectrogram = frames::transform(simd, job.x, &job.plan.spectrogram, &mut job.scratch.first);
+        });
+        self.stage(Stages::STFT, "stft", |job| {
+            job.summary.stft = frames::transform(simd, job.x, &job.plan.stft, &mut job.scratch.first);
+        });
+        self.stage(Stages::RICKER, "ricker", |job| {
+            job.summary.ricker = ricker::responses(simd, &job.y[..job.n], -job.levels.dc, &mut job.scratch.first);
+        });
+    }
+
+    fn stage(&mut self, stages: Stages, name: &'static str, work: impl FnOnce(&mut Self)) {
+        if self.plan.has(stages) {
+            work(self);
+            self.stopwatch.lap(name);
+        }
+    }
+
+    fn time_domain<S: Simd>(&mut self, simd: S) {
+        let (n, x, y, levels) = (self.n, self.x, self.y, self.levels);
+        self.stage(Stages::MOMENTS, "sums", |job| job.summary.moments = time::moments(simd, y, n));
+        self.stage(Stages::STEPS, "sums", |job| job.summary.absolute_steps = time::absolute_steps(simd, x, n));
+        self.stage(Stages::PATH, "sums", |job| {
+            [job.summary.excess_path, job.summary.area] = time::path(simd, x, n, levels)
+        });
+        self.stage(Stages::CROSSINGS, "counts", |job| {
+            [job.summary.zero_crossings, job.summary.mean_crossings] = time::crossings(simd, x, n, levels);
+        });
+        self.stage(Stages::TURNS, "counts", |job| [job.summary.maxima, job.summary.minima] = time::turns(simd, x, n));
+        self.stage(Stages::PEAKS, "counts", |job| {
+            job.summary.peaks = time::peaks(simd, x, n, room(&mut job.scratch.first, n))
+        });
+        self.stage(Stages::HISTOGRAM, "counts", |job| job.summary.at_least = time::at_least(simd, x, n, &levels.edges));
+    }
+
+    fn order_statistics<S: Simd>(&mut self, simd: S) {
+        let (n, x) = (self.n, self.x);
+        self.stage(Stages::RANKS, "select", |job| {
+            let (values, spare) = (room(&mut job.scratch.first, n), room(&mut job.scratch.second, n));
+            values[..n].copy_from_slice(&x[..n]);
+            select::ranks(simd, &mut values[..n], spare, &job.plan.ranks, &mut job.summary.ranks);
+        });
+        self.stage(Stages::DEVIATION, "select", |job| {
+            let [below, above] = middle_ranks(n).map(|rank| job.summary.ranks[job.plan.rank_slot(rank)] as f32);
+            job.summary.deviation = middle_two(
+                simd,
+                n,
+                job.scratch,
+                #[inline(always)]
+                |i| (load(simd, x, i) - above).max(-load(simd, x, i) + below),
+            );
+        });
+        self.stage(Stages::STEP_MEDIAN, "select", |job| {
+            job.summary.step_median = middle_two(
+                simd,
+                n - 1,
+                job.scratch,
+                #[inline(always)]
+                |i| time::step(simd, x, i),
+            );
+        });
+        self.stage(Stages::ABSOLUTE_STEP_MEDIAN, "select", |job| {
+            job.summary.absolute_step_median = middle_two(
+                simd,
+                n - 1,
+                job.scratch,
+                #[inline(always)]
+                |i| time::step(simd, x, i).abs(),
+            );
+        });
+    }
+
+    fn spectral<S: Simd>(&mut self, simd: S) {
+        let (plan, transforms, n, y, dc) = (self.plan, self.transforms, self.n, self.y, self.levels.dc);
+        self.stage(Stages::ON_SPECTRUM, "fft", |job| job.scratch.spectrum.of_window(simd, transforms, &y[..n]));
+        self.stage(Stages::WHOLE_SHAPE, "shape", |job| {
+            job.summary.whole =
+                shape::describe(simd, &job.scratch.spectrum.power, 0..plan.bins(), dc.abs(), &mut job.scratch.first);
+        });
+        self.stage(Stages::BAND_SHAPE, "shape", |job| {
+            job.summary.band =
+                shape::describe(simd, &job.scratch.spectrum.power, plan.band_bins.clone(), 0.0, &mut job.scratch.first);
+        });
+        self.stage(Stages::WELCH, "shape", |job| {
+            let tapered = room(&mut job.scratch.first, plan.bins());
+            job.scratch.spectrum.tapered_power(simd, n, tapered);
+            job.summary.welch = shape::describe_power(simd, tapered, plan.bins());
+        });
+        self.stage(Stages::HUMAN_RANGE | Stages::SUBBANDS | Stages::MEL, "bands", |job| {
+            let power = &job.scratch.spectrum.power;
+            shape::ramps(simd, power, &plan.human_range, &mut job.summary.human_range);
+            shape::ramps(simd, power, &plan.subbands, &mut job.summary.subbands);
+            shape::ramps(simd, power, &plan.mel.runs, &mut job.summary.mel);
+        });
+        self.stage(Stages::MORLET, "morlet", |job| {
+            for (scale, morlet) in plan.morlet.iter().enumerate() {
+                let magnitudes = room(&mut job.scratch.first, morlet.points());
+                job.scratch.spectrum.envelope(simd, &transforms.morlet[scale], morlet, magnitudes);
+                job.summary.morlet[scale] = time::envelope(simd, magnitudes, morlet.points());
+            }
+        });
+        self.stage(Stages::HEAD_MEL, "mfcc", |job| {
+            job.scratch.spectrum.of_head(simd, transforms, &plan.head, y, dc);
+            shape::ramps(simd, &job.scratch.spectrum.power, &plan.head.filters.runs, &mut job.summary.head_mel);
+        });
+    }
+}
+
+#[simd]
+fn middle_two<S: Simd>(simd: S, len: usize, scratch: &mut Scratch, value: impl FnMut(usize) -> S::f32s) -> [f64; 2] {
+    let (values, spare) = (room(&mut scratch.first, len), room(&mut scratch.second, len));
+    fill::<S>(values, len, value);
+    let mut middle = [0.0; 2];
+    select::ranks(simd, &mut values[..len], spare, &middle_ranks(len), &mut middle);
+    middle
+}

@@ -1,0 +1,123 @@
+//! Which back end does the work.
+
+use std::fmt;
+use std::str::FromStr;
+
+use fearless_simd::Level;
+
+use crate::backend::Backend;
+use crate::cpu::Cpu;
+use crate::gpu::{Adapter, AdapterKind, Gpu, adapters};
+use crate::{Error, Result};
+
+/// About what one thread computes in the time that it takes to open a GPU and compile its shaders.
+const SAMPLES_WORTH_A_GPU_PER_THREAD: u64 = 50_000_000;
+
+/// Where to compute.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Device {
+    /// A real GPU if the job is big enough to gain from it, or else the CPU. If the GPU fails, the CPU finishes the job.
+    #[default]
+    Auto,
+    /// The CPU.
+    Cpu,
+    /// The best adapter of any kind. Fails if there is none.
+    Gpu,
+}
+
+impl Device {
+    /// Which of `adapters`, as [`adapters`] orders them, this choice takes for a big job.
+    pub fn choose(self, adapters: &[Adapter]) -> Option<&Adapter> {
+        adapters.first().filter(|best| match self {
+            Self::Auto => best.kind != AdapterKind::Software,
+            Self::Cpu => false,
+            Self::Gpu => true,
+        })
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl FromStr for Device {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let device =
+            [Self::Auto, Self::Cpu, Self::Gpu].into_iter().find(|device| device.to_string().eq_ignore_ascii_case(text));
+        device.ok_or_else(|| Error::Settings(format!("`{text}` is no device: there are auto, cpu and gpu")))
+    }
+}
+
+/// The CPU, the GPU once it is open, and the rule for moving between them.
+pub struct Backends {
+    choice: Device,
+    cpu: Cpu,
+    gpu: Option<(Adapter, Gpu)>,
+    /// `auto` looks for a GPU only once.
+    looked: bool,
+    pub notices: Vec<String>,
+}
+
+impl Backends {
+    pub fn new(choice: Device) -> Result<Self> {
+        let mut backends = Self { choice, cpu: Cpu::new(Level::new()), gpu: None, looked: false, notices: Vec::new() };
+        if choice == Device::Gpu {
+            backends.open_gpu()?;
+        }
+        Ok(backends)
+    }
+
+    #[cfg(test)]
+    pub fn with(choice: Device, level: Level, gpu: Option<(Adapter, Gpu)>) -> Self {
+        Self { choice, cpu: Cpu::new(level), gpu, looked: true, notices: Vec::new() }
+    }
+
+    /// Lets `auto` move to a GPU before a job of this many samples.
+    pub fn expect(&mut self, samples: u64, threads: usize) -> Result<()> {
+        if self.choice == Device::Auto && !self.looked && samples / threads as u64 >= SAMPLES_WORTH_A_GPU_PER_THREAD {
+            self.open_gpu().or_else(|error| self.fall_back(error))?;
+        }
+        Ok(())
+    }
+
+    fn open_gpu(&mut self) -> Result<()> {
+        self.looked = true;
+        match self.choice.choose(&adapters()) {
+            Some(adapter) => self.gpu = Some((adapter.clone(), Gpu::open(adapter)?)),
+            None if self.choice == Device::Auto => {}
+            None => {
+                return Err(Error::Gpu(
+                    "no adapter was found. Install the card's Vulkan driver, or use --device cpu".into(),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn adapter(&self) -> Option<&Adapter> {
+        self.gpu.as_ref().map(|(adapter, _)| adapter)
+    }
+
+    pub fn active(&mut self) -> &mut dyn Backend {
+        match &mut self.gpu {
+            Some((_, gpu)) => gpu,
+            None => &mut self.cpu,
+        }
+    }
+
+    /// Moves to the CPU for good if `error` is the GPU's and the choice allows it.
+    pub fn fall_back(&mut self, error: Error) -> Result<()> {
+        match error {
+            Error::Gpu(cause) if self.choice == Device::Auto => {
+                self.gpu = None;
+                self.notices.push(format!("the CPU took over from the GPU: {cause}"));
+                Ok(())
+            }
+            error => Err(error),
+        }
+    }
+}

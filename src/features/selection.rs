@@ -1,0 +1,124 @@
+use super::catalogue::{self, MOST_COLUMNS};
+use super::measured::Measured;
+use super::{Band, Feature, FeatureSet, Stages};
+use crate::{Error, Result};
+
+/// The columns to compute, in order.
+#[derive(Clone, Debug)]
+pub struct Selection {
+    columns: Vec<String>,
+    picks: Vec<Pick>,
+}
+
+#[derive(Clone, Debug)]
+struct Pick {
+    feature: &'static Feature,
+    /// Pairs of one of the feature's values and the column that it goes to.
+    places: Vec<(usize, usize)>,
+}
+
+impl Selection {
+    /// Takes whole features (`mfcc`) and single columns (`mfcc_3`) of either set, in any case.
+    /// A column named twice appears once.
+    pub fn named<N: AsRef<str>>(names: impl IntoIterator<Item = N>) -> Result<Self> {
+        let mut selection = Self { columns: Vec::new(), picks: Vec::new() };
+        for name in names {
+            let (feature, values) = catalogue::find(&name.as_ref().trim().to_lowercase())?;
+            values.for_each(|value| selection.add(feature, value));
+        }
+        if selection.columns.is_empty() {
+            return Err(Error::Settings("no features are named; `spanwise features` lists them".into()));
+        }
+        Ok(selection)
+    }
+
+    /// The names of the columns.
+    pub fn columns(&self) -> &[String] {
+        &self.columns
+    }
+
+    /// The features that the columns belong to.
+    pub fn features(&self) -> impl Iterator<Item = &'static Feature> + '_ {
+        self.picks.iter().map(|pick| pick.feature)
+    }
+
+    /// Whether a [`Band`] changes any column.
+    pub fn uses_band(&self) -> bool {
+        self.stages().intersects(Stages::IN_BAND)
+    }
+
+    pub(crate) fn stages(&self) -> Stages {
+        self.features().map(|feature| feature.stages).collect()
+    }
+
+    /// The feature that needs the longest window, and that length.
+    pub(crate) fn most_demanding(&self, rate: f64, band: Option<Band>) -> (&'static Feature, usize) {
+        let needs = self.features().map(|feature| (feature, feature.shortest_window(rate, band)));
+        needs.reduce(|most, next| if next.1 > most.1 { next } else { most }).expect("a selection is never empty")
+    }
+
+    /// Writes one row. NaN stands for undefined.
+    pub(super) fn evaluate(&self, measured: &Measured, row: &mut [f64]) {
+        let mut values = [0.0; MOST_COLUMNS];
+        for pick in &self.picks {
+            pick.feature.evaluate(measured, &mut values);
+            for &(value, column) in &pick.places {
+                row[column] = if values[value].is_finite() { values[value] } else { f64::NAN };
+            }
+        }
+    }
+
+    fn add(&mut self, feature: &'static Feature, value: usize) {
+        let index = self.picks.iter().position(|pick| pick.feature.name() == feature.name()).unwrap_or_else(|| {
+            self.picks.push(Pick { feature, places: Vec::new() });
+            self.picks.len() - 1
+        });
+        let places = &mut self.picks[index].places;
+        if places.iter().all(|place| place.0 != value) {
+            places.push((value, self.columns.len()));
+            self.columns.push(feature.column(value));
+        }
+    }
+}
+
+impl From<FeatureSet> for Selection {
+    fn from(set: FeatureSet) -> Self {
+        Self::named(set.names()).expect("sets name only features of the catalogue")
+    }
+}
+
+impl Default for Selection {
+    fn default() -> Self {
+        FeatureSet::default().into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sets_have_their_published_sizes() {
+        assert_eq!(Selection::from(FeatureSet::Tsfel).columns().len(), 156);
+        assert_eq!(Selection::from(FeatureSet::Shm).columns().len(), 183);
+    }
+
+    #[test]
+    fn columns_keep_the_order_asked_for_and_appear_once() {
+        let selection = Selection::named(["mfcc_3", "Mean", "ecdf_percentile", "mfcc_1", "mean"]).unwrap();
+        assert_eq!(selection.columns(), ["mfcc_3", "mean", "ecdf_percentile_0", "ecdf_percentile_1", "mfcc_1"]);
+    }
+
+    #[test]
+    fn only_the_needed_stages_are_planned() {
+        assert_eq!(Selection::named(["min", "mean"]).unwrap().stages(), Stages::empty());
+        assert_eq!(Selection::named(["kurtosis", "median"]).unwrap().stages(), Stages::MOMENTS | Stages::RANKS);
+    }
+
+    #[test]
+    fn unknown_names_are_explained() {
+        let message = |name| Selection::named([name]).unwrap_err().to_string();
+        assert!(message("kurtosys").contains("did you mean `kurtosis`"));
+        assert!(message("mfcc_12").contains("mfcc_0 to mfcc_11"));
+    }
+}

@@ -1,0 +1,114 @@
+//! A recipe turned into wgpu objects.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use wgpu::BufferUsages as Use;
+
+use super::adapter::Context;
+use super::recipe::{Access, Buffer, Dispatch, Recipe};
+use super::shader;
+
+/// The compiled shaders of a recipe.
+pub struct Program {
+    pub recipe: Recipe,
+    pipelines: Vec<wgpu::ComputePipeline>,
+}
+
+/// The buffers for chunks of up to `capacity` windows. The queue runs chunks in turn, so they share all of these.
+pub struct Workspace {
+    pub capacity: usize,
+    pub buffers: BTreeMap<Buffer, wgpu::Buffer>,
+    bind_groups: Vec<wgpu::BindGroup>,
+}
+
+impl Program {
+    pub fn compile(context: &Context, recipe: Recipe, checks: wgpu::ShaderRuntimeChecks) -> Self {
+        let pipelines =
+            recipe.dispatches.par_iter().map(|dispatch| pipeline(&context.device, &recipe, dispatch, checks));
+        Self { pipelines: pipelines.collect(), recipe }
+    }
+
+    pub fn workspace(&self, context: &Context, capacity: usize) -> Workspace {
+        let usage = Use::STORAGE | Use::COPY_SRC | Use::COPY_DST;
+        let mut buffers: BTreeMap<_, _> =
+            self.recipe.per_window().map(|(name, bytes)| (name, buffer(context, capacity * bytes, usage))).collect();
+        for (index, bytes) in self.recipe.tables.iter().enumerate() {
+            let table = buffer(context, bytes.len(), usage | Use::UNIFORM);
+            context.queue.write_buffer(&table, 0, bytes);
+            buffers.insert(Buffer::Table(index), table);
+        }
+        let bind_groups = self.recipe.dispatches.iter().zip(&self.pipelines).map(|(dispatch, pipeline)| {
+            let entries: Vec<_> = (dispatch.bindings.iter().zip(0..))
+                .map(|((_, _, name), binding)| wgpu::BindGroupEntry {
+                    binding,
+                    resource: buffers[name].as_entire_binding(),
+                })
+                .collect();
+            let layout = &pipeline.get_bind_group_layout(0);
+            context.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries })
+        });
+        Workspace { capacity, bind_groups: bind_groups.collect(), buffers }
+    }
+
+    pub fn clear(&self, encoder: &mut wgpu::CommandEncoder, workspace: &Workspace, windows: usize) {
+        for (name, bytes) in self.recipe.per_window() {
+            if matches!(name, Buffer::Records | Buffer::Zeroed(_)) {
+                encoder.clear_buffer(&workspace.buffers[&name], 0, Some((windows * bytes) as u64));
+            }
+        }
+    }
+
+    /// Encodes the dispatches with these indices.
+    pub fn dispatch(
+        &self,
+        encoder: &mut wgpu::CommandEncoder,
+        workspace: &Workspace,
+        windows: usize,
+        which: std::ops::Range<usize>,
+    ) {
+        let mut pass = encoder.begin_compute_pass(&Default::default());
+        for index in which {
+            pass.set_pipeline(&self.pipelines[index]);
+            pass.set_bind_group(0, &workspace.bind_groups[index], &[]);
+            pass.dispatch_workgroups(self.recipe.dispatches[index].groups as u32, windows as u32, 1);
+        }
+    }
+}
+
+pub fn buffer(context: &Context, bytes: usize, usage: Use) -> wgpu::Buffer {
+    let mapped_at_creation = usage.contains(Use::MAP_WRITE);
+    context.device.create_buffer(&wgpu::BufferDescriptor { label: None, size: bytes as u64, usage, mapped_at_creation })
+}
+
+fn pipeline(
+    device: &wgpu::Device,
+    recipe: &Recipe,
+    dispatch: &Dispatch,
+    checks: wgpu::ShaderRuntimeChecks,
+) -> wgpu::ComputePipeline {
+    let label = Some(dispatch.shader);
+    let source = wgpu::ShaderSource::Wgsl(shader::render(recipe, dispatch).into());
+    // SAFETY: the shaders are this crate's own. Their loops end and their indices are in bounds
+    // whatever the samples are, and a test compares their results with the checks on and off.
+    let module = unsafe { device.create_shader_module_trusted(wgpu::ShaderModuleDescriptor { label, source }, checks) };
+    let entry = |(&(_, access, _), binding)| {
+        let ty = match access {
+            Access::Uniform => wgpu::BufferBindingType::Uniform,
+            _ => wgpu::BufferBindingType::Storage { read_only: access == Access::Read },
+        };
+        let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
+        wgpu::BindGroupLayoutEntry { binding, visibility: wgpu::ShaderStages::COMPUTE, ty, count: None }
+    };
+    let entries: Vec<_> = dispatch.bindings.iter().zip(0..).map(entry).collect();
+    let bindings = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries });
+    let layout = wgpu::PipelineLayoutDescriptor { label, bind_group_layouts: &[Some(&bindings)], immediate_size: 0 };
+    device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+        label,
+        layout: Some(&device.create_pipeline_layout(&layout)),
+        module: &module,
+        entry_point: None,
+        compilation_options: Default::default(),
+        cache: None,
+    })
+}
