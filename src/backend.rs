@@ -63,3 +63,25 @@ impl Stopwatch {
         self.last = Some(Instant::now());
     }
 }
+
+/// The last few of something costly to make, for archives whose files take turns at a few rates.
+pub struct Recent<T>(Vec<T>);
+
+impl<T> Default for Recent<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T> Recent<T> {
+    const KEPT: usize = 4;
+
+    pub fn take(&mut self, wanted: impl Fn(&T) -> bool) -> Option<T> {
+        self.0.iter().position(wanted).map(|index| self.0.remove(index))
+    }
+
+    pub fn keep(&mut self, item: T) {
+        self.0.insert(0, item);
+        self.0.truncate(Self::KEPT);
+    }
+}

@@ -1,1 +1,7 @@
-fn main() {}
+//! The `spanwise` command.
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    spanwise::cli::run(std::env::args_os()).into()
+}

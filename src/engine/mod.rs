@@ -11,7 +11,7 @@ use std::sync::Arc;
 use ndarray::{Array2, ArrayView2};
 use rayon::ThreadPool;
 
-use crate::backend::StageTime;
+use crate::backend::{Recent, StageTime};
 use crate::features::{Band, Plan, Quality, Selection, Window};
 use crate::gpu::Adapter;
 use crate::{Error, Result};
@@ -45,7 +45,7 @@ pub struct Features {
     pub quality: Vec<Quality>,
 }
 
-/// Computes features. It keeps its threads, its device and its latest plan between calls.
+/// Computes features. It keeps its threads, its device and its latest plans between calls.
 pub struct Extractor {
     settings: Settings,
     pool: Arc<ThreadPool>,
@@ -105,7 +105,7 @@ impl Extractor {
         let mut result = Features { values: Array2::zeros((0, self.columns().len())), quality: Vec::new() };
         if let Some(batch) = self.batch(windows, rate)? {
             self.expect((windows.len() * batch.plan.samples) as u64)?;
-            let mut stream = self.stream(|_, features| {
+            let mut stream = self.stream(|_, features, _| {
                 result = features;
                 Ok(())
             });
@@ -152,7 +152,10 @@ impl Extractor {
         self.pool.install(move || backend.batch_samples())
     }
 
-    pub(crate) fn stream<B: Batch, F: FnMut(B, Features) -> Result<()>>(&mut self, deliver: F) -> Stream<'_, B, F> {
+    pub(crate) fn stream<B: Batch, F: FnMut(B, Features, bool) -> Result<()>>(
+        &mut self,
+        deliver: F,
+    ) -> Stream<'_, B, F> {
         Stream::new(&mut self.backends, &self.pool, deliver)
     }
 }
@@ -165,24 +168,25 @@ pub(crate) fn thread_pool(threads: Option<usize>) -> Result<ThreadPool> {
     pool.map_err(|cause| Error::Settings(format!("cannot start the threads: {cause}")))
 }
 
-/// Makes plans, and keeps the latest. Back ends tell plans apart by address.
+/// Makes plans, and keeps the latest few. Back ends tell plans apart by address.
 pub(crate) struct Planner {
     selection: Selection,
     band: Option<Band>,
-    latest: Option<Arc<Plan>>,
+    latest: Recent<Arc<Plan>>,
 }
 
 impl Planner {
     pub fn new(settings: &Settings) -> Self {
-        Self { selection: settings.features.clone(), band: settings.band, latest: None }
+        Self { selection: settings.features.clone(), band: settings.band, latest: Recent::default() }
     }
 
     pub fn plan(&mut self, samples: usize, rate: f64) -> Result<Arc<Plan>> {
-        let plan = match self.latest.take().filter(|plan| (plan.samples, plan.rate) == (samples, rate)) {
+        let plan = match self.latest.take(|plan| (plan.samples, plan.rate) == (samples, rate)) {
             Some(plan) => plan,
             None => Arc::new(Plan::new(&self.selection, samples, rate, self.band)?),
         };
-        Ok(self.latest.insert(plan).clone())
+        self.latest.keep(plan.clone());
+        Ok(plan)
     }
 }
 

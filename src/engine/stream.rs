@@ -23,13 +23,14 @@ pub trait Batch {
 pub struct Stream<'a, B, F> {
     backends: &'a mut Backends,
     pool: &'a ThreadPool,
+    /// Takes a batch, its rows, and whether the GPU is in use.
     deliver: F,
     /// The batches with chunks in flight, oldest first, and the rows of each chunk.
     open: VecDeque<(B, Features)>,
     chunks: VecDeque<Range<usize>>,
 }
 
-impl<'a, B: Batch, F: FnMut(B, Features) -> Result<()>> Stream<'a, B, F> {
+impl<'a, B: Batch, F: FnMut(B, Features, bool) -> Result<()>> Stream<'a, B, F> {
     pub(super) fn new(backends: &'a mut Backends, pool: &'a ThreadPool, deliver: F) -> Self {
         backends.active().abandon();
         Self { backends, pool, deliver, open: VecDeque::new(), chunks: VecDeque::new() }
@@ -58,6 +59,10 @@ impl<'a, B: Batch, F: FnMut(B, Features) -> Result<()>> Stream<'a, B, F> {
         Ok(())
     }
 
+    pub fn on_gpu(&self) -> bool {
+        self.backends.adapter().is_some()
+    }
+
     /// Delivers every batch.
     pub fn flush(&mut self) -> Result<()> {
         while !self.chunks.is_empty() {
@@ -76,7 +81,7 @@ impl<'a, B: Batch, F: FnMut(B, Features) -> Result<()>> Stream<'a, B, F> {
             (&mut values[chunk.start * width..chunk.end * width], &mut features.quality[chunk.clone()]);
         attempt(self.backends, self.pool, batch.plan(), |backend| backend.collect(&windows, values, quality))?;
         match self.open.pop_front_if(|(batch, _)| chunk.end == batch.rows()) {
-            Some((batch, features)) => (self.deliver)(batch, features),
+            Some((batch, features)) => (self.deliver)(batch, features, self.backends.adapter().is_some()),
             None => Ok(()),
         }
     }

@@ -7,6 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
+use super::clipping::is_clipped;
 use super::summary::INNER_EDGES;
 use super::{Quality, Stages, Window};
 
@@ -55,7 +56,7 @@ pub fn condition(level: Level, window: Window, stages: Stages, out: &mut [f32]) 
     if !(sum.is_finite() && -min <= LARGEST_SAMPLE && max <= LARGEST_SAMPLE) {
         out.fill(0.0);
         let present = (0..window.len()).filter(|&i| window.at(i).abs() <= LARGEST_SAMPLE).count();
-        let quality = Quality { missing_samples: window.len() - present, constant: false };
+        let quality = Quality { missing_samples: window.len() - present, ..Quality::default() };
         return Conditioned { quality, scale: 1.0, ..Conditioned::default() };
     }
     let mut conditioned = Conditioned::new(min, max, sum / window.len() as f64);
@@ -64,6 +65,8 @@ pub fn condition(level: Level, window: Window, stages: Stages, out: &mut [f32]) 
         Window::F32(samples) => convert_f32(simd, samples, offset, scale, out),
         Window::F64(samples) => convert_f64(simd, samples, offset, scale, out),
     });
+    let extremes = [min, max].map(|extreme| conditioned.moved(extreme) as f32);
+    conditioned.quality.clipped = min < max && dispatch!(level, simd => is_clipped(simd, out, extremes));
     if stages.contains(Stages::HISTOGRAM) {
         conditioned.place_edges(level, window, out);
     }
@@ -82,7 +85,7 @@ impl Conditioned {
             (false, true) => (mean * scale * 256.0).round() / 256.0 / scale,
             (false, false) => 0.0,
         };
-        let quality = Quality { missing_samples: 0, constant };
+        let quality = Quality { constant, ..Quality::default() };
         let mut this = Self { quality, min, max, mean, offset, scale, levels: Levels::default() };
         let centre = this.moved(mean) as f32;
         this.levels = Levels {

@@ -5,6 +5,7 @@
 
 mod band;
 mod catalogue;
+mod clipping;
 pub(crate) mod condition;
 mod measured;
 pub(crate) mod plan;

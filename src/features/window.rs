@@ -43,4 +43,6 @@ pub struct Quality {
     pub missing_samples: usize,
     /// All samples are equal.
     pub constant: bool,
+    /// Samples pile up at the highest or the lowest value, as when a sensor saturates.
+    pub clipped: bool,
 }

@@ -10,7 +10,7 @@ mod slot;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use crate::backend::{Backend, StageTime, Stopwatch};
+use crate::backend::{Backend, Recent, StageTime, Stopwatch};
 use crate::features::{Plan, Quality, Window};
 use crate::{Error, Result};
 use adapter::Context;
@@ -30,6 +30,8 @@ pub struct Gpu {
     chunk_samples: usize,
     checks: wgpu::ShaderRuntimeChecks,
     loaded: Option<Loaded>,
+    /// Without their buffers.
+    earlier: Recent<Loaded>,
     #[cfg(test)]
     pub faults: Faults,
 }
@@ -67,6 +69,7 @@ impl Gpu {
             // Bounds checks and loop counters cost a fifth of the speed on an H100.
             checks: wgpu::ShaderRuntimeChecks::unchecked(),
             loaded: None,
+            earlier: Recent::default(),
             #[cfg(test)]
             faults: Faults::default(),
         })
@@ -151,7 +154,11 @@ impl Backend for Gpu {
     }
 
     fn prepare(&mut self, plan: &Arc<Plan>, windows: usize) -> Result<usize> {
-        let mut loaded = match self.loaded.take().filter(|loaded| Arc::ptr_eq(&loaded.plan, plan)) {
+        let is_wanted = |loaded: &Loaded| Arc::ptr_eq(&loaded.plan, plan);
+        if let Some(other) = self.loaded.take_if(|loaded| !is_wanted(loaded)) {
+            self.earlier.keep(Loaded { workspace: None, idle: Vec::new(), ..other });
+        }
+        let mut loaded = match self.loaded.take().or_else(|| self.earlier.take(is_wanted)) {
             Some(loaded) => loaded,
             None => self.load(plan)?,
         };

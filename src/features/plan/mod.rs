@@ -4,11 +4,12 @@ mod frames;
 mod mel;
 mod wavelets;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::condition::Conditioned;
 use super::measured::Measured;
-use super::summary::{BAND_BINS, FRAME_BINS};
+use super::summary::{BAND_BINS, FRAME_BINS, SCALES};
 use super::{Band, LONGEST_WINDOW, Selection, Stages, Summary, Window};
 use crate::{Error, Result};
 pub use frames::FrameBank;
@@ -64,9 +65,8 @@ impl Plan {
                 FrameBank::new(samples, SPECTROGRAM_FRAME, 0..FRAME_BINS)
             }),
             stft: for_stage(stages, Stages::STFT, || {
-                let length = (band_frame_span(rate, band) - 1e-9).ceil() as usize;
-                let end = last_bin(band.high, length, rate) + 1;
-                FrameBank::new(samples, length, end.saturating_sub(BAND_BINS)..end)
+                let (length, bins) = band_frame(rate, band);
+                FrameBank::new(samples, length, bins)
             }),
             morlet: for_stage(stages, Stages::MORLET, || Morlet::bank(band, samples, rate)),
             band_bins,
@@ -103,6 +103,25 @@ impl Plan {
             ));
         }
         Ok(())
+    }
+
+    /// In Hz, for each column of the features whose columns stand for frequencies.
+    pub fn frequencies(selection: &Selection, rate: f64, band: Option<Band>) -> BTreeMap<String, Vec<f64>> {
+        let band = band.unwrap_or(Band::whole(rate));
+        let of_bins =
+            |(length, bins): (usize, Range<usize>)| bins.map(|bin| bin as f64 * rate / length as f64).collect();
+        let of = |name: &str| match name {
+            "spectrogram_mean_coefficient" => of_bins((SPECTROGRAM_FRAME, 0..FRAME_BINS)),
+            "stft_level" => of_bins(band_frame(rate, band)),
+            _ if name.starts_with("morlet") => Morlet::centres(band).collect(),
+            _ if name.starts_with("wavelet") => (1..=SCALES).map(|scale| rate / (4 * scale) as f64).collect(),
+            _ => Vec::new(),
+        };
+        let several = selection.features().filter(|feature| feature.columns().count() > 1);
+        several
+            .map(|feature| (feature.name().to_owned(), of(feature.name())))
+            .filter(|(_, hertz)| !hertz.is_empty())
+            .collect()
     }
 
     /// Bins of the one-sided spectrum.
@@ -151,6 +170,13 @@ pub fn middle_ranks(count: usize) -> [usize; 2] {
 /// The samples that it takes to put [`BAND_BINS`] bins in the band.
 pub fn band_frame_span(rate: f64, band: Band) -> f64 {
     BAND_BINS as f64 * rate / (band.high - band.low)
+}
+
+/// The length of the STFT's frames, and their bins in the band.
+fn band_frame(rate: f64, band: Band) -> (usize, Range<usize>) {
+    let length = (band_frame_span(rate, band) - 1e-9).ceil() as usize;
+    let end = last_bin(band.high, length, rate) + 1;
+    (length, end.saturating_sub(BAND_BINS)..end)
 }
 
 /// The least length from `at_least` with no prime factor above 5.

@@ -55,10 +55,13 @@ pub struct Morlet {
 
 impl Morlet {
     /// Nine falling centre frequencies, evenly spaced over the band or its top five octaves.
-    pub(super) fn bank(band: Band, samples: usize, rate: f64) -> Vec<Self> {
+    pub(super) fn centres(band: Band) -> impl Iterator<Item = f64> {
         let fall = band.low.max(band.high / 32.0) / band.high;
-        let centres = (1..=SCALES).map(|i| band.high * fall.powf(i as f64 / (SCALES + 1) as f64));
-        centres
+        (1..=SCALES).map(move |i| band.high * fall.powf(i as f64 / (SCALES + 1) as f64))
+    }
+
+    pub(super) fn bank(band: Band, samples: usize, rate: f64) -> Vec<Self> {
+        Self::centres(band)
             .map(|centre| {
                 let bins = bins_between(centre / 3.0, 5.0 * centre / 3.0, samples, rate);
                 let weight = |bin| 2.0 * (-18.0 * (bin as f64 * rate / samples as f64 / centre - 1.0).powi(2)).exp();

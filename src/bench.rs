@@ -1,0 +1,159 @@
+//! Times the engine on a simulated bridge, and compares the devices' results.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
+use ndarray::ArrayView1;
+use serde::Serialize;
+
+use crate::table::write_table;
+use crate::{AdapterKind, Error, Extractor, Features, Job, Length, Result, Simulation, Tolerance, Window, sweep};
+
+const RATE: f64 = 100.0;
+/// Simulated samples. A longer signal repeats them, which is no quicker to compute.
+const DISTINCT_SAMPLES: usize = 1 << 22;
+const FILES: usize = 8;
+/// Each figure is the median of this many runs, after one to warm up.
+const RUNS: usize = 3;
+/// Rows that are kept to compare the devices.
+const COMPARED_ROWS: usize = 256;
+
+/// The speed of one extractor at one window length.
+#[derive(Clone, Debug, Serialize)]
+pub struct Measurement {
+    pub device: String,
+    /// The adapter is an emulator, so this is not a GPU's speed.
+    pub software: bool,
+    pub set: String,
+    pub window: usize,
+    pub samples: usize,
+    pub threads: usize,
+    /// In samples per second.
+    pub from_memory: f64,
+    pub from_files: f64,
+    /// In nanoseconds per sample; on the CPU, of one thread.
+    pub stages: Vec<(&'static str, f64)>,
+    #[serde(skip)]
+    first_rows: Vec<Vec<f64>>,
+}
+
+/// How two devices' results compare.
+#[derive(Clone, Debug, Serialize)]
+pub struct Agreement {
+    pub set: String,
+    pub window: usize,
+    pub values: usize,
+    /// Values that differ by more than both devices' tolerances together.
+    pub outside: usize,
+    /// Columns in which over 2% of the rows do. Fewer are near ties, such as between two peaks.
+    pub disagreeing: Vec<String>,
+}
+
+pub struct Signal(Vec<f32>);
+
+impl Signal {
+    pub fn new(samples: usize, seed: u64) -> Self {
+        let simulation = Simulation {
+            sensors: 1,
+            seconds: samples.min(DISTINCT_SAMPLES) as f64 / RATE,
+            rate: RATE,
+            seed,
+            ..Simulation::default()
+        };
+        Self(simulation.in_memory()[0].iter().copied().cycle().take(samples).collect())
+    }
+
+    /// About `samples` of it, in at least one window.
+    pub fn measure(&self, extractor: &mut Extractor, set: &str, window: usize, samples: usize) -> Result<Measurement> {
+        let signal = &self.0[..(samples / window).max(1) * window];
+        let windows: Vec<Window> = signal.chunks(window).map(Into::into).collect();
+        let (seconds, Features { values, .. }) = median_time(|| extractor.extract_windows(&windows, RATE))?;
+        let profiled = if extractor.adapter().is_some() {
+            windows.len()
+        } else {
+            DISTINCT_SAMPLES.div_ceil(window).min(windows.len())
+        };
+        let (rows, stages) = extractor.profile(&windows[..profiled], RATE)?;
+
+        let folder = tempfile::tempdir().map_err(|cause| Error::output(&std::env::temp_dir(), cause))?;
+        for (part, number) in signal.chunks(windows.len().div_ceil(FILES) * window).zip(0..) {
+            let path = folder.path().join(format!("{number}.npy"));
+            ndarray_npy::write_npy(&path, &ArrayView1::from(part)).map_err(|cause| Error::output(&path, cause))?;
+        }
+        let job = Job::new([folder.path()], Length::Samples(window), folder.path().join("features.parquet"));
+        let job = Job { rate: Some(RATE), overwrite: true, ..job };
+        let (file_seconds, _) = median_time(|| sweep(extractor, &job, |_| {}))?;
+
+        Ok(Measurement {
+            device: extractor.adapter().map_or("cpu".into(), |adapter| adapter.name.clone()),
+            software: extractor.adapter().is_some_and(|adapter| adapter.kind == AdapterKind::Software),
+            set: set.into(),
+            window,
+            samples: signal.len(),
+            threads: extractor.pool().current_num_threads(),
+            from_memory: signal.len() as f64 / seconds,
+            from_files: signal.len() as f64 / file_seconds,
+            stages: stages
+                .iter()
+                .map(|stage| (stage.stage, stage.time.as_secs_f64() * 1e9 / (rows * window) as f64))
+                .collect(),
+            first_rows: values.outer_iter().take(COMPARED_ROWS).map(|row| row.to_vec()).collect(),
+        })
+    }
+
+    pub fn compare(&self, columns: &[String], first: &Measurement, second: &Measurement) -> Agreement {
+        let (mut outside, mut rows) = (vec![0; columns.len()], 0);
+        for ((ours, theirs), window) in first.first_rows.iter().zip(&second.first_rows).zip(self.0.chunks(first.window))
+        {
+            let tolerance = Tolerance::of(&window.iter().map(|&sample| sample.into()).collect::<Vec<_>>(), RATE);
+            for (((outside, column), ours), theirs) in outside.iter_mut().zip(columns).zip(ours).zip(theirs) {
+                *outside += usize::from(
+                    ours.is_nan() != theirs.is_nan() || !tolerance.allows(column, *ours, ours.midpoint(*theirs)),
+                );
+            }
+            rows += 1;
+        }
+        let disagreeing =
+            columns.iter().zip(&outside).filter(|&(_, &count)| 50 * count > rows).map(|(column, _)| column.clone());
+        Agreement {
+            set: first.set.clone(),
+            window: first.window,
+            values: rows * columns.len(),
+            outside: outside.iter().sum(),
+            disagreeing: disagreeing.collect(),
+        }
+    }
+}
+
+fn median_time<T>(mut work: impl FnMut() -> Result<T>) -> Result<(f64, T)> {
+    let result = work()?;
+    let mut times = [0.0; RUNS];
+    for time in &mut times {
+        let started = Instant::now();
+        work()?;
+        *time = started.elapsed().as_secs_f64();
+    }
+    times.sort_by(f64::total_cmp);
+    Ok((times[RUNS / 2], result))
+}
+
+/// A row for each measurement and each of `memory`, `files` and the stages.
+pub fn write(path: &Path, measurements: &[Measurement], overwrite: bool) -> Result<()> {
+    fn parts(m: &Measurement) -> Vec<(&Measurement, &str, f64)> {
+        let whole = [(m, "memory", 1e9 / m.from_memory), (m, "files", 1e9 / m.from_files)];
+        whole.into_iter().chain(m.stages.iter().map(|&(stage, nanoseconds)| (m, stage, nanoseconds))).collect()
+    }
+    let rows: Vec<_> = measurements.iter().flat_map(parts).collect();
+    let columns: [(_, ArrayRef); 7] = [
+        ("device", Arc::new(StringArray::from_iter_values(rows.iter().map(|row| &row.0.device)))),
+        ("threads", Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.0.threads as i64)))),
+        ("set", Arc::new(StringArray::from_iter_values(rows.iter().map(|row| &row.0.set)))),
+        ("window", Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.0.window as i64)))),
+        ("part", Arc::new(StringArray::from_iter_values(rows.iter().map(|row| row.1)))),
+        ("nanoseconds_per_sample", Arc::new(Float64Array::from_iter_values(rows.iter().map(|row| row.2)))),
+        ("samples_per_second", Arc::new(Float64Array::from_iter_values(rows.iter().map(|row| 1e9 / row.2)))),
+    ];
+    write_table(path, &RecordBatch::try_from_iter(columns).expect("the columns are equally long"), overwrite)
+}

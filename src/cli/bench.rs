@@ -1,0 +1,118 @@
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::Done;
+use super::console::{self, speed};
+use super::options::{Common, amount};
+use crate::bench::{self, Agreement, Measurement, Signal};
+use crate::features::Plan;
+use crate::table::atomic;
+use crate::{AdapterKind, Device, Error, Extractor, FeatureSet, Result, Selection, Settings, adapters};
+
+/// The signal is held in memory.
+const MOST_SAMPLES: usize = 1 << 32;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Window lengths, in samples
+    #[arg(long, alias = "window", value_name = "A,B", value_delimiter = ',', default_values_t = [1024, 8000, 30_000])]
+    windows: Vec<usize>,
+    /// Feature sets
+    #[arg(long, value_name = "shm,tsfel", value_delimiter = ',', default_values_t = FeatureSet::ALL)]
+    set: Vec<FeatureSet>,
+    /// Samples in each run [default: 8M for each thread on the CPU, 256M on a GPU, 250k on a software adapter]
+    #[arg(long, value_name = "N", value_parser = amount)]
+    samples: Option<usize>,
+    /// Also write the figures to this Parquet file
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Replace that file if it exists
+    #[arg(long)]
+    overwrite: bool,
+}
+
+pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
+    arguments.output.iter().try_for_each(|path| atomic::check_free(path, arguments.overwrite))?;
+    let jobs: Vec<_> =
+        arguments.set.iter().flat_map(|&set| arguments.windows.iter().map(move |&window| (set, window))).collect();
+    jobs.iter().try_for_each(|&(set, window)| Plan::check(&set.into(), window, 1.0, None))?;
+    if arguments.samples.is_some_and(|samples| samples > MOST_SAMPLES) {
+        return Err(Error::Settings(format!("--samples is over the limit of {MOST_SAMPLES}")));
+    }
+    let threads = crate::engine::thread_pool(common.threads)?.current_num_threads();
+    let mut devices = vec![(Device::Cpu, arguments.samples.unwrap_or(8_000_000 * threads))];
+    let kind = (common.device != Device::Cpu)
+        .then(adapters)
+        .and_then(|adapters| common.device.choose(&adapters).map(|best| best.kind));
+    if kind.is_some() || common.device == Device::Gpu {
+        let usual = if kind.is_some_and(|kind| kind != AdapterKind::Software) { 256_000_000 } else { 250_000 };
+        devices.insert(0, (Device::Gpu, arguments.samples.unwrap_or(usual)));
+    }
+    let longest = devices.iter().map(|device| device.1).chain(arguments.windows.iter().copied()).max();
+    let signal = Signal::new(longest.unwrap_or(0), common.seed);
+
+    let bar = console::progress_bar(common, "Timing", "{pos} of {len}");
+    bar.set_length((jobs.len() * devices.len()) as u64);
+    let (mut measurements, mut agreements) = (Vec::new(), Vec::new());
+    for (set, window) in jobs {
+        for &(device, samples) in &devices {
+            let mut extractor = Extractor::new(Settings { device, ..common.settings(set.into()) })?;
+            measurements.push(signal.measure(&mut extractor, &set.to_string(), window, samples)?);
+            bar.inc(1);
+        }
+        if let ([_, _], [.., gpu, cpu]) = (&devices[..], &measurements[..]) {
+            agreements.push(signal.compare(Selection::from(set).columns(), gpu, cpu));
+        }
+    }
+    bar.finish_and_clear();
+    let data = serde_json::json!({ "measurements": measurements, "agreement": agreements });
+    console::answer(common, &data, || {
+        [speeds(&measurements), stages(&measurements), agreement(&agreements)].join("\n")
+    });
+    arguments.output.iter().try_for_each(|path| bench::write(path, &measurements, arguments.overwrite))?;
+    match agreements.iter().find(|agreement| !agreement.disagreeing.is_empty()) {
+        Some(bad) => Err(Error::Gpu(format!("its results differ from the CPU's in {}", bad.disagreeing.join(", ")))),
+        None => Ok(Done::Wholly),
+    }
+}
+
+fn device(measurement: &Measurement) -> String {
+    match measurement.device.as_str() {
+        "cpu" => format!("cpu, {}", console::count(measurement.threads as u64, "thread")),
+        name if measurement.software => format!("{name}: software, no GPU's speed"),
+        name => name.into(),
+    }
+}
+
+fn speeds(measurements: &[Measurement]) -> String {
+    let header = ["set", "window", "from memory", "NPY files to Parquet", "device"].map(String::from);
+    let rows = measurements
+        .iter()
+        .map(|m| [m.set.clone(), m.window.to_string(), speed(m.from_memory), speed(m.from_files), device(m)]);
+    console::table(std::iter::once(header).chain(rows))
+}
+
+fn stages(measurements: &[Measurement]) -> String {
+    let row = |m: &Measurement| {
+        let digits = if m.stages.iter().all(|stage| stage.1 < 1.0) { 3 } else { 1 };
+        let times: Vec<_> =
+            m.stages.iter().map(|(stage, nanoseconds)| format!("{stage} {nanoseconds:.digits$}")).collect();
+        [m.set.clone(), m.window.to_string(), if m.device == "cpu" { "cpu" } else { "gpu" }.into(), times.join(", ")]
+    };
+    format!(
+        "Nanoseconds per sample by stage (on the CPU, of one thread):\n{}",
+        console::table(measurements.iter().map(row))
+    )
+}
+
+fn agreement(agreements: &[Agreement]) -> String {
+    let (values, outside) =
+        agreements.iter().fold((0, 0), |sums, agreement| (sums.0 + agreement.values, sums.1 + agreement.outside));
+    let verdict =
+        if agreements.iter().all(|agreement| agreement.disagreeing.is_empty()) { "agree" } else { "DISAGREE" };
+    match values {
+        0 => "No GPU was timed, so no results were compared. --device gpu takes a software adapter too.".into(),
+        _ => format!("The devices {verdict}: {outside} of {values} values differ by more than the tolerances."),
+    }
+}

@@ -1,0 +1,75 @@
+//! All printing. A closed pipe is no error.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde::Serialize;
+
+use super::Done;
+use super::options::Common;
+use crate::Skipped;
+
+/// Skipped files that are named on the screen.
+const MOST_NAMED: usize = 20;
+
+pub fn warn(message: impl Display) {
+    _ = writeln!(std::io::stderr(), "{message}");
+}
+
+/// Prints what a command was asked for: `data` as JSON, or else `text`.
+pub fn answer(common: &Common, data: &impl Serialize, text: impl FnOnce() -> String) {
+    let output = if common.json {
+        serde_json::to_string_pretty(data)
+            .unwrap_or_else(|cause| serde_json::json!({ "error": cause.to_string() }).to_string())
+    } else {
+        text()
+    };
+    _ = writeln!(std::io::stdout(), "{}", output.trim_end());
+}
+
+/// The same for an account of work done, which `--quiet` leaves out.
+pub fn summary(common: &Common, data: &impl Serialize, text: impl FnOnce() -> String) {
+    if common.json || !common.quiet {
+        answer(common, data, text);
+    }
+}
+
+pub fn skipped(files: &[Skipped]) -> Done {
+    for file in files.iter().take(MOST_NAMED) {
+        warn(format_args!("skipped {}: {}", file.path.display(), file.cause));
+    }
+    if files.len() > MOST_NAMED {
+        warn(format_args!("skipped {} more files", files.len() - MOST_NAMED));
+    }
+    if files.is_empty() { Done::Wholly } else { Done::WithSkips }
+}
+
+/// On standard error, and only if that is a terminal. `counts` is an indicatif template.
+pub fn progress_bar(common: &Common, verb: &str, counts: &str) -> ProgressBar {
+    let bar = if common.quiet { ProgressBar::hidden() } else { ProgressBar::no_length() };
+    let style = ProgressStyle::with_template(&format!("{verb} {{wide_bar}} {counts}, {{eta}} left"));
+    bar.with_style(style.expect("the template is valid")).with_finish(ProgressFinish::AndClear)
+}
+
+/// Left-aligned columns.
+pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = rows.into_iter().collect();
+    let widths: [_; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    let line =
+        |row: &[String; N]| row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
+    rows.iter().map(|row| line(row).trim_end().to_owned() + "\n").collect()
+}
+
+/// `1 file`, `30,000 files`
+pub fn count(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", indicatif::HumanCount(number), if number == 1 { "" } else { "s" })
+}
+
+pub fn speed(samples_per_second: f64) -> String {
+    match samples_per_second {
+        speed if speed >= 1e9 => format!("{:.2} G samples/s", speed / 1e9),
+        speed => format!("{:.1} M samples/s", speed / 1e6),
+    }
+}

@@ -1,0 +1,91 @@
+//! The `spanwise` command: arguments in, a library call, text out.
+
+mod bench;
+mod console;
+mod demo;
+mod devices;
+mod extract;
+mod features;
+mod info;
+mod options;
+mod simulate;
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+
+use crate::{Error, Result};
+use options::Common;
+
+#[derive(Parser)]
+#[command(name = "spanwise", version, about, after_help = AFTER_HELP, max_term_width = 110)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: Common,
+}
+
+const AFTER_HELP: &str = "Start with `spanwise demo`.\n\
+    Exit status: 0 done, 1 failed, 2 bad usage, 3 done but some inputs were skipped.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Simulate a bridge and extract its features
+    Demo(demo::Arguments),
+    /// Cut recordings into windows and write their features
+    #[command(after_help = extract::EXAMPLES)]
+    Extract(Box<extract::Arguments>),
+    /// Show the channels, units, rate, span and gaps of each file
+    Info(info::Arguments),
+    /// List the columns and what they mean
+    Features(features::Arguments),
+    /// List the GPU adapters, and which `auto` would take
+    Devices,
+    /// Write a labelled synthetic archive of any size
+    Simulate(simulate::Arguments),
+    /// Time the GPU against the CPU on this machine
+    Bench(bench::Arguments),
+}
+
+/// How a command that did not fail ended.
+#[derive(Clone, Copy)]
+enum Done {
+    Wholly = 0,
+    WithSkips = 3,
+}
+
+/// Runs the command line, whose first item is the program's name, and returns the exit status.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let arguments = match Arguments::try_parse_from(arguments) {
+        Ok(arguments) => arguments,
+        Err(usage) => {
+            _ = usage.print();
+            return usage.exit_code() as u8;
+        }
+    };
+    // A decoder or a driver that panics is reported where that is caught, with the file or device at fault.
+    if std::env::var_os("RUST_BACKTRACE").is_none_or(|wanted| wanted == "0") {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
+    let (cause, status) = match std::panic::catch_unwind(|| dispatch(arguments)) {
+        Ok(Ok(done)) => return done as u8,
+        Ok(Err(error @ Error::Settings(_))) => (error.to_string(), 2),
+        Ok(Err(error)) => (error.to_string(), 1),
+        Err(_) => ("spanwise has a fault of its own; RUST_BACKTRACE=1 shows where".into(), 1),
+    };
+    console::warn(format_args!("error: {cause}"));
+    status
+}
+
+fn dispatch(Arguments { command, common }: Arguments) -> Result<Done> {
+    match command {
+        Command::Demo(arguments) => demo::run(arguments, &common),
+        Command::Extract(arguments) => extract::run(*arguments, &common),
+        Command::Info(arguments) => info::run(arguments, &common),
+        Command::Features(arguments) => features::run(arguments, &common),
+        Command::Devices => devices::run(&common),
+        Command::Simulate(arguments) => simulate::run(arguments, &common),
+        Command::Bench(arguments) => bench::run(arguments, &common),
+    }
+}

@@ -1,0 +1,149 @@
+//! Files to recordings: channels that share a clock, read as a stream of blocks.
+
+mod block;
+pub mod calendar;
+mod columns;
+mod grid;
+mod npy;
+mod parquet;
+mod raw;
+pub mod text;
+
+use std::fs::File;
+use std::path::Path;
+
+pub use block::{Block, Samples, Times};
+pub use calendar::DateOrder;
+pub use columns::{TimeScale, name_and_unit};
+pub use grid::Grid;
+pub use text::DecimalMark;
+
+/// Why a file cannot be read: the place in it and the cause. The caller adds the file's name.
+#[derive(Debug)]
+pub struct Fault(pub String);
+
+impl<E: std::error::Error> From<E> for Fault {
+    fn from(error: E) -> Self {
+        Self(error.to_string())
+    }
+}
+
+pub type Reading<T> = Result<T, Fault>;
+
+/// Returns a [`Fault`] with a formatted message.
+macro_rules! fault {
+    ($($message:tt)+) => {
+        return Err($crate::read::Fault(format!($($message)+)))
+    };
+}
+pub(crate) use fault;
+
+/// Answers for what a file may leave ambiguous. Without one, such a file is refused.
+#[derive(Clone, Debug, Default)]
+pub struct Conventions {
+    /// The order of day, month and year in dates such as 01/02/2024.
+    pub date_order: Option<DateOrder>,
+    /// The decimal mark of numbers such as 1,234.
+    pub decimal_mark: Option<DecimalMark>,
+    /// The name of a table's time column, or `none`. By default it is found by its name or content.
+    pub time_column: Option<String>,
+}
+
+/// One signal of a file.
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Channel {
+    /// Unique within its file.
+    pub name: String,
+    /// As the file gives it.
+    pub unit: Option<String>,
+}
+
+impl Channel {
+    fn new(name: impl Into<String>, unit: Option<&str>) -> Self {
+        Self { name: name.into(), unit: unit.map(str::trim).filter(|unit| !unit.is_empty()).map(Into::into) }
+    }
+}
+
+pub struct Recording {
+    pub channels: Vec<Channel>,
+    /// In Hz, if the file states it.
+    pub rate: Option<f64>,
+    /// The date at which the blocks' times are zero, in nanoseconds since 1970. `None` if they are only elapsed times.
+    pub epoch: Option<i64>,
+    /// Samples in each channel: exact for binary formats, a guess for text.
+    pub length: u64,
+    pub blocks: Box<dyn Blocks>,
+}
+
+pub trait Blocks: Send {
+    /// The next rows of the channels with the rising indices `wanted`, in about `bytes` of memory.
+    /// A block has at least one row.
+    fn next(&mut self, wanted: &[usize], bytes: usize) -> Reading<Option<Block>>;
+}
+
+type Open = fn(&Path, &Conventions) -> Reading<Vec<Recording>>;
+
+/// A kind of file, known by its extensions.
+pub struct Format {
+    pub name: &'static str,
+    extensions: &'static [&'static str],
+    open: Open,
+}
+
+const FORMATS: &[Format] = &[
+    Format { name: "text", extensions: &["csv", "tsv", "lvm", "txt", "dat", "asc"], open: text::open },
+    Format { name: "Parquet", extensions: &["parquet", "pq"], open: parquet::open },
+    Format { name: "NPY", extensions: &["npy"], open: npy::open },
+];
+
+impl Format {
+    pub fn of(path: &Path) -> Option<&'static Self> {
+        let extension = extension(path);
+        let known = |format: &&Self| format.extensions.contains(&extension.as_str());
+        FORMATS.iter().find(known).filter(|format| format.name == "text" || !is_gzip(path))
+    }
+
+    /// For a file that the user has named, whatever its extension.
+    pub fn of_named(path: &Path) -> &'static Self {
+        Self::of(path).unwrap_or(&FORMATS[0])
+    }
+
+    /// Whether a file found in a folder is meant as a recording, as opposed to a note or a picture.
+    pub fn is_recording(path: &Path) -> bool {
+        match extension(path).as_str() {
+            "txt" | "dat" | "asc" => !text::is_prose(path),
+            "parquet" => !parquet::holds_features(path),
+            _ => Self::of(path).is_some(),
+        }
+    }
+
+    pub fn open(&self, path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
+        let mut recordings = (self.open)(path, conventions)?;
+        recordings.retain(|recording| !recording.channels.is_empty());
+        if recordings.is_empty() {
+            fault!("it holds no numeric channel");
+        }
+        columns::make_unique(recordings.iter_mut().flat_map(|recording| &mut recording.channels));
+        Ok(recordings)
+    }
+}
+
+fn is_gzip(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
+}
+
+/// In lower case, and from before any `.gz`.
+fn extension(path: &Path) -> String {
+    let inner = if is_gzip(path) { Path::new(path.file_stem().unwrap_or_default()) } else { path };
+    inner.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// The file and its size, which is not zero.
+fn open_file(path: &Path) -> Reading<(File, u64)> {
+    let file = File::open(path)?;
+    match file.metadata()?.len() {
+        0 => fault!("the file is empty"),
+        size => Ok((file, size)),
+    }
+}

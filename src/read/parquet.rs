@@ -1,0 +1,232 @@
+//! Parquet tables: a channel for each numeric column, read a column to a thread.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float32Type, Float64Type, Int64Type};
+use arrow_array::{Array, ArrayRef};
+use arrow_cast::cast;
+use arrow_schema::{DataType, Field, TimeUnit};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use rayon::prelude::*;
+
+use super::calendar::{self, DateOrder};
+use super::columns::{TimeChoice, TimeScale, is_counter, looks_like_time, name_and_unit, names_time};
+use super::raw::rows_in;
+use super::{Block, Blocks, Channel, Conventions, Reading, Recording, Samples, Times, fault, open_file};
+use crate::table::is_feature_table;
+
+/// Rows looked at to tell a time or a counter from a signal.
+const SAMPLE_ROWS: usize = 1024;
+
+struct Table {
+    path: PathBuf,
+    metadata: ArrowReaderMetadata,
+    /// The column of each channel.
+    signals: Vec<usize>,
+    time: Option<(usize, TimeCoding)>,
+    /// One for each wanted channel, then the time's.
+    readers: Vec<ParquetRecordBatchReader>,
+    rows_read: usize,
+}
+
+#[derive(Clone, Copy)]
+enum TimeCoding {
+    Native { dated: bool },
+    Text(DateOrder),
+    Number(TimeScale),
+}
+
+pub fn holds_features(path: &Path) -> bool {
+    let footer = File::open(path).ok().and_then(|file| ArrowReaderMetadata::load(&file, Default::default()).ok());
+    footer.is_some_and(|footer| is_feature_table(footer.metadata()))
+}
+
+pub fn open(path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
+    let metadata = ArrowReaderMetadata::load(&open_file(path)?.0, Default::default())?;
+    if is_feature_table(metadata.metadata()) {
+        fault!("it is a table of features, not a recording");
+    }
+    let fields = metadata.schema().fields().clone();
+    let length = metadata.metadata().file_metadata().num_rows().max(0) as u64;
+    let mut table =
+        Table { path: path.to_owned(), metadata, signals: Vec::new(), time: None, readers: Vec::new(), rows_read: 0 };
+    let headers: Vec<_> = fields.iter().map(|field| field.name().clone()).collect();
+    let choice = TimeChoice::among(&headers, conventions)?;
+    for (column, field) in fields.iter().enumerate() {
+        let coding = match choice {
+            TimeChoice::Column(chosen) if chosen == column => {
+                match table.time_coding(column, field, true, conventions)? {
+                    None => fault!("the column {} holds no times", field.name()),
+                    coding => coding,
+                }
+            }
+            TimeChoice::None => None,
+            _ => table.time_coding(column, field, false, conventions)?,
+        };
+        let chosen = matches!(choice, TimeChoice::Column(chosen) if chosen == column);
+        match coding {
+            Some(coding)
+                if chosen
+                    || table.time.is_none_or(|(_, first)| {
+                        matches!(choice, TimeChoice::Find) && coding.dated() && !first.dated()
+                    }) =>
+            {
+                table.time = Some((column, coding));
+            }
+            Some(_) => {}
+            // Only a name that could be a counter's is worth a read.
+            None if !field.data_type().is_numeric() => {}
+            None if is_counter(field.name(), &[0.0, 1.0])
+                && is_counter(field.name(), &table.first_numbers(column)?) => {}
+            None => table.signals.push(column),
+        }
+    }
+    let channels =
+        table.signals.iter().map(|&column| Channel::new(&headers[column], name_and_unit(&headers[column]).1)).collect();
+    let epoch = table.time.is_some_and(|(_, coding)| coding.dated()).then_some(0);
+    Ok(vec![Recording { channels, rate: None, epoch, length, blocks: Box::new(table) }])
+}
+
+impl TimeCoding {
+    fn dated(self) -> bool {
+        match self {
+            Self::Native { dated } => dated,
+            Self::Text(_) => true,
+            Self::Number(scale) => scale.dated,
+        }
+    }
+
+    /// `None` where there is no time.
+    fn convert(self, array: &ArrayRef) -> Reading<Vec<Option<i64>>> {
+        Ok(match self {
+            Self::Native { .. } => {
+                let exact = match array.data_type() {
+                    DataType::Timestamp(_, zone) => DataType::Timestamp(TimeUnit::Nanosecond, zone.clone()),
+                    DataType::Duration(_) => DataType::Duration(TimeUnit::Nanosecond),
+                    DataType::Time32(_) | DataType::Time64(_) => DataType::Time64(TimeUnit::Nanosecond),
+                    _ => DataType::Timestamp(TimeUnit::Nanosecond, None),
+                };
+                let times = cast(&cast(array, &exact)?, &DataType::Int64)?;
+                times
+                    .as_primitive::<Int64Type>()
+                    .iter()
+                    .map(|time| time.filter(|time| time.unsigned_abs() < 1 << 62))
+                    .collect()
+            }
+            Self::Text(order) => {
+                let cells = cast(array, &DataType::Utf8)?;
+                cells
+                    .as_string::<i32>()
+                    .iter()
+                    .map(|cell| calendar::date_time(cell?.trim().as_bytes(), order))
+                    .collect()
+            }
+            Self::Number(scale) => numbers(array)?.into_iter().map(|value| scale.convert(value)).collect(),
+        })
+    }
+}
+
+impl Table {
+    fn reader(&self, column: usize, rows: usize) -> Reading<ParquetRecordBatchReader> {
+        // A file of its own for each, because clones of one share their position.
+        let builder =
+            ParquetRecordBatchReaderBuilder::new_with_metadata(File::open(&self.path)?, self.metadata.clone());
+        let only = ProjectionMask::roots(builder.parquet_schema(), [column]);
+        Ok(builder.with_projection(only).with_batch_size(rows).build()?)
+    }
+
+    fn first_rows(&self, column: usize) -> Reading<ArrayRef> {
+        match self.reader(column, SAMPLE_ROWS)?.next() {
+            Some(batch) => Ok(batch?.column(0).clone()),
+            None => fault!("the table has no rows"),
+        }
+    }
+
+    fn first_numbers(&self, column: usize) -> Reading<Vec<f64>> {
+        numbers(&self.first_rows(column)?)
+    }
+
+    fn time_coding(
+        &self,
+        column: usize,
+        field: &Field,
+        chosen: bool,
+        conventions: &Conventions,
+    ) -> Reading<Option<TimeCoding>> {
+        Ok(match field.data_type() {
+            DataType::Timestamp(..) | DataType::Date32 | DataType::Date64 => Some(TimeCoding::Native { dated: true }),
+            DataType::Duration(_) | DataType::Time32(_) | DataType::Time64(_) => {
+                Some(TimeCoding::Native { dated: false })
+            }
+            DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => {
+                let text = cast(&self.first_rows(column)?, &DataType::Utf8)?;
+                let cells: Vec<_> =
+                    text.as_string::<i32>().iter().flatten().map(|cell| cell.trim().as_bytes()).collect();
+                let dates = cells.first().is_some_and(|cell| DateOrder::any_reads(cell));
+                dates.then(|| DateOrder::of(&cells, conventions.date_order, true)).transpose()?.map(TimeCoding::Text)
+            }
+            numeric if numeric.is_numeric() && (chosen || names_time(field.name())) => {
+                let values = self.first_numbers(column)?;
+                (chosen || looks_like_time(field.name(), &values))
+                    .then(|| TimeCoding::Number(TimeScale::of(field.name(), None, values[0])))
+            }
+            _ => None,
+        })
+    }
+}
+
+impl Blocks for Table {
+    fn next(&mut self, wanted: &[usize], bytes: usize) -> Reading<Option<Block>> {
+        if self.readers.is_empty() {
+            let columns =
+                wanted.iter().map(|&channel| self.signals[channel]).chain(self.time.map(|(column, _)| column));
+            let rows = rows_in(bytes, wanted.len() + 1, false, u64::MAX);
+            self.readers = columns.map(|column| self.reader(column, rows)).collect::<Reading<_>>()?;
+        }
+        let batches = self
+            .readers
+            .par_iter_mut()
+            .map(|reader| reader.next().transpose())
+            .collect::<Result<Option<Vec<_>>, _>>()?;
+        let Some(batches) = batches else { return Ok(None) };
+        if batches.iter().any(|batch| batch.num_rows() != batches[0].num_rows()) {
+            fault!("its columns differ in length after row {}", self.rows_read);
+        }
+        let columns =
+            batches[..wanted.len()].par_iter().map(|batch| samples(batch.column(0))).collect::<Reading<_>>()?;
+        let times = match self.time {
+            None => Times::Following,
+            Some((_, coding)) => {
+                let times = coding.convert(batches[wanted.len()].column(0))?;
+                if let Some(row) = times.iter().position(Option::is_none) {
+                    fault!("row {} has no readable time", self.rows_read + row + 1);
+                }
+                Times::Each(times.into_iter().map(Option::unwrap_or_default).collect())
+            }
+        };
+        self.rows_read += batches[0].num_rows();
+        Ok(Some(Block { columns, times }))
+    }
+}
+
+fn numbers(array: &ArrayRef) -> Reading<Vec<f64>> {
+    Ok(cast(array, &DataType::Float64)?
+        .as_primitive::<Float64Type>()
+        .iter()
+        .map(|value| value.unwrap_or(f64::NAN))
+        .collect())
+}
+
+fn samples(array: &ArrayRef) -> Reading<Samples> {
+    use DataType::{Float16, Float32, Float64, Int8, Int16, UInt8, UInt16};
+    Ok(match array.data_type() {
+        _ if array.null_count() > 0 => numbers(array)?.into(),
+        Float16 | Float32 | Int8 | Int16 | UInt8 | UInt16 => {
+            Samples::F32(cast(array, &Float32)?.as_primitive::<Float32Type>().values().clone())
+        }
+        _ => Samples::F64(cast(array, &Float64)?.as_primitive::<Float64Type>().values().clone()),
+    })
+}

@@ -1,0 +1,182 @@
+//! Lines to cells, and cells to numbers.
+
+use std::str::FromStr;
+
+use crate::read::calendar::{DateOrder, time_of_day};
+use crate::{Error, Result};
+
+/// What separates a number's whole part from its fraction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DecimalMark {
+    /// 1.5
+    Point,
+    /// 1,5
+    Comma,
+}
+
+impl FromStr for DecimalMark {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.to_lowercase().as_str() {
+            "point" | "." => Ok(Self::Point),
+            "comma" | "," => Ok(Self::Comma),
+            _ => Err(Error::Settings(format!("`{text}` is no decimal mark: there are point and comma"))),
+        }
+    }
+}
+
+/// As a separator, a space stands for any run of spaces and tabs.
+pub const SEPARATORS: [u8; 5] = *b"\t;,| ";
+
+/// The cells of a line, trimmed and without their quotes.
+pub struct Cells<'a> {
+    rest: Option<&'a [u8]>,
+    separator: u8,
+}
+
+impl<'a> Cells<'a> {
+    pub fn new(line: &'a [u8], separator: u8) -> Self {
+        Self { rest: Some(if separator == b' ' { line.trim_ascii() } else { line }), separator }
+    }
+
+    /// The next cell if it is a number and nothing else, as most are: then the line is read only once.
+    #[inline]
+    pub fn plain_number(&mut self) -> Option<f64> {
+        let rest = self.rest?;
+        let (value, used) = fast_float2::parse_partial(rest).ok()?;
+        self.rest = match &rest[used..] {
+            [] => None,
+            [b' ', after @ ..] if self.separator == b' ' => Some(after.trim_ascii_start()),
+            [next, after @ ..] if *next == self.separator => Some(after),
+            _ => return None,
+        };
+        Some(value)
+    }
+}
+
+impl<'a> Iterator for Cells<'a> {
+    type Item = &'a [u8];
+
+    fn next(&mut self) -> Option<&'a [u8]> {
+        let rest = self.rest?;
+        let rest = &rest[rest.iter().take_while(|&&byte| byte == b' ').count()..];
+        let quoted = if rest.first() == Some(&b'"') { closing_quote(rest) } else { None };
+        let from = quoted.unwrap_or(0);
+        let found = match self.separator {
+            b' ' => memchr::memchr2(b' ', b'\t', &rest[from..]),
+            separator => memchr::memchr(separator, &rest[from..]),
+        };
+        let (cell, after) = found.map_or((rest, None), |at| (&rest[..from + at], Some(&rest[from + at + 1..])));
+        self.rest = after.map(|after| if self.separator == b' ' { after.trim_ascii_start() } else { after });
+        let cell = cell.trim_ascii_end();
+        Some(if quoted == Some(cell.len().wrapping_sub(1)) { &cell[1..cell.len() - 1] } else { cell }.trim_ascii())
+    }
+}
+
+fn closing_quote(text: &[u8]) -> Option<usize> {
+    let mut at = 1;
+    loop {
+        at += memchr::memchr(b'"', &text[at..])?;
+        if text.get(at + 1) != Some(&b'"') {
+            return Some(at);
+        }
+        at += 2;
+    }
+}
+
+/// A stray byte that is not UTF-8 becomes U+FFFD.
+pub fn text(cell: &[u8]) -> String {
+    String::from_utf8_lossy(cell).replace("\"\"", "\"").trim().to_owned()
+}
+
+pub fn is_missing(cell: &[u8]) -> bool {
+    const SPELLINGS: [&str; 16] = [
+        "", "nan", "-nan", "na", "n/a", "n.a.", "#n/a", "<na>", "null", "none", "nil", "missing", "-", "--", "---", "?",
+    ];
+    // Excel's errors start with # and end with ! or ?.
+    let excel_error = matches!(cell, [b'#', .., b'!' | b'?']);
+    excel_error || SPELLINGS.iter().any(|spelling| cell.eq_ignore_ascii_case(spelling.as_bytes()))
+}
+
+/// Takes marks between thousands, Fortran's `D` for the exponent, and the typographic minus.
+pub fn number(cell: &[u8], mark: DecimalMark) -> Option<f64> {
+    let (decimal, thousands) = if mark == DecimalMark::Point { (b'.', b',') } else { (b',', b'.') };
+    let mut plain = [0; 96];
+    let (mut len, mut in_whole_part) = (0, true);
+    let mut rest = cell;
+    while let [byte, after @ ..] = rest {
+        let (next, after) = match (*byte, rest) {
+            (b'0'..=b'9', _) => (*byte, after),
+            _ if *byte == decimal => (b'.', after),
+            (b'D' | b'd', _) => (b'e', after),
+            (0xe2, [_, 0x88, 0x92, after @ ..]) => (b'-', after),
+            _ => match after_group_mark(rest, thousands) {
+                Some(after) if in_whole_part && starts_group(&plain[..len], after) => {
+                    rest = after;
+                    continue;
+                }
+                Some(_) => return None,
+                None => (*byte, after),
+            },
+        };
+        in_whole_part &= next != b'.';
+        *plain.get_mut(len)? = next;
+        (len, rest) = (len + 1, after);
+    }
+    fast_float2::parse(&plain[..len]).ok()
+}
+
+fn after_group_mark(text: &[u8], thousands: u8) -> Option<&[u8]> {
+    let marks: [&[u8]; 5] = [&[thousands], b"'", b" ", "\u{a0}".as_bytes(), "\u{202f}".as_bytes()];
+    marks.into_iter().find_map(|mark| text.strip_prefix(mark))
+}
+
+fn starts_group(before: &[u8], after: &[u8]) -> bool {
+    let digits_before = before.strip_prefix(b"-").unwrap_or(before);
+    matches!(digits_before, [b'1'..=b'9', ..]) && after.iter().take_while(|byte| byte.is_ascii_digit()).count() == 3
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Missing,
+    Number,
+    Date,
+    TimeOfDay,
+    Text,
+}
+
+pub fn kind(cell: &[u8]) -> Kind {
+    if is_missing(cell) {
+        Kind::Missing
+    } else if number(cell, DecimalMark::Point).or_else(|| number(cell, DecimalMark::Comma)).is_some() {
+        Kind::Number
+    } else if DateOrder::any_reads(cell) {
+        Kind::Date
+    } else if time_of_day(cell).is_some() {
+        Kind::TimeOfDay
+    } else {
+        Kind::Text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_split_like_a_spreadsheets() {
+        let cells = |line: &str, separator| Cells::new(line.as_bytes(), separator).map(text).collect::<Vec<_>>();
+        assert_eq!(cells(r#"a, "b, ""c""" ,,"",d"#, b','), ["a", r#"b, "c""#, "", "", "d"]);
+        assert_eq!(cells("  1.5 \t 2  \"x y\" ", b' '), ["1.5", "2", "x y"]);
+        assert_eq!(cells("\t1\t", b'\t'), ["", "1", ""]);
+    }
+
+    #[test]
+    fn numbers_are_read_with_either_mark_and_never_guessed() {
+        let point = |cell: &str| number(cell.as_bytes(), DecimalMark::Point);
+        let comma = |cell: &str| number(cell.as_bytes(), DecimalMark::Comma);
+        assert_eq!([point("-1,234.5"), comma("−1.234,5"), comma("-1 234,5"), point("-1.2345D3")], [Some(-1234.5); 4]);
+        assert_eq!([point("1,5"), comma("1.5"), point("0,123"), point("1.5,000"), point("1.5 g")], [None; 5]);
+    }
+}

@@ -1,0 +1,136 @@
+//! Parses the rows of a text whose layout is known.
+
+use super::cell::{self, Cells, DecimalMark};
+use super::layout::{is_blank, is_comment};
+use crate::read::calendar::{self, DateOrder};
+use crate::read::columns::TimeScale;
+
+/// What is done with a column's cells.
+#[derive(Clone, Copy, Debug)]
+pub enum Role {
+    Ignored,
+    Signal,
+    /// A signal that starts empty, so that text in it may be a logger's remarks.
+    SparseSignal,
+    /// The parts of a row's time add up.
+    Date(DateOrder),
+    TimeOfDay,
+    Elapsed(TimeScale),
+}
+
+impl Role {
+    pub fn is_signal(self) -> bool {
+        matches!(self, Self::Signal | Self::SparseSignal)
+    }
+
+    pub fn is_time(self) -> bool {
+        matches!(self, Self::Date(_) | Self::TimeOfDay | Self::Elapsed(_))
+    }
+}
+
+#[derive(Clone)]
+pub struct RowParser {
+    pub newline: u8,
+    pub separator: u8,
+    pub mark: DecimalMark,
+    pub roles: Vec<Role>,
+    pub names: Vec<String>,
+    /// The most cells that a row may have.
+    pub widest: usize,
+    /// The first cells of the lines above the first row. Joined files and segments repeat them.
+    pub header_starts: Vec<Vec<u8>>,
+}
+
+#[derive(Default)]
+pub struct Rows {
+    pub columns: Vec<Vec<f64>>,
+    pub times: Vec<i64>,
+    pub lines: usize,
+    /// Repeated header lines, each with the number of rows before it.
+    pub headers: Vec<(usize, Vec<u8>)>,
+}
+
+impl RowParser {
+    /// A failure comes with the number of lines before it.
+    pub fn parse(&self, text: &[u8]) -> Result<Rows, (usize, String)> {
+        let capacity = memchr::memchr_iter(self.newline, text).count() + 1;
+        let timed = self.roles.iter().any(|role| role.is_time());
+        let columns = self.roles.iter().filter(|role| role.is_signal()).map(|_| Vec::with_capacity(capacity)).collect();
+        let mut rows = Rows { columns, times: Vec::with_capacity(if timed { capacity } else { 0 }), ..Rows::default() };
+        let mut count = 0;
+        for line in lines(text, self.newline) {
+            rows.lines += 1;
+            // Without times, a row of empty cells is a sample that is missing from every channel.
+            if line.trim_ascii().is_empty() || (timed && is_blank(line, self.separator)) {
+                continue;
+            }
+            match self.parse_line(line, &mut rows.columns) {
+                Ok(time) => {
+                    rows.times.extend(timed.then_some(time));
+                    count += 1;
+                }
+                Err(cause) => {
+                    rows.columns.iter_mut().for_each(|column| column.truncate(count));
+                    let start =
+                        Cells::new(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line), self.separator).next();
+                    if self.header_starts.iter().any(|header| Some(&header[..]) == start) {
+                        rows.headers.push((count, line.to_vec()));
+                    } else if !is_comment(line) && !is_blank(line, self.separator) && line != b"\x1a" {
+                        return Err((rows.lines - 1, cause));
+                    }
+                }
+            }
+        }
+        Ok(rows)
+    }
+
+    fn parse_line(&self, line: &[u8], columns: &mut [Vec<f64>]) -> Result<i64, String> {
+        let (mut cells, mut time) = (Cells::new(line, self.separator), 0_i64);
+        let mut columns = columns.iter_mut();
+        let plain = self.mark == DecimalMark::Point;
+        for (&role, name) in self.roles.iter().zip(&self.names) {
+            let numeric = role.is_signal() || matches!(role, Role::Elapsed(_));
+            let quick = if numeric && plain { cells.plain_number() } else { None };
+            let cell = match quick.map_or_else(|| cells.next(), |_| Some(&[])) {
+                Some(cell) => cell,
+                None if matches!(role, Role::Ignored | Role::SparseSignal) => &[],
+                None => return Err(format!("it ends before the column `{name}`; is the file cut short?")),
+            };
+            let number = || quick.or_else(|| cell::number(cell, self.mark));
+            let unreadable = |expected| {
+                format!("`{}` in the column `{name}` is not {expected}", cell::text(&cell[..cell.len().min(60)]))
+            };
+            let part = match role {
+                Role::Ignored => continue,
+                Role::Signal | Role::SparseSignal => {
+                    let missing = || (matches!(role, Role::SparseSignal) || cell::is_missing(cell)).then_some(f64::NAN);
+                    let value = number().or_else(missing).ok_or_else(|| unreadable("a number"))?;
+                    columns.next().expect("each signal has a column").push(value);
+                    continue;
+                }
+                Role::Date(order) => calendar::date_time(cell, order),
+                Role::TimeOfDay => calendar::time_of_day(cell),
+                Role::Elapsed(scale) => number().and_then(|value| scale.convert(value)),
+            };
+            time += part.ok_or_else(|| unreadable("a time"))?;
+        }
+        match cells.skip(self.widest - self.roles.len()).find(|cell| !cell.is_empty()) {
+            Some(_) => Err(format!("it has more than the {} cells of the other rows", self.widest)),
+            None => Ok(time),
+        }
+    }
+}
+
+/// Without their ends.
+pub fn lines(text: &[u8], newline: u8) -> impl Iterator<Item = &[u8]> {
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        let end = memchr::memchr(newline, rest).or((!rest.is_empty()).then_some(rest.len()))?;
+        let mut line = &rest[..end];
+        rest = rest.get(end + 1..).unwrap_or_default();
+        while let [start @ .., b'\r'] = line {
+            line = start;
+        }
+        Some(line)
+    })
+}

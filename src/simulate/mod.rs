@@ -1,0 +1,229 @@
+//! A synthetic bridge: a beam under wind and traffic, whose stiffness follows the weather and its damage.
+
+mod beam;
+mod files;
+mod response;
+
+use std::f64::consts::TAU;
+use std::fs;
+use std::path::Path;
+
+use chrono::DateTime;
+use rand::{Rng, SeedableRng};
+use rand_distr::StandardNormal;
+use rand_xoshiro::Xoshiro256PlusPlus;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::engine::thread_pool;
+use crate::read::calendar::{self, DAY, SECOND};
+use crate::table::atomic;
+use crate::{Error, Result};
+use response::Response;
+
+/// The list of what was simulated, in the archive's folder.
+const TRUTH: &str = "truth.json";
+/// The first of April 2024.
+const START: i64 = 19_814 * DAY;
+
+/// The condition of the bridge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+#[value(rename_all = "snake_case")]
+pub enum State {
+    /// As built.
+    Healthy,
+    /// Cracked in the middle, which lowers the odd modes.
+    MidspanCrack,
+    /// Cracked at a quarter of the span, which lowers the second mode most.
+    QuarterCrack,
+    /// Weaker all along, which looks like warm weather.
+    Softened,
+}
+
+/// The kind of file to write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum FileFormat {
+    /// With a time column.
+    Parquet,
+    /// With a time column.
+    Csv,
+    /// Samples by sensors, with no rate or time.
+    Npy,
+}
+
+/// An archive to simulate. The states follow each other in time.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Simulation {
+    /// Each gets a folder.
+    pub states: Vec<State>,
+    /// The share of stiffness that damage takes.
+    pub loss: f64,
+    /// For each state.
+    pub files: usize,
+    /// The length of each file.
+    pub seconds: f64,
+    /// From the start of one file to that of the next, in seconds; at least their length.
+    pub interval: f64,
+    /// Accelerometers along the span.
+    pub sensors: usize,
+    /// In Hz.
+    pub rate: f64,
+    /// The kind of file.
+    pub format: FileFormat,
+    /// The same seed gives the same archive.
+    pub seed: u64,
+}
+
+impl Default for Simulation {
+    fn default() -> Self {
+        let states = vec![State::Healthy, State::MidspanCrack, State::QuarterCrack, State::Softened];
+        Self {
+            states,
+            loss: 0.04,
+            files: 12,
+            seconds: 600.0,
+            interval: 3600.0,
+            sensors: 4,
+            rate: 100.0,
+            format: FileFormat::Parquet,
+            seed: 0,
+        }
+    }
+}
+
+/// The facts behind one simulated file.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Truth {
+    /// Its path in the archive.
+    pub source: String,
+    /// Its state.
+    pub label: State,
+    /// In ISO 8601.
+    pub start: String,
+    /// In °C.
+    pub temperature: f64,
+    /// Of the modes, in Hz.
+    pub frequencies: Vec<f64>,
+}
+
+impl Simulation {
+    fn rows(&self) -> usize {
+        (self.seconds * self.rate).round() as usize
+    }
+
+    /// The samples in each file, over all sensors.
+    pub fn samples_per_file(&self) -> usize {
+        self.rows().saturating_mul(self.sensors)
+    }
+
+    fn check(&self) -> Result<()> {
+        let count = self.files.saturating_mul(self.states.len());
+        let problem = match () {
+            () if !(1..=10_000_000).contains(&count) => "there must be from 1 to 10,000,000 files",
+            () if !(1..=4096).contains(&self.sensors) => "--sensors must be from 1 to 4096",
+            () if !(4.0..=100_000.0).contains(&self.rate) => "--rate must be from 4 to 100000 Hz",
+            () if !(0.0..=0.5).contains(&self.loss) => "--loss is a share from 0 to 0.5, such as 0.04",
+            () if self.rows() < 2 => "--duration must cover two samples",
+            () if self.spacing() * count as f64 > 2e9 => "the archive must span less than 60 years",
+            () => return Ok(()),
+        };
+        Err(Error::Settings(problem.into()))
+    }
+
+    /// In whole seconds, which the files are named by.
+    fn spacing(&self) -> f64 {
+        self.interval.max(self.seconds).ceil()
+    }
+
+    /// The start, temperature and seed of each file.
+    fn schedule(&self) -> Vec<(i64, f64, u64)> {
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(self.seed);
+        // Spells of weather last about three days.
+        let memory = (-self.spacing() / (3.0 * 86_400.0)).exp();
+        let mut spell = 0.0;
+        let mut file = |index: usize| {
+            let start = START + index as i64 * self.spacing() as i64 * SECOND;
+            let days = start as f64 / DAY as f64;
+            spell = memory * spell + 3.0 * (1.0 - memory * memory).sqrt() * random.sample::<f64, _>(StandardNormal);
+            let celsius =
+                10.0 - 10.0 * (TAU * (days - 20.0) / 365.25).cos() - 4.0 * (TAU * (days - 0.15)).cos() + spell;
+            (start, celsius, random.random())
+        };
+        (0..self.files * self.states.len()).map(&mut file).collect()
+    }
+
+    /// One file's worth of a healthy bridge, a vector for each sensor.
+    pub(crate) fn in_memory(&self) -> Vec<Vec<f32>> {
+        Response::new(&beam::modes(State::Healthy, 0.0), 1.0, self.sensors, self.rate, self.seed).record(self.rows())
+    }
+
+    /// Writes the archive and its `truth.json` to a folder that is new or empty. With `overwrite`,
+    /// it may be an earlier simulation's, which is replaced once the new one is whole.
+    pub fn write(
+        &self,
+        folder: &Path,
+        overwrite: bool,
+        threads: Option<usize>,
+        file_done: impl Fn() + Sync,
+    ) -> Result<Vec<Truth>> {
+        self.check()?;
+        let failed = |cause: std::io::Error| Error::output(folder, cause);
+        fs::create_dir_all(folder).map_err(failed)?;
+        let earlier = earlier_sources(folder, overwrite)?;
+        let draft = tempfile::Builder::new().prefix(atomic::TEMPORARY_PREFIX).tempdir_in(folder).map_err(failed)?;
+        let modes: Vec<_> = self.states.iter().map(|&state| beam::modes(state, self.loss)).collect();
+        let write = |(index, (start, temperature, seed)): (usize, _)| {
+            let (label, modes) = (self.states[index / self.files], &modes[index / self.files]);
+            let response = Response::new(modes, beam::stiffness_at(temperature), self.sensors, self.rate, seed);
+            let time = DateTime::from_timestamp_nanos(start).format("%Y-%m-%d_%H%M%S");
+            let source = format!("{label}/{time}.{}", format!("{:?}", self.format).to_lowercase());
+            let truth = Truth {
+                source,
+                label,
+                start: calendar::format(start),
+                temperature,
+                frequencies: response.frequencies(),
+            };
+            files::write(&draft.path().join(&truth.source), self, response, start).map(|()| file_done())?;
+            Ok(truth)
+        };
+        let truths: Vec<_> = thread_pool(threads)?
+            .install(|| self.schedule().into_par_iter().enumerate().map(write).collect::<Result<_>>())?;
+        let place = || -> std::io::Result<()> {
+            fs::write(draft.path().join(TRUTH), serde_json::to_string_pretty(&truths)?)?;
+            earlier.iter().for_each(|source| _ = fs::remove_file(folder.join(source)));
+            self.states.iter().try_for_each(|state| fs::create_dir_all(folder.join(state.to_string())))?;
+            let mut names = truths.iter().map(|truth| truth.source.as_str()).chain([TRUTH]);
+            names.try_for_each(|name| fs::rename(draft.path().join(name), folder.join(name)))
+        };
+        place().map_err(failed).map(|()| truths)
+    }
+}
+
+/// The files of the simulation that is to be replaced. Nothing else in the folder is ever removed.
+fn earlier_sources(folder: &Path, overwrite: bool) -> Result<Vec<String>> {
+    let is_visible = |entry: &fs::DirEntry| !entry.file_name().to_string_lossy().starts_with('.');
+    if !fs::read_dir(folder).map_err(|cause| Error::output(folder, cause))?.flatten().any(|entry| is_visible(&entry)) {
+        return Ok(Vec::new());
+    }
+    let truths: Option<Vec<serde_json::Value>> =
+        fs::read(folder.join(TRUTH)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    let inside =
+        |source: &&str| Path::new(source).components().all(|part| matches!(part, std::path::Component::Normal(_)));
+    match truths {
+        Some(truths) if overwrite => {
+            Ok(truths.iter().filter_map(|truth| truth["source"].as_str()).filter(inside).map(Into::into).collect())
+        }
+        Some(_) => Err(Error::output(folder, "it holds a simulation; give --overwrite to replace it")),
+        None => Err(Error::output(folder, "it holds other files; name a new or an empty folder")),
+    }
+}
+
+impl std::fmt::Display for State {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(serde_json::json!(self).as_str().unwrap_or_default())
+    }
+}

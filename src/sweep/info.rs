@@ -1,0 +1,124 @@
+//! What files hold, without computing anything.
+
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::discover::{Source, discover};
+use super::reading::contain_panics;
+use super::report::{Skipped, lossy_path};
+use crate::Result;
+use crate::engine::thread_pool;
+use crate::read::calendar::{self, SECOND};
+use crate::read::{Channel, Conventions, Format, Reading, Recording};
+use crate::window::Timeline;
+
+const BLOCK_BYTES: usize = 4 << 20;
+/// Breaks listed for one recording. All are counted.
+const MOST_LISTED: usize = 100;
+
+/// What [`describe`] found.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Inventory {
+    /// The files that can be read.
+    pub files: Vec<FileInfo>,
+    /// Those that cannot.
+    pub skipped: Vec<Skipped>,
+    /// Files that are no recordings.
+    pub stray_files: usize,
+}
+
+/// One file.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FileInfo {
+    /// Where it is.
+    #[serde(serialize_with = "lossy_path")]
+    pub path: PathBuf,
+    /// Its name in a table.
+    pub source: String,
+    /// The kind of file.
+    pub format: &'static str,
+    /// One for each group of channels that share a clock.
+    pub recordings: Vec<RecordingInfo>,
+}
+
+/// Channels that share a clock.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct RecordingInfo {
+    /// Their names and units.
+    pub channels: Vec<Channel>,
+    /// In Hz, if the file gives it.
+    pub rate: Option<f64>,
+    /// In each channel.
+    pub samples: u64,
+    /// The date of the first sample, in ISO 8601.
+    pub start: Option<String>,
+    /// That of the last.
+    pub end: Option<String>,
+    /// From the first sample to the last.
+    pub seconds: Option<f64>,
+    /// Gaps, repeats and backward steps in time.
+    pub breaks: u64,
+    /// The first hundred of those.
+    pub gaps: Vec<Gap>,
+}
+
+/// A break in a recording's time.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Gap {
+    /// The first sample after it, from 0.
+    pub sample: u64,
+    /// From the sample before; zero for a repeat and negative for a step back.
+    pub seconds: f64,
+}
+
+/// Reads through files, folders and globs.
+pub fn describe(inputs: &[PathBuf], conventions: &Conventions, threads: Option<usize>) -> Result<Inventory> {
+    thread_pool(threads)?.install(|| {
+        let found = discover(inputs, &[])?;
+        let described = found.sources.into_par_iter().map(|source| {
+            contain_panics(|| file(&source, conventions)).map_err(|fault| Skipped { path: source.path, cause: fault.0 })
+        });
+        let (files, skipped): (_, Vec<_>) =
+            described.partition_map(|result| result.map_or_else(rayon::iter::Either::Right, rayon::iter::Either::Left));
+        Ok(Inventory { files, skipped: [found.unreachable, skipped].concat(), stray_files: found.strays })
+    })
+}
+
+fn file(source: &Source, conventions: &Conventions) -> Reading<FileInfo> {
+    let format = Format::of_named(&source.path);
+    let recordings = format.open(&source.path, conventions)?.into_iter().map(recording).collect::<Reading<_>>()?;
+    Ok(FileInfo { path: source.path.clone(), source: source.name.clone(), format: format.name, recordings })
+}
+
+fn recording(recording: Recording) -> Reading<RecordingInfo> {
+    let (channels, epoch) = (recording.channels.clone(), recording.epoch);
+    let mut timeline = Timeline::open(recording, (0..channels.len()).collect(), BLOCK_BYTES, None)?;
+    let (mut samples, mut breaks, mut gaps, mut span) = (0, 0, Vec::new(), None::<[i64; 2]>);
+    let seconds = |nanoseconds: i64| nanoseconds as f64 / SECOND as f64;
+    while let Some(piece) = timeline.next()? {
+        samples += piece.block.rows() as u64;
+        span = Some([span.map_or(piece.span[0], |[first, _]| first), piece.span[1]]);
+        if let Some(step) = piece.step_before {
+            breaks += 1;
+            gaps.extend((gaps.len() < MOST_LISTED).then(|| Gap { sample: piece.first_row, seconds: seconds(step) }));
+        }
+    }
+    let date = |which: usize| Some(calendar::format(epoch?.saturating_add(span?[which])));
+    let seconds = timeline.rate.and(span).map(|[first, last]| seconds(last.saturating_sub(first)));
+    Ok(RecordingInfo {
+        channels,
+        rate: timeline.rate,
+        samples,
+        start: date(0),
+        end: timeline.rate.and(date(1)),
+        seconds,
+        breaks,
+        gaps,
+    })
+}

@@ -1,0 +1,206 @@
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use crate::features::Plan;
+use crate::read::{Channel, Conventions, Reading, fault, name_and_unit};
+use crate::table::{TableSettings, has_extension};
+use crate::window::{Labels, Length, Shape};
+use crate::{Error, Result, Settings};
+
+/// The least memory that the buffers can be sized for.
+const LEAST_MEMORY: usize = 32 << 20;
+
+/// Which files to read, how to cut them, and where the table goes.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Job {
+    /// Files, folders (searched recursively) and globs.
+    pub inputs: Vec<PathBuf>,
+    /// One file if it ends in `.parquet` or `.csv`; otherwise a folder of Parquet parts, which a later run extends.
+    pub output: PathBuf,
+    /// The length of each window.
+    pub window: Length,
+    /// From the start of one window to that of the next. The default is the window.
+    pub hop: Option<Length>,
+    /// In Hz. Needed for files that have none, and checked against those that do.
+    pub rate: Option<f64>,
+    /// Names or globs. With none, every numeric channel is read.
+    pub channels: Vec<String>,
+    /// Answers for what the files leave ambiguous.
+    pub conventions: Conventions,
+    /// The longest gap, or run of missing samples, to bridge with a straight line.
+    pub fill_gaps: Option<Length>,
+    /// Where labels come from.
+    pub labels: Labels,
+    /// One row per window, with the channels side by side.
+    pub wide: bool,
+    /// Only this share of the files.
+    pub shard: Option<Shard>,
+    /// The bytes that buffers are sized to stay under.
+    pub memory: usize,
+    /// Replace an existing result, once the new one is complete.
+    pub overwrite: bool,
+}
+
+impl Job {
+    /// With everything else at its default.
+    pub fn new<P: Into<PathBuf>>(
+        inputs: impl IntoIterator<Item = P>,
+        window: Length,
+        output: impl Into<PathBuf>,
+    ) -> Self {
+        Self {
+            inputs: inputs.into_iter().map(Into::into).collect(),
+            output: output.into(),
+            window,
+            hop: None,
+            rate: None,
+            channels: Vec::new(),
+            conventions: Conventions::default(),
+            fill_gaps: None,
+            labels: Labels::None,
+            wide: false,
+            shard: None,
+            memory: 1_000_000_000,
+            overwrite: false,
+        }
+    }
+
+    pub(super) fn writes_folder(&self) -> bool {
+        !has_extension(&self.output, "parquet") && !has_extension(&self.output, "csv")
+    }
+
+    /// Refuses what no file could make work.
+    pub(super) fn check(&self, settings: &Settings) -> Result<()> {
+        let refuse = |message: &str| Err(Error::Settings(message.into()));
+        match (self.window, self.hop) {
+            (Length::All, Some(Length::Samples(_) | Length::Seconds(_))) => {
+                return refuse("--hop has no meaning with --window all");
+            }
+            (Length::Samples(_) | Length::Seconds(_), Some(Length::All)) => {
+                return refuse("--hop all needs --window all");
+            }
+            _ if self.fill_gaps == Some(Length::All) => {
+                return refuse("--fill-gaps needs a duration or a count of samples");
+            }
+            _ if self.memory < LEAST_MEMORY => return refuse("--memory must be at least 34MB"),
+            _ if self.shard.is_some() && !self.writes_folder() => {
+                return refuse("--shard needs a folder as the output");
+            }
+            _ if self.shard.is_some() && self.overwrite => {
+                return refuse("shards cannot --overwrite a folder together; use a new one");
+            }
+            _ => {}
+        }
+        match (self.rate, self.window) {
+            (Some(rate), _) => self.shape(settings, rate).map(drop),
+            // The need of a whole spectrum is the same at every rate, and no band needs less.
+            (None, Length::Samples(samples)) => Plan::check(&settings.features, samples, 1.0, None),
+            (None, _) => Ok(()),
+        }
+    }
+
+    pub(super) fn shape(&self, settings: &Settings, rate: f64) -> Result<Shape> {
+        let window = self.window.samples(rate);
+        Plan::check(&settings.features, window.unwrap_or(crate::LONGEST_WINDOW), rate, settings.band)?;
+        let hop = self.hop.unwrap_or(self.window).samples(rate);
+        if hop == Some(0) {
+            return Err(Error::Settings(format!("--hop is less than one sample at {rate} Hz")));
+        }
+        let fill = self.fill_gaps.and_then(|longest| longest.samples(rate)).unwrap_or(0);
+        if fill > crate::LONGEST_WINDOW / 16 {
+            return Err(Error::Settings(format!(
+                "--fill-gaps is over the limit of {} samples",
+                crate::LONGEST_WINDOW / 16
+            )));
+        }
+        Ok(Shape { rate, sliding: window.zip(hop), fill })
+    }
+
+    /// For each list of channels, the indices of the wanted ones.
+    pub(super) fn choose(&self, lists: &[&[Channel]]) -> Reading<Vec<Vec<usize>>> {
+        let all = || lists.iter().copied().flatten();
+        let is_named =
+            |wanted: &str, channel: &Channel| channel.name == wanted || name_and_unit(&channel.name).0 == wanted;
+        // `Acc [g]` is also a glob, so a glob counts only where no channel has that very name.
+        let globs: Vec<_> = (self.channels.iter())
+            .map(|wanted| glob::Pattern::new(wanted).ok().filter(|_| !all().any(|channel| is_named(wanted, channel))))
+            .collect();
+        let matches = |index: usize, channel: &Channel| {
+            globs[index].as_ref().map_or(is_named(&self.channels[index], channel), |glob| glob.matches(&channel.name))
+        };
+        if let Some(absent) = (0..self.channels.len()).find(|&index| !all().any(|channel| matches(index, channel))) {
+            let names: Vec<_> = all().take(20).map(|channel| channel.name.as_str()).collect();
+            fault!("it has no channel `{}`; it has {}", self.channels[absent], names.join(", "));
+        }
+        let wanted =
+            |channel| self.channels.is_empty() || (0..self.channels.len()).any(|index| matches(index, channel));
+        Ok(lists.iter().map(|list| (0..list.len()).filter(|&index| wanted(&list[index])).collect()).collect())
+    }
+
+    /// With no channels yet in `wide`.
+    pub(super) fn table_settings(&self, settings: &Settings) -> TableSettings {
+        let lower = |value: &dyn fmt::Debug| format!("{value:?}").to_lowercase();
+        TableSettings {
+            window: self.window.to_string(),
+            hop: self.hop.unwrap_or(self.window).to_string(),
+            rate: self.rate,
+            channels: self.channels.clone(),
+            features: settings.features.columns().to_vec(),
+            band: settings.band.filter(|_| settings.features.uses_band()).map(|band| band.to_string()),
+            fill_gaps: self.fill_gaps.map(|longest| longest.to_string()),
+            labels: match &self.labels {
+                Labels::None => None,
+                Labels::Table(_) => Some("table".into()),
+                Labels::Pattern(pattern) => Some(format!("pattern {pattern}")),
+                path => Some(lower(path)),
+            },
+            time_column: self.conventions.time_column.clone(),
+            wide: self.wide.then(Vec::new),
+        }
+    }
+}
+
+/// One of several equal shares of the files. A file's share follows from its `source` alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shard {
+    pub(super) index: u32,
+    pub(super) count: u32,
+}
+
+impl Shard {
+    pub(super) const WHOLE: Self = Self { index: 0, count: 1 };
+
+    /// `index` counts from 0.
+    pub fn new(index: u32, count: u32) -> Result<Self> {
+        if index < count {
+            Ok(Self { index, count })
+        } else {
+            Err(Error::Settings(format!("shard {index}/{count} does not exist: I runs from 0 to N - 1")))
+        }
+    }
+
+    pub(super) fn holds(self, source: &str) -> bool {
+        // The product spreads a checksum's bits, whose low ones follow patterns in the names.
+        let mixed = u64::from(crc32fast::hash(source.as_bytes())).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
+        (mixed * u64::from(self.count)) >> 32 == u64::from(self.index)
+    }
+}
+
+impl FromStr for Shard {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.split_once('/').map(|(index, count)| (index.parse(), count.parse())) {
+            Some((Ok(index), Ok(count))) => Self::new(index, count),
+            _ => Err(Error::Settings(format!("`{text}` is no shard: write I/N, as in 0/8"))),
+        }
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-of-{}", self.index, self.count)
+    }
+}

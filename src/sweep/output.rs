@@ -1,0 +1,130 @@
+//! Where rows go: one file, or one part of a folder after another.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::discover::Source;
+use super::folder::Folder;
+use super::job::Job;
+use super::reading::Outcome;
+use crate::features::Plan;
+use crate::table::{Builder, FORMAT_VERSION, Metadata, Row, TableSettings, WindowShape, Writer, atomic};
+use crate::{Result, Settings};
+
+/// A part is closed after this many bytes, or else after a time that starts short and doubles:
+/// a short run has few parts, and an interrupted one loses little.
+const PART_BYTES: usize = 256 << 20;
+const FIRST_PART_TIME: Duration = Duration::from_secs(1);
+const LONGEST_PART_TIME: Duration = Duration::from_secs(120);
+
+pub struct Output<'a> {
+    job: &'a Job,
+    settings: &'a Settings,
+    folder: Option<Folder>,
+    rows: Builder,
+    /// Of the file or part in hand.
+    metadata: Metadata,
+    path: PathBuf,
+    writer: Option<Writer>,
+    part_bytes: usize,
+    part_time: Duration,
+    part_started: Instant,
+}
+
+impl<'a> Output<'a> {
+    /// A single file is begun at once, so that a path that cannot be written fails before the work.
+    pub fn new(job: &'a Job, settings: &'a Settings, table: TableSettings, folder: Option<Folder>) -> Result<Self> {
+        let mut output = Self {
+            job,
+            settings,
+            path: folder.as_ref().map_or(job.output.clone(), Folder::next_part),
+            folder,
+            rows: Builder::new(&table.features, table.wide.as_deref()),
+            metadata: Metadata {
+                format_version: FORMAT_VERSION,
+                written_by: concat!("spanwise ", env!("CARGO_PKG_VERSION")).into(),
+                device: String::new(),
+                adapter: None,
+                settings: table,
+                shapes: Vec::new(),
+                sources: Vec::new(),
+            },
+            writer: None,
+            part_bytes: 0,
+            part_time: FIRST_PART_TIME,
+            part_started: Instant::now(),
+        };
+        output.write_rows()?;
+        Ok(output)
+    }
+
+    pub fn settings(&self) -> &TableSettings {
+        &self.metadata.settings
+    }
+
+    pub fn shapes(&self) -> &[WindowShape] {
+        &self.metadata.shapes
+    }
+
+    pub fn folder(&self) -> &Path {
+        atomic::folder_of(&self.path)
+    }
+
+    pub fn set_device(&mut self, device: &str, adapter: Option<&str>) {
+        (self.metadata.device, self.metadata.adapter) = (device.into(), adapter.map(Into::into));
+    }
+
+    pub fn push(&mut self, row: Row) -> Result<()> {
+        self.rows.push(row);
+        // The rows are in memory three times over while they are encoded.
+        if self.rows.bytes() >= self.job.memory / 32 { self.write_rows() } else { Ok(()) }
+    }
+
+    fn write_rows(&mut self) -> Result<()> {
+        let writer = match &mut self.writer {
+            Some(writer) => writer,
+            none => none.insert(Writer::create(&self.path, &self.rows.schema)?),
+        };
+        self.part_bytes += self.rows.bytes();
+        writer.write(&self.rows.take())
+    }
+
+    pub fn end_source(&mut self, source: &Source, outcome: &Outcome) -> Result<()> {
+        for (shape, ..) in &outcome.recordings {
+            if self.metadata.shapes.iter().all(|known| known.rate != shape.rate) {
+                let (window, hop) = shape.sliding.unzip();
+                let frequencies = Plan::frequencies(&self.settings.features, shape.rate, self.settings.band);
+                self.metadata.shapes.push(WindowShape { rate: shape.rate, window, hop, frequencies });
+            }
+        }
+        let Some(folder) = &self.folder else { return Ok(()) };
+        self.metadata.sources.push(folder.stamp(source, outcome.span, &outcome.labels));
+        if self.part_bytes >= PART_BYTES || self.part_started.elapsed() >= self.part_time {
+            self.close_file()?;
+            (self.part_bytes, self.part_started) = (0, Instant::now());
+            self.part_time = (2 * self.part_time).min(LONGEST_PART_TIME);
+        }
+        Ok(())
+    }
+
+    fn close_file(&mut self) -> Result<()> {
+        self.write_rows()?;
+        let writer = self.writer.take().expect("writing rows makes a writer");
+        match &mut self.folder {
+            None => writer.finish(Some(&self.metadata), self.job.overwrite)?,
+            Some(folder) => {
+                folder.add_part(|| writer.finish(Some(&self.metadata), false))?;
+                self.path = folder.next_part();
+            }
+        }
+        self.metadata.sources.clear();
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        if self.folder.is_none() || !self.metadata.sources.is_empty() {
+            self.close_file()?;
+        }
+        self.folder.map_or(Ok(()), Folder::finish)
+    }
+}

@@ -1,0 +1,218 @@
+//! Reads several files at once, and hands on their windows in the order of the files.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::{Arc, Mutex};
+use std::thread::Scope;
+
+use rayon::ThreadPool;
+
+use super::discover::Source;
+use super::job::Job;
+use crate::Settings;
+use crate::read::{Fault, Format, Reading, Recording, fault};
+use crate::window::{Labeller, Run, Shape, SourceLabels, Tally, Timeline, Windower};
+
+/// More files at once gain nothing: each is read by all threads.
+const MOST_READERS: usize = 8;
+/// Files that each reader may be ahead by, and blocks that each file may be.
+const FILES_AHEAD: usize = 3;
+const BLOCKS_AHEAD: usize = 1;
+
+pub enum Event {
+    Windows(Run, Arc<Origin>),
+    /// Ends the events of a source. After a fault, its windows are void.
+    End(usize, Reading<Outcome>),
+}
+
+/// The recording that a run of windows comes from.
+pub struct Origin {
+    pub source: usize,
+    pub recording: usize,
+    /// Among the source's wanted channels.
+    pub first_channel: usize,
+    pub rate: f64,
+    pub epoch: Option<i64>,
+    pub labels: Arc<SourceLabels>,
+    pub label_shift: i64,
+    /// The bytes of the file that lie before this recording, and that each of its rows stands for.
+    pub progress: (f64, f64),
+}
+
+pub struct Outcome {
+    pub channels: Vec<String>,
+    pub labels: Arc<SourceLabels>,
+    /// For each recording, with its number of channels.
+    pub recordings: Vec<(Shape, usize, Tally)>,
+    /// In the labels' time.
+    pub span: [i64; 2],
+}
+
+#[derive(Clone, Copy)]
+pub struct Readers<'a> {
+    pub job: &'a Job,
+    pub settings: &'a Settings,
+    pub labeller: &'a Labeller,
+    pub sources: &'a [Source],
+    pub pool: &'a ThreadPool,
+}
+
+impl<'a> Readers<'a> {
+    /// The readers stop when the iterator is dropped.
+    pub fn start(self, scope: &'a Scope<'a, '_>) -> impl Iterator<Item = Event> + use<> {
+        let count = self.pool.current_num_threads().min(MOST_READERS).min(self.sources.len());
+        let blocks_alive = (count * FILES_AHEAD).min(self.sources.len()).max(1) * (BLOCKS_AHEAD + 2);
+        let block_bytes = (self.job.memory / 4 / blocks_alive).clamp(1 << 16, self.pool.current_num_threads() << 21);
+        let (queue, files) = sync_channel::<Receiver<Vec<Event>>>(count * (FILES_AHEAD - 1));
+        let next = Arc::new(Mutex::new((0..self.sources.len(), queue)));
+        for next in vec![next; count] {
+            scope.spawn(move || {
+                // A file takes its place in the queue under the lock, so the queue is in order.
+                let claim = || {
+                    let (indices, queue) = &mut *next.lock().ok()?;
+                    let (index, (sender, events)) = (indices.next()?, sync_channel(BLOCKS_AHEAD));
+                    queue.send(events).ok().map(|()| (index, sender))
+                };
+                while let Some((index, sender)) = claim() {
+                    self.send_file(index, block_bytes, &sender);
+                }
+            });
+        }
+        files.into_iter().flatten().flatten()
+    }
+
+    /// All work is done on the pool, so that `--threads` holds, and all waiting off it.
+    fn send_file(self, index: usize, block_bytes: usize, sender: &SyncSender<Vec<Event>>) {
+        let mut file = None;
+        loop {
+            let mut events = Vec::new();
+            let step = self.pool.install(|| {
+                contain_panics(|| match &mut file {
+                    None => file.insert(OpenFile::new(self, index, block_bytes)?).advance(&mut events),
+                    Some(file) => file.advance(&mut events),
+                })
+            });
+            let end = step.transpose().map(|outcome| Event::End(index, outcome));
+            let ended = end.is_some();
+            events.extend(end);
+            if sender.send(events).is_err() || ended {
+                return;
+            }
+        }
+    }
+}
+
+/// The libraries that decode some formats panic on some damage. That must cost one file, not the sweep.
+pub fn contain_panics<T>(read: impl FnOnce() -> Reading<T>) -> Reading<T> {
+    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        fault!("it is damaged in a way that its decoder does not expect ({})", message.unwrap_or("no detail"))
+    })
+}
+
+/// The recordings that have wanted channels, with the indices of those.
+pub fn open_wanted(job: &Job, source: &Source) -> Reading<Vec<(Recording, Vec<usize>)>> {
+    let recordings = Format::of_named(&source.path).open(&source.path, &job.conventions)?;
+    let wanted = job.choose(&recordings.iter().map(|recording| &recording.channels[..]).collect::<Vec<_>>())?;
+    Ok(recordings.into_iter().zip(wanted).filter(|(_, wanted)| !wanted.is_empty()).collect())
+}
+
+pub fn channel_names(recordings: &[(Recording, Vec<usize>)]) -> Vec<String> {
+    recordings
+        .iter()
+        .flat_map(|(recording, wanted)| wanted.iter().map(|&index| recording.channels[index].name.clone()))
+        .collect()
+}
+
+struct OpenFile<'a> {
+    readers: Readers<'a>,
+    index: usize,
+    block_bytes: usize,
+    waiting: VecDeque<(Recording, Vec<usize>)>,
+    current: Option<Current>,
+    bytes_per_row: f64,
+    outcome: Outcome,
+}
+
+struct Current {
+    timeline: Timeline,
+    windower: Windower,
+    shape: Shape,
+    channels: usize,
+    origin: Arc<Origin>,
+}
+
+impl<'a> OpenFile<'a> {
+    fn new(readers: Readers<'a>, index: usize, block_bytes: usize) -> Reading<Self> {
+        let source = &readers.sources[index];
+        let waiting = open_wanted(readers.job, source)?;
+        let labels = Arc::new(readers.labeller.of(&source.name, source.folder.as_deref())?);
+        let outcome =
+            Outcome { channels: channel_names(&waiting), labels, recordings: Vec::new(), span: [i64::MAX, i64::MIN] };
+        let bytes_per_row =
+            source.bytes as f64 / waiting.iter().map(|(recording, _)| recording.length as f64).sum::<f64>().max(1.0);
+        Ok(Self { readers, index, block_bytes, waiting: waiting.into(), current: None, bytes_per_row, outcome })
+    }
+
+    fn begin(&self, recording: Recording, wanted: Vec<usize>) -> Reading<Current> {
+        let Readers { job, settings, .. } = self.readers;
+        let (epoch, channels, name) = (recording.epoch, wanted.len(), recording.channels[wanted[0]].name.clone());
+        let timeline = Timeline::open(recording, wanted, self.block_bytes, job.rate)?;
+        let Some(rate) = timeline.rate else { fault!("it gives no rate for the channel `{name}`: give --rate") };
+        let shape = job.shape(settings, rate).map_err(|error| Fault(format!("at {rate} Hz, {error}")))?;
+        let done = &self.outcome.recordings;
+        let origin = Origin {
+            source: self.index,
+            recording: done.len(),
+            first_channel: done.iter().map(|(_, channels, _)| channels).sum(),
+            rate,
+            epoch,
+            labels: self.outcome.labels.clone(),
+            label_shift: self.outcome.labels.shift(epoch, timeline.first_time())?,
+            progress: (
+                done.iter().map(|(.., tally)| tally.rows as f64).sum::<f64>() * self.bytes_per_row,
+                self.bytes_per_row,
+            ),
+        };
+        let (_, shortest) = settings.features.most_demanding(rate, settings.band);
+        Ok(Current { timeline, windower: Windower::new(shape, shortest), shape, channels, origin: Arc::new(origin) })
+    }
+
+    /// Reads about one block. Returns the outcome once the file is done.
+    fn advance(&mut self, events: &mut Vec<Event>) -> Reading<Option<Outcome>> {
+        let mut bytes = 0;
+        while bytes < self.block_bytes / 2 {
+            let current = match (&mut self.current, self.waiting.is_empty()) {
+                (Some(current), _) => current,
+                (None, true) => {
+                    let Outcome { channels, labels, recordings, span } = &mut self.outcome;
+                    let (channels, recordings) = (std::mem::take(channels), std::mem::take(recordings));
+                    return Ok(Some(Outcome { channels, labels: labels.clone(), recordings, span: *span }));
+                }
+                (None, false) => {
+                    let (recording, wanted) = self.waiting.pop_front().expect("it is not empty");
+                    let current = self.begin(recording, wanted)?;
+                    self.current.insert(current)
+                }
+            };
+            let piece = current.timeline.next()?;
+            let ended = piece.is_none();
+            bytes += piece.as_ref().map_or(0, |piece| piece.block.rows() * current.channels * size_of::<f64>());
+            events.extend(
+                current.windower.push(piece)?.into_iter().map(|run| Event::Windows(run, current.origin.clone())),
+            );
+            if let Some(Current { windower: Windower { tally, .. }, shape, channels, origin, .. }) =
+                self.current.take_if(|_| ended)
+            {
+                if let Some([first, last]) =
+                    tally.span.map(|span| span.map(|time| time.saturating_add(origin.label_shift)))
+                {
+                    self.outcome.span = [self.outcome.span[0].min(first), self.outcome.span[1].max(last)];
+                }
+                self.outcome.recordings.push((shape, channels, tally));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,94 @@
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch, StringArray};
+use serde::Serialize;
+
+use super::job::Shard;
+use crate::table::{WindowShape, write_table};
+use crate::{Error, Result};
+
+pub(super) const SKIPPED_SUFFIX: &str = ".skipped.csv";
+
+/// What a sweep did. Counts of samples are summed over the channels.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The table.
+    #[serde(serialize_with = "lossy_path")]
+    pub output: PathBuf,
+    /// Files that were read in this run.
+    pub files: usize,
+    /// Files that the folder already held.
+    pub unchanged_files: usize,
+    /// Files that are no recordings, and were passed over.
+    pub stray_files: usize,
+    /// Files that could not be used.
+    pub skipped: Vec<Skipped>,
+    /// Where the list of those is kept.
+    pub skipped_list: Option<PathBuf>,
+    /// Windows, each counted once for all the channels that share it.
+    pub windows: u64,
+    /// Rows that were written.
+    pub rows: u64,
+    /// Rows that have a flag.
+    pub flagged_windows: u64,
+    /// Columns of features.
+    pub columns: usize,
+    /// Gaps, repeats and backward steps in time.
+    pub breaks: u64,
+    /// Samples that were read.
+    pub samples: u64,
+    /// Samples that lie in no window.
+    pub dropped_samples: u64,
+    /// The lengths in samples, at each rate that occurs.
+    pub shapes: Vec<WindowShape>,
+    /// `cpu`, `gpu`, or `gpu+cpu` if the CPU took over.
+    pub device: String,
+    /// The GPU's name.
+    pub adapter: Option<String>,
+    /// Wall-clock time.
+    pub seconds: f64,
+    /// Samples read, over that time.
+    pub samples_per_second: f64,
+    /// What else the user should know.
+    pub notices: Vec<String>,
+}
+
+/// A file that could not be used.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Skipped {
+    /// The file.
+    #[serde(serialize_with = "lossy_path")]
+    pub path: PathBuf,
+    /// The place in it, and what is wrong there.
+    pub cause: String,
+}
+
+pub(super) fn lossy_path<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&path.to_string_lossy())
+}
+
+impl Report {
+    /// Beside the output and not in it, since Polars refuses a folder with any file that is not Parquet.
+    pub(super) fn keep_skipped_list(&mut self, shard: Option<Shard>) -> Result<()> {
+        let output = std::path::absolute(&self.output).map_err(|cause| Error::output(&self.output, cause))?;
+        let mut name = output.file_name().unwrap_or_default().to_owned();
+        name.push(shard.map_or(String::new(), |shard| format!(".{shard}")) + SKIPPED_SUFFIX);
+        let path = if self.output.file_name().is_some() { &self.output } else { &output }.with_file_name(name);
+        if self.skipped.is_empty() {
+            // An earlier run's list is out of date.
+            _ = std::fs::remove_file(path);
+            return Ok(());
+        }
+        let column = |cell: fn(&Skipped) -> String| {
+            Arc::new(StringArray::from_iter_values(self.skipped.iter().map(cell))) as ArrayRef
+        };
+        let columns =
+            [("path", column(|file| file.path.display().to_string())), ("cause", column(|file| file.cause.clone()))];
+        write_table(&path, &RecordBatch::try_from_iter(columns).expect("the columns are equally long"), true)?;
+        self.skipped_list = Some(path);
+        Ok(())
+    }
+}

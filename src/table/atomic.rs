@@ -1,0 +1,49 @@
+//! Files that appear whole or not at all.
+
+use std::fs::File;
+use std::io::{self, Seek};
+use std::path::Path;
+
+use crate::{Error, Result};
+
+/// The start of the name of a file that is being put in place.
+pub const TEMPORARY_PREFIX: &str = ".spanwise-";
+
+/// The folder that holds `path`.
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Fails if `path` may not be written. Making its folder is left to [`draft`].
+pub fn check_free(path: &Path, overwrite: bool) -> Result<()> {
+    match path.symlink_metadata() {
+        Ok(_) if path.is_dir() => Err(Error::output(path, "it is a folder")),
+        Ok(_) if !overwrite => Err(Error::output(path, "it exists; give --overwrite to replace it")),
+        _ => Ok(()),
+    }
+}
+
+/// A file with no name, on the disk that `path` will be on. However the process ends, it leaves nothing behind.
+pub fn draft(path: &Path) -> Result<File> {
+    let folder = folder_of(path);
+    std::fs::create_dir_all(folder)
+        .and_then(|()| tempfile::tempfile_in(folder))
+        .map_err(|cause| Error::output(path, cause))
+}
+
+/// Gives a finished draft its name.
+pub fn publish(mut draft: File, path: &Path, overwrite: bool) -> Result<()> {
+    let mut place = || -> io::Result<()> {
+        let mut builder = tempfile::Builder::new();
+        // As for any new file, the umask then applies.
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        let mut named = builder.prefix(TEMPORARY_PREFIX).tempfile_in(folder_of(path))?;
+        draft.rewind()?;
+        io::copy(&mut draft, named.as_file_mut())?;
+        named.as_file().sync_all()?;
+        if overwrite { named.persist(path) } else { named.persist_noclobber(path) }?;
+        Ok(())
+    };
+    place().map_err(|cause| Error::output(path, cause))
+}

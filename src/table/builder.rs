@@ -1,0 +1,122 @@
+//! Collects rows, and turns them into Arrow columns.
+
+use std::sync::Arc;
+
+use arrow_array::builder::StringBuilder;
+use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch, TimestampMicrosecondArray};
+use arrow_buffer::{BooleanBuffer, NullBuffer};
+use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use rayon::prelude::*;
+
+use super::key::{Flags, Key};
+
+/// Columns that are gathered together, so that each line of the cache is read once.
+const COLUMNS_AT_ONCE: usize = 8;
+
+pub struct Row<'a> {
+    pub source: &'a str,
+    /// `None` in a wide table.
+    pub channel: Option<&'a str>,
+    pub label: Option<&'a str>,
+    pub key: Key,
+    /// NaN stands for null.
+    pub values: &'a [f64],
+}
+
+pub struct Builder {
+    pub schema: SchemaRef,
+    wide: bool,
+    width: usize,
+    sources: StringBuilder,
+    channels: StringBuilder,
+    labels: StringBuilder,
+    keys: Vec<Key>,
+    values: Vec<f64>,
+}
+
+impl Builder {
+    /// With `wide` channels, each gets every feature.
+    pub fn new(features: &[String], wide: Option<&[String]>) -> Self {
+        let columns: Vec<String> = match wide {
+            Some(channels) => channels
+                .iter()
+                .flat_map(|channel| features.iter().map(move |feature| format!("{channel}__{feature}")))
+                .collect(),
+            None => features.to_vec(),
+        };
+        let mut fields = vec![Field::new("source", DataType::Utf8, false)];
+        fields.extend(wide.is_none().then(|| Field::new("channel", DataType::Utf8, false)));
+        fields.extend([
+            Field::new("start_sample", DataType::Int64, false),
+            // Spark cannot read nanoseconds.
+            Field::new("start_time", DataType::Timestamp(TimeUnit::Microsecond, None), true),
+            Field::new("samples", DataType::Int64, false),
+            Field::new("rate", DataType::Float64, false),
+            Field::new("label", DataType::Utf8, true),
+            Field::new("flags", DataType::Utf8, false),
+            Field::new("missing_samples", DataType::Int64, false),
+        ]);
+        fields.extend(columns.iter().map(|name| Field::new(name, DataType::Float64, true)));
+        let (sources, channels, labels, keys, values) = Default::default();
+        Self {
+            schema: Arc::new(Schema::new(fields)),
+            wide: wide.is_some(),
+            width: columns.len(),
+            sources,
+            channels,
+            labels,
+            keys,
+            values,
+        }
+    }
+
+    pub fn push(&mut self, row: Row) {
+        self.sources.append_value(row.source);
+        self.channels.append_option(row.channel);
+        self.labels.append_option(row.label);
+        self.keys.push(row.key);
+        self.values.extend_from_slice(row.values);
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.values[..]) + size_of_val(&self.keys[..]) + self.sources.values_slice().len()
+    }
+
+    /// The rows so far, which it then forgets.
+    pub fn take(&mut self) -> RecordBatch {
+        let keys = std::mem::take(&mut self.keys);
+        let integers =
+            |field: fn(&Key) -> i64| -> ArrayRef { Arc::new(Int64Array::from_iter_values(keys.iter().map(field))) };
+        let times = keys.iter().map(|key| (key.dated != 0).then(|| key.time.saturating_add(500).div_euclid(1000)));
+        let mut flags = StringBuilder::new();
+        keys.iter().for_each(|key| flags.append_value(Flags::from_bits_retain(key.flags).names()));
+        let mut columns: Vec<ArrayRef> = vec![Arc::new(self.sources.finish())];
+        let channels = self.channels.finish();
+        columns.extend((!self.wide).then(|| Arc::new(channels) as ArrayRef));
+        columns.extend([
+            integers(|key| key.start_sample),
+            Arc::new(TimestampMicrosecondArray::from_iter(times)),
+            integers(|key| key.samples),
+            Arc::new(Float64Array::from_iter_values(keys.iter().map(|key| key.rate))),
+            Arc::new(self.labels.finish()),
+            Arc::new(flags.finish()),
+            integers(|key| key.missing_samples),
+        ]);
+        let groups = (0..self.width).into_par_iter().step_by(COLUMNS_AT_ONCE);
+        columns.par_extend(groups.flat_map_iter(|first| gather(&self.values, self.width, first)));
+        self.values.clear();
+        RecordBatch::try_new(self.schema.clone(), columns).expect("the columns are the schema's")
+    }
+}
+
+fn gather(values: &[f64], width: usize, first: usize) -> impl Iterator<Item = ArrayRef> + use<> {
+    let mut columns: Vec<_> =
+        (first..width.min(first + COLUMNS_AT_ONCE)).map(|_| Vec::with_capacity(values.len() / width)).collect();
+    for row in values.chunks_exact(width) {
+        columns.iter_mut().zip(&row[first..]).for_each(|(column, &value)| column.push(value));
+    }
+    columns.into_iter().map(|column: Vec<f64>| {
+        let defined = NullBuffer::new(BooleanBuffer::collect_bool(column.len(), |row| !column[row].is_nan()));
+        Arc::new(Float64Array::new(column.into(), Some(defined).filter(|defined| defined.null_count() > 0))) as ArrayRef
+    })
+}

@@ -1,0 +1,42 @@
+//! The columns that say which window a row describes.
+
+use bytemuck::{Pod, Zeroable};
+
+bitflags::bitflags! {
+    /// What is wrong or special about a window. The table has the names in lower case.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Flags: u32 {
+        const MISSING = 1;
+        const CONSTANT = 2;
+        const CLIPPED = 4;
+        const FILLED = 8;
+        const MIXED_LABEL = 16;
+    }
+}
+
+/// Plain data, so that rows can wait in a file.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Key {
+    pub start_sample: i64,
+    /// In nanoseconds: since 1970 if `dated`, or else from the start of the recording.
+    pub time: i64,
+    pub samples: i64,
+    pub rate: f64,
+    pub missing_samples: i64,
+    /// Indices into the source's lists; the label's is [`Key::NO_LABEL`] if it has none.
+    pub channel: u32,
+    pub label: u32,
+    pub flags: u32,
+    pub dated: u32,
+}
+
+impl Key {
+    pub const NO_LABEL: u32 = u32::MAX;
+}
+
+impl Flags {
+    pub fn names(self) -> String {
+        self.iter_names().map(|(name, _)| name.to_lowercase()).collect::<Vec<_>>().join(",")
+    }
+}

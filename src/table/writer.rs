@@ -1,0 +1,150 @@
+//! Arrow batches to a Parquet or CSV file.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::BufWriter;
+use std::path::{Path, PathBuf};
+
+use arrow_array::RecordBatch;
+use arrow_cast::display::{ArrayFormatter, FormatOptions};
+use arrow_schema::{DataType, SchemaRef};
+use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, ArrowWriter, ArrowWriterOptions, compute_leaves};
+use parquet::basic::Compression;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::SerializedFileWriter;
+use rayon::prelude::*;
+
+use super::atomic;
+use super::metadata::Metadata;
+use crate::{Error, Result};
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+/// Nothing appears at its path until it is finished.
+pub struct Writer {
+    path: PathBuf,
+    encoder: Encoder,
+}
+
+enum Encoder {
+    Parquet(Box<SerializedFileWriter<BufWriter<File>>>, ArrowRowGroupWriterFactory),
+    Csv(Box<csv::Writer<File>>),
+}
+
+pub fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+}
+
+impl Writer {
+    /// CSV if the path ends in `.csv`, or else Parquet.
+    pub fn create(path: &Path, schema: &SchemaRef) -> Result<Self> {
+        let file = atomic::draft(path)?;
+        let encoder =
+            if has_extension(path, "csv") { Encoder::csv(file, schema) } else { Encoder::parquet(file, schema) };
+        Ok(Self { path: path.to_owned(), encoder: encoder.map_err(|cause| Error::output(path, cause))? })
+    }
+
+    /// As one row group, a column to a thread.
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        if batch.num_rows() == 0 {
+            return Ok(());
+        }
+        self.encoder.write(batch).map_err(|cause| Error::output(&self.path, cause))
+    }
+
+    /// CSV has no place for metadata.
+    pub fn finish(self, metadata: Option<&Metadata>, overwrite: bool) -> Result<()> {
+        let file = self.encoder.finish(metadata).map_err(|cause| Error::output(&self.path, cause))?;
+        atomic::publish(file, &self.path, overwrite)
+    }
+}
+
+impl Encoder {
+    fn parquet(file: File, schema: &SchemaRef) -> Result<Self, Failure> {
+        // Features hardly repeat and hardly compress; the keys do both.
+        let mut properties =
+            WriterProperties::builder().set_dictionary_enabled(false).set_statistics_enabled(EnabledStatistics::Chunk);
+        for field in
+            schema.fields().iter().filter(|field| field.data_type() != &DataType::Float64 || !field.is_nullable())
+        {
+            let column = || field.name().as_str().into();
+            properties = properties
+                .set_column_dictionary_enabled(column(), true)
+                .set_column_compression(column(), Compression::SNAPPY);
+        }
+        // Without Arrow's own entry, readers show the footer's metadata as the schema's.
+        let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
+        let writer =
+            ArrowWriter::try_new_with_options(BufWriter::with_capacity(1 << 20, file), schema.clone(), options)?;
+        let (writer, columns) = writer.into_serialized_writer()?;
+        Ok(Self::Parquet(Box::new(writer), columns))
+    }
+
+    fn csv(file: File, schema: &SchemaRef) -> Result<Self, Failure> {
+        let mut writer = csv::Writer::from_writer(file);
+        writer.write_record(schema.fields().iter().map(|field| as_text(field.name()).into_owned()))?;
+        Ok(Self::Csv(Box::new(writer)))
+    }
+
+    fn write(&mut self, batch: &RecordBatch) -> Result<(), Failure> {
+        match self {
+            Self::Parquet(file, factory) => {
+                let writers = factory.create_column_writers(file.flushed_row_groups().len())?;
+                let columns = writers.into_par_iter().zip(&batch.schema_ref().fields()[..]).zip(batch.columns());
+                let chunks = columns.map(|((mut writer, field), column)| {
+                    compute_leaves(field, column)?.iter().try_for_each(|leaf| writer.write(leaf))?;
+                    writer.close()
+                });
+                let mut group = file.next_row_group()?;
+                for chunk in chunks.collect::<Vec<_>>() {
+                    chunk?.append_to_row_group(&mut group)?;
+                }
+                group.close()?;
+            }
+            Self::Csv(file) => {
+                let options = FormatOptions::default();
+                let formats = batch
+                    .columns()
+                    .iter()
+                    .map(|column| ArrayFormatter::try_new(column, &options))
+                    .collect::<Result<Vec<_>, _>>()?;
+                let mut cell = String::new();
+                for row in 0..batch.num_rows() {
+                    for (format, column) in formats.iter().zip(batch.columns()) {
+                        cell.clear();
+                        format.value(row).write(&mut cell)?;
+                        let is_text = column.data_type() == &DataType::Utf8;
+                        file.write_field(if is_text { as_text(&cell) } else { Cow::from(&cell) }.as_bytes())?;
+                    }
+                    file.write_record(None::<&[u8]>)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(self, metadata: Option<&Metadata>) -> Result<File, Failure> {
+        match self {
+            Self::Parquet(mut file, _) => {
+                if let Some(metadata) = metadata {
+                    file.append_key_value_metadata(metadata.to_entry()?);
+                }
+                Ok(file.into_inner()?.into_inner().map_err(|error| error.into_error())?)
+            }
+            Self::Csv(file) => Ok(file.into_inner().map_err(|error| error.into_error())?),
+        }
+    }
+}
+
+/// A spreadsheet would run text that starts like a formula. An apostrophe stops it.
+fn as_text(text: &str) -> Cow<'_, str> {
+    let formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !text.parse::<f64>().is_ok_and(f64::is_finite);
+    if formula { format!("'{text}").into() } else { text.into() }
+}
+
+/// Writes a whole small table.
+pub fn write_table(path: &Path, batch: &RecordBatch, overwrite: bool) -> Result<()> {
+    let mut writer = Writer::create(path, batch.schema_ref())?;
+    writer.write(batch)?;
+    writer.finish(None, overwrite)
+}

@@ -1,0 +1,238 @@
+//! The rate that timestamps imply, and the places where they break from it.
+
+use crate::read::calendar::SECOND;
+use crate::read::{Reading, fault};
+
+/// A stretch this long whose pace is off by over [`RATE_CHANGE`] has another rate, not jitter.
+const PACE_SAMPLES: u64 = 4096;
+const RATE_CHANGE: f64 = 0.02;
+
+/// Follows a recording's timestamps. All times are in nanoseconds.
+#[derive(Debug)]
+pub struct Clock {
+    pub period: f64,
+    /// The step to which the stamps are rounded, if that is over half a period; otherwise zero.
+    tick: f64,
+    last: Option<i64>,
+    /// Samples since the stamp last changed, and whether the stretch began among them.
+    unchanged: u32,
+    first_tick: bool,
+    /// How late the last stamp was against a smoothed clock.
+    lateness: f64,
+    /// The time and the count of samples since the pace was last checked.
+    pace: (i64, u64),
+}
+
+impl Clock {
+    /// From the first stamps of a recording.
+    pub fn estimate(times: &[i64]) -> Reading<Self> {
+        let steps: Vec<i64> = times.windows(2).map(|pair| pair[1] - pair[0]).collect();
+        let mut forward: Vec<_> = steps.iter().copied().filter(|&step| step > 0).collect();
+        if 2 * forward.len() <= steps.iter().filter(|&&step| step != 0).count() {
+            fault!(
+                "its times do not advance, so they give no rate; to do without them, give --time-column none and --rate"
+            );
+        }
+        let middle = (forward.len() - 1) / 2;
+        let median = *forward.select_nth_unstable(middle).1;
+        let (period, tick) =
+            coarser_than_samples(&steps, median).or_else(|| rounded_to_ticks(&steps, median)).unwrap_or_else(|| {
+                let usual = |around: f64| {
+                    mean(steps.iter().map(|&step| step as f64).filter(|step| (step - around).abs() <= around / 2.0))
+                };
+                (usual(usual(median as f64)), 0.0)
+            });
+        let mut trial = Self::new(period, tick);
+        let breaks = times.iter().filter(|&&time| trial.breaks_at(time).unwrap_or(false)).count();
+        if !period.is_finite() || (breaks > 1 && 5 * breaks > forward.len()) {
+            let seconds = |step: Option<&i64>| *step.unwrap_or(&0) as f64 / SECOND as f64;
+            let (least, most) = (seconds(steps.iter().min()), seconds(steps.iter().max()));
+            fault!(
+                "the sampling is uneven, with steps from {least} to {most} s; resample it, or give --time-column none and --rate"
+            );
+        }
+        Ok(Self::new(period, tick))
+    }
+
+    fn new(period: f64, tick: f64) -> Self {
+        Self { period, tick, last: None, unchanged: 0, first_tick: true, lateness: 0.0, pace: (0, 0) }
+    }
+
+    /// Takes the next stamp, and says whether a gap, a repeat or a backward step comes before it.
+    #[inline]
+    pub fn breaks_at(&mut self, time: i64) -> Reading<bool> {
+        let Some(last) = self.last.replace(time) else {
+            self.pace = (time, 0);
+            return Ok(false);
+        };
+        let step = (time - last) as f64;
+        let broken =
+            if self.tick > self.period { self.breaks_between_ticks(step) } else { self.breaks_in_jitter(step) };
+        self.pace.1 += 1;
+        if broken {
+            (self.unchanged, self.first_tick, self.lateness, self.pace) = (0, true, 0.0, (time, 0));
+        } else if self.pace.1 == PACE_SAMPLES {
+            self.check_pace(time)?;
+        }
+        Ok(broken)
+    }
+
+    /// One stamp that is merely late or early is followed by one back on the smoothed clock.
+    fn breaks_in_jitter(&mut self, step: f64) -> bool {
+        let allowed = (self.period / 2.0).max(self.tick);
+        let late = self.lateness + step - self.period;
+        self.lateness = 0.875 * late;
+        step <= 0.0 || ((step - self.period).abs() > allowed && late.abs() > allowed)
+    }
+
+    /// Several samples share each stamp, so it is their number that shows a loss or a repeat.
+    fn breaks_between_ticks(&mut self, step: f64) -> bool {
+        self.unchanged += 1;
+        let surplus = f64::from(self.unchanged) - self.tick / self.period;
+        let allowed = 1.0 + 0.01 * self.tick / self.period;
+        if step == 0.0 {
+            return surplus + 1.0 > allowed;
+        }
+        let too_few = !self.first_tick && surplus < -allowed;
+        (self.unchanged, self.first_tick) = (0, false);
+        too_few || (step - self.tick).abs() > self.tick / 2.0
+    }
+
+    /// Call this at the end too.
+    pub fn check_pace(&mut self, time: i64) -> Reading<()> {
+        let (elapsed, expected) = ((time - self.pace.0) as f64, self.pace.1 as f64 * self.period);
+        if (elapsed - expected).abs() > RATE_CHANGE * expected + 16.0 * self.period + self.tick {
+            let (before, after) = (SECOND as f64 / self.period, SECOND as f64 * self.pace.1 as f64 / elapsed);
+            fault!("the rate changes within the file, between {before:.4} and {after:.4} Hz; split it there");
+        }
+        self.pace = (time, 0);
+        Ok(())
+    }
+}
+
+fn mean(values: impl Iterator<Item = f64>) -> f64 {
+    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    sum / count
+}
+
+/// Clocks round to a power of ten of seconds, or to minutes.
+fn is_tick(step: i64) -> bool {
+    let near = |round: f64| (step as f64 / round - 1.0).abs() < 1e-3;
+    near(10f64.powf((step as f64).log10().round())) || near(60e9)
+}
+
+/// The period and tick of stamps that repeat because the samples come faster than the clock ticks.
+fn coarser_than_samples(steps: &[i64], tick: i64) -> Option<(f64, f64)> {
+    let is_one_tick = |step: i64| (step - tick).abs() <= tick / 2;
+    let runs = steps.split_inclusive(|&step| step != 0).skip(1).filter(|run| is_one_tick(run[run.len() - 1]));
+    let mut counts: Vec<_> = runs.map(<[i64]>::len).collect();
+    // One stuck stretch is a fault. Rounding repeats stamps all along.
+    let repeating = counts.iter().filter(|&&count| count > 1).count();
+    if !is_tick(tick) || repeating == 0 || 50 * repeating < counts.len() || (repeating < 3 && repeating < counts.len())
+    {
+        return None;
+    }
+    let middle = counts.len() / 2;
+    let usual = *counts.select_nth_unstable(middle).1;
+    let per_tick =
+        mean(counts.iter().filter(|count| count.abs_diff(usual) <= 1 + usual / 100).map(|&count| count as f64));
+    (per_tick > 1.0).then_some((tick as f64 / per_tick, tick as f64))
+}
+
+/// The period and tick of stamps whose steps are one or two ticks, in the even pattern that rounding gives.
+fn rounded_to_ticks(steps: &[i64], median: i64) -> Option<(f64, f64)> {
+    let tick = [median, median / 2].into_iter().find(|&tick| tick > 0 && is_tick(tick))?;
+    let ticks = |step: i64| (step + tick / 2) / tick;
+    let rarer = 3 - ticks(median);
+    let places: Vec<_> = (0..steps.len())
+        .filter(|&at| ticks(steps[at]) == rarer && (steps[at] - rarer * tick).abs() <= tick / 100)
+        .collect();
+    let spacing = steps.len() as f64 / places.len() as f64;
+    let even = places.windows(2).filter(|pair| ((pair[1] - pair[0]) as f64 - spacing).abs() < 1.5).count();
+    let period = mean(steps.iter().filter(|&&step| (1..=2).contains(&ticks(step))).map(|&step| step as f64));
+    (places.len() >= 8 && spacing <= 50.0 && 10 * even >= 8 * places.len()).then_some((period, tick as f64))
+}
+
+/// The round rate within 0.1% of `measured`, so that an archive's files share one plan; failing that, six digits of it.
+pub fn nominal_rate(measured: f64) -> f64 {
+    let digits = |value: f64, count: usize| format!("{value:.*e}", count - 1).parse().unwrap_or(value);
+    let of_period = 1.0 / digits(1.0 / measured, 2);
+    let binary = |tens: f64| tens * (measured / tens).log2().round().exp2();
+    let candidates = [
+        if measured < 1.0 { of_period } else { digits(measured, 2) },
+        binary(1.0),
+        binary(10.0),
+        binary(100.0),
+        digits(2.0 * measured, 2) / 2.0,
+        digits(4.0 * measured, 2) / 4.0,
+        of_period,
+    ];
+    candidates.into_iter().find(|rate| (rate / measured - 1.0).abs() <= 1e-3).unwrap_or(digits(measured, 6))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// The nominal rate, and the rows before which the stamps break.
+    fn follow(seconds: impl IntoIterator<Item = f64>) -> Result<(f64, Vec<usize>), String> {
+        let times: Vec<_> = seconds.into_iter().map(|time| (time * 1e9).round() as i64).collect();
+        let mut clock = Clock::estimate(&times[..times.len().min(10_000)]).map_err(|fault| fault.0)?;
+        let mut breaks = Vec::new();
+        for (row, &time) in times.iter().enumerate() {
+            breaks.extend(clock.breaks_at(time).map_err(|fault| fault.0)?.then_some(row));
+        }
+        Ok((nominal_rate(1e9 / clock.period), breaks))
+    }
+
+    fn at(rate: f64, samples: impl IntoIterator<Item = usize>) -> impl Iterator<Item = f64> {
+        samples.into_iter().map(move |sample| sample as f64 / rate)
+    }
+
+    #[test]
+    fn gaps_repeats_and_backward_steps_break() {
+        let samples = (0..100).chain(101..200).chain(199..300).chain(250..400);
+        assert_eq!(follow(at(100.0, samples)), Ok((100.0, vec![100, 199, 300])));
+        assert_eq!(follow(at(100.0, (0..100).chain([99; 50]).chain(150..900))).unwrap().1.len(), 51);
+    }
+
+    #[test]
+    fn rounded_stamps_give_the_true_rate_and_still_show_a_gap() {
+        for (rate, tick) in
+            [(128.0, 1e-3), (512.0, 1e-3), (800.0, 1e-3), (1024.0, 1e-3), (2048.0, 1e-3), (200.0, 0.01), (100.0, 1.0)]
+        {
+            let times = at(rate, (37..5000).chain(5400..20_000)).map(|time| (time / tick + 1e-6).floor() * tick);
+            assert_eq!(follow(times), Ok((rate, vec![4963])), "{rate} Hz rounded to {tick} s");
+        }
+    }
+
+    #[test]
+    fn uneven_or_changing_sampling_is_refused() {
+        assert!(follow([1.0, 2.0, 4.0, 7.0, 8.0].map(|day| day * 86_400.0)).unwrap_err().contains("uneven"));
+        assert!(follow([5.0; 20]).unwrap_err().contains("do not advance"));
+        let faster = at(100.0, 0..20_000).chain(at(128.0, 25_600..40_000));
+        assert!(follow(faster).unwrap_err().contains("the rate changes"));
+    }
+
+    #[test]
+    fn rates_snap_only_to_near_round_ones() {
+        for (measured, nominal) in
+            [(99.95, 100.0), (1023.6, 1024.0), (25_610.0, 25_600.0), (62.48, 62.5), (100.3, 100.3)]
+        {
+            assert_eq!(nominal_rate(measured), nominal);
+        }
+        assert_eq!(nominal_rate(1.0 / 1800.4), 1.0 / 1800.0);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases(32))]
+
+        #[test]
+        fn jitter_is_no_break_but_a_lost_sample_is(jitter in prop::collection::vec(-0.22..0.22, 3000), lost in 10..2990usize) {
+            let times = jitter.iter().enumerate().filter(|&(i, _)| i != lost).map(|(i, late)| (i as f64 + late) / 250.0);
+            prop_assert_eq!(follow(times), Ok((250.0, vec![lost])));
+        }
+    }
+}
