@@ -33,7 +33,13 @@ impl Samples {
         }
     }
 
-    pub fn append_to(&self, out: &mut Vec<f64>) {
+    pub fn to_f64(&self) -> Vec<f64> {
+        let mut values = Vec::new();
+        self.append_to(&mut values);
+        values
+    }
+
+    fn append_to(&self, out: &mut Vec<f64>) {
         match self {
             Self::F32(samples) => out.extend(samples.iter().map(|&sample| f64::from(sample))),
             Self::F64(samples) => out.extend_from_slice(samples),

@@ -89,6 +89,10 @@ pub fn is_counter(header: &str, values: &[f64]) -> bool {
 #[derive(Clone, Copy, Debug)]
 pub struct TimeScale {
     nanoseconds: f64,
+    /// The number at which the time is zero.
+    origin: f64,
+    /// Nanoseconds that the numbers are precise to.
+    grain: i64,
     /// The numbers count from 1970.
     pub dated: bool,
 }
@@ -104,13 +108,24 @@ impl TimeScale {
         // From 1985 to 2096.
         let is_date = |nanoseconds: &f64| (0.5e18..4e18).contains(&(first * nanoseconds));
         let nanoseconds = stated.or_else(|| [1e9, 1e6, 1e3, 1.0].into_iter().find(is_date)).unwrap_or(1e9);
-        Self { nanoseconds, dated: is_date(&nanoseconds) }
+        let dated = is_date(&nanoseconds);
+        // An f64 holds a Unix time to a quarter of a microsecond.
+        Self { nanoseconds, origin: 0.0, grain: if dated { 1000 } else { 1 }, dated }
+    }
+
+    /// MATLAB's date numbers count days from the year 0, to ten microseconds. `None` unless `first` lies from 1950 to 2100.
+    pub fn matlab(first: f64) -> Option<Self> {
+        (712_224.0..767_011.0).contains(&first).then_some(Self {
+            nanoseconds: 86_400e9,
+            origin: 719_529.0,
+            grain: 100_000,
+            dated: true,
+        })
     }
 
     pub fn convert(self, value: f64) -> Option<i64> {
-        // An f64 holds a Unix time to a quarter of a microsecond.
-        let grain = if self.dated { 1000 } else { 1 };
-        let grains = value * (self.nanoseconds / grain as f64);
+        let grain = self.grain;
+        let grains = (value - self.origin) * (self.nanoseconds / grain as f64);
         (grains.abs() < 4.6e18 / grain as f64).then(|| (grains + 0.5f64.copysign(grains)) as i64 * grain)
     }
 }

@@ -1,13 +1,23 @@
 //! Files to recordings: channels that share a clock, read as a stream of blocks.
 
+mod arrays;
 mod block;
+mod bytes;
 pub mod calendar;
 mod columns;
 mod grid;
+mod hdf5;
+mod mat;
+mod mseed;
 mod npy;
+mod number;
 mod parquet;
-mod raw;
+mod store;
+mod stored;
+mod tdms;
 pub mod text;
+mod wav;
+mod xlsx;
 
 use std::fs::File;
 use std::path::Path;
@@ -69,10 +79,14 @@ pub struct Recording {
     pub channels: Vec<Channel>,
     /// In Hz, if the file states it.
     pub rate: Option<f64>,
+    /// Each row has a time.
+    pub stamped: bool,
     /// The date at which the blocks' times are zero, in nanoseconds since 1970. `None` if they are only elapsed times.
     pub epoch: Option<i64>,
     /// Samples in each channel: exact for binary formats, a guess for text.
     pub length: u64,
+    /// Something odd about the file that the user should know.
+    pub note: Option<String>,
     pub blocks: Box<dyn Blocks>,
 }
 
@@ -95,11 +109,18 @@ const FORMATS: &[Format] = &[
     Format { name: "text", extensions: &["csv", "tsv", "lvm", "txt", "dat", "asc"], open: text::open },
     Format { name: "Parquet", extensions: &["parquet", "pq"], open: parquet::open },
     Format { name: "NPY", extensions: &["npy"], open: npy::open },
+    Format { name: "MAT", extensions: &["mat"], open: mat::open },
+    Format { name: "HDF5", extensions: &["h5", "hdf5", "hdf", "he5"], open: hdf5::open },
+    Format { name: "TDMS", extensions: &["tdms"], open: tdms::open },
+    Format { name: "miniSEED", extensions: &["mseed", "mseed2", "mseed3", "miniseed", "msd", "ms"], open: mseed::open },
+    Format { name: "WAV", extensions: &["wav", "wave"], open: wav::open },
+    Format { name: "XLSX", extensions: &["xlsx", "xlsm"], open: xlsx::open },
 ];
 
 impl Format {
     pub fn of(path: &Path) -> Option<&'static Self> {
-        let extension = extension(path);
+        // Seismic archives end each name with the day of the year.
+        let extension = Some(extension(path)).filter(|_| !is_seismic_day(path)).unwrap_or("mseed".into());
         let known = |format: &&Self| format.extensions.contains(&extension.as_str());
         FORMATS.iter().find(known).filter(|format| format.name == "text" || !is_gzip(path))
     }
@@ -112,7 +133,7 @@ impl Format {
     /// Whether a file found in a folder is meant as a recording, as opposed to a note or a picture.
     pub fn is_recording(path: &Path) -> bool {
         match extension(path).as_str() {
-            "txt" | "dat" | "asc" => !text::is_prose(path),
+            "txt" | "dat" | "asc" => !text::Source::open(path).is_ok_and(text::Source::is_prose),
             "parquet" => !parquet::holds_features(path),
             _ => Self::of(path).is_some(),
         }
@@ -127,6 +148,13 @@ impl Format {
         columns::make_unique(recordings.iter_mut().flat_map(|recording| &mut recording.channels));
         Ok(recordings)
     }
+}
+
+/// `NET.STA.LOC.CHA.D.2024.123`
+fn is_seismic_day(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_number = |part: &str, digits| part.len() == digits && part.bytes().all(|byte| byte.is_ascii_digit());
+    matches!(name.split('.').collect::<Vec<_>>()[..], [_, _, _, _, "D", year, day] if is_number(year, 4) && is_number(day, 3))
 }
 
 fn is_gzip(path: &Path) -> bool {

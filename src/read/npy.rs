@@ -1,49 +1,43 @@
 //! NumPy's `.npy`: a vector, or a matrix whose samples run along its longer axis.
 
-use std::io::{Read, Seek};
 use std::path::Path;
-use std::sync::Arc;
 
 use ndarray_npy::npy::header::Header;
 
-use super::raw::{Kind, Number, RawArray, Store};
-use super::{Conventions, Reading, Recording, fault, open_file};
+use super::arrays::{self, Variable};
+use super::number::{Kind, Number};
+use super::store::Store;
+use super::stored::{Axes, Stored};
+use super::{Conventions, Reading, Recording, fault};
 
 /// NumPy itself refuses longer ones.
-const LONGEST_HEADER: usize = 10_000;
+const LONGEST_HEADER: u32 = 10_000;
 
-pub fn open(path: &Path, _: &Conventions) -> Reading<Vec<Recording>> {
-    let (mut file, size) = open_file(path)?;
-    let mut start = Vec::new();
-    file.by_ref().take(12 + LONGEST_HEADER as u64).read_to_end(&mut start)?;
-    if let [.., 2 | 3, _, a, b, c, d] = start[..start.len().min(12)]
-        && u32::from_le_bytes([a, b, c, d]) as usize > LONGEST_HEADER
+pub fn open(path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
+    let store = Store::open(path)?;
+    let start = store.up_to(0, 12 + u64::from(LONGEST_HEADER))?;
+    if matches!(start[..], [_, _, _, _, _, _, 2 | 3, _, a, b, c, d, ..] if u32::from_le_bytes([a, b, c, d]) > LONGEST_HEADER)
     {
         fault!("it is no NPY file of plain numbers: its header is too long");
     }
-    let mut cursor = std::io::Cursor::new(start);
-    let header = match Header::from_reader(&mut cursor) {
+    let mut rest = &start[..];
+    let header = match Header::from_reader(&mut rest) {
         Ok(header) => header,
-        Err(cause) => fault!("it is no NPY file, or its header is damaged: {cause}"),
+        Err(cause) => {
+            fault!("it is no NPY file, or its header is damaged: {}", cause.to_string().lines().next().unwrap_or(""))
+        }
     };
     let Some(number) = header.type_descriptor.as_string().and_then(|descriptor| number(descriptor)) else {
         fault!("its type {} is no real number; save floats or integers", header.type_descriptor);
     };
-    let mut axes: Vec<_> = header.shape.iter().map(|&length| length as u64).collect();
-    if axes.len() > 2 {
-        axes.retain(|&length| length != 1);
-    }
-    let (first, second) = match axes[..] {
-        [rows] => (rows, 1),
-        [first, second] => (first, second),
-        _ => fault!("its array has {} dimensions; a recording has one or two", axes.len()),
+    let shape: Vec<_> = header.shape.iter().map(|&length| length as u64).collect();
+    let Some(axes) = Axes::of(&shape)? else {
+        fault!("its array has {} dimensions; a recording has one or two", shape.len())
     };
-    let fortran = header.layout.is_fortran();
-    let shape = if fortran { [first, second] } else { [second, first] };
-    let offset = cursor.stream_position()?;
-    let array =
-        RawArray::new(Store::File(Arc::new(file)), offset, size - offset, number, shape, (first >= second) != fortran)?;
-    Ok(vec![array.into_recording(None)])
+    let (offset, interleaved) =
+        ((start.len() - rest.len()) as u64, axes.interleaved(&shape, !header.layout.is_fortran()));
+    let stored = Stored::array(store.clone(), offset, store.size() - offset, number, axes, interleaved)?;
+    arrays::recordings(vec![Variable::new(None, None, axes.rows, axes.channels, stored)], conventions)
 }
 
 fn number(descriptor: &str) -> Option<Number> {

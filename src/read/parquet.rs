@@ -12,9 +12,9 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use rayon::prelude::*;
 
+use super::arrays::rows_in;
 use super::calendar::{self, DateOrder};
 use super::columns::{TimeChoice, TimeScale, is_counter, looks_like_time, name_and_unit, names_time};
-use super::raw::rows_in;
 use super::{Block, Blocks, Channel, Conventions, Reading, Recording, Samples, Times, fault, open_file};
 use crate::table::is_feature_table;
 
@@ -87,7 +87,15 @@ pub fn open(path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
     let channels =
         table.signals.iter().map(|&column| Channel::new(&headers[column], name_and_unit(&headers[column]).1)).collect();
     let epoch = table.time.is_some_and(|(_, coding)| coding.dated()).then_some(0);
-    Ok(vec![Recording { channels, rate: None, epoch, length, blocks: Box::new(table) }])
+    Ok(vec![Recording {
+        channels,
+        rate: None,
+        stamped: table.time.is_some(),
+        epoch,
+        length,
+        note: None,
+        blocks: Box::new(table),
+    }])
 }
 
 impl TimeCoding {
@@ -183,7 +191,8 @@ impl Blocks for Table {
         if self.readers.is_empty() {
             let columns =
                 wanted.iter().map(|&channel| self.signals[channel]).chain(self.time.map(|(column, _)| column));
-            let rows = rows_in(bytes, wanted.len() + 1, false, u64::MAX);
+            let rows = rows_in(bytes, wanted.len() + 1)
+                .min(self.metadata.metadata().file_metadata().num_rows().max(1) as usize);
             self.readers = columns.map(|column| self.reader(column, rows)).collect::<Reading<_>>()?;
         }
         let batches = self

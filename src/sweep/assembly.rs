@@ -11,6 +11,9 @@ use crate::table::{Key, Row};
 use crate::window::Tally;
 use crate::{Error, Result};
 
+/// An archive of like files has the same note on each.
+const MOST_NOTES: usize = 20;
+
 pub struct Assembly<'a> {
     sources: &'a [Source],
     columns: usize,
@@ -90,6 +93,8 @@ impl<'a> Assembly<'a> {
             held.drain(|key, values| emit(key, Some(&outcome.channels[key.channel as usize]), values), failed)?;
         }
         self.report.files += 1;
+        let notes = outcome.notes.iter().map(|note| format!("{}: {note}", source.path.display()));
+        self.report.notices.extend(notes.take(MOST_NOTES.saturating_sub(self.report.notices.len())));
         for &(_, channels, tally) in &outcome.recordings {
             self.count(channels as u64, tally);
         }

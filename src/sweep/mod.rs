@@ -121,7 +121,7 @@ pub fn sweep(extractor: &mut Extractor, job: &Job, mut progress: impl FnMut(Prog
     report.shapes = output.shapes().to_vec();
     pool.install(|| output.finish())?;
     report.device = device(extractor.adapter().is_some()).into();
-    report.notices = extractor.take_notices();
+    report.notices.extend(extractor.take_notices());
     if let Err(error) = report.keep_skipped_list(job.shard) {
         report.notices.push(error.to_string());
     }

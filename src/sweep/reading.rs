@@ -40,8 +40,10 @@ pub struct Origin {
     pub progress: (f64, f64),
 }
 
+#[derive(Default)]
 pub struct Outcome {
     pub channels: Vec<String>,
+    pub notes: Vec<String>,
     pub labels: Arc<SourceLabels>,
     /// For each recording, with its number of channels.
     pub recordings: Vec<(Shape, usize, Tally)>,
@@ -115,7 +117,24 @@ pub fn contain_panics<T>(read: impl FnOnce() -> Reading<T>) -> Reading<T> {
 pub fn open_wanted(job: &Job, source: &Source) -> Reading<Vec<(Recording, Vec<usize>)>> {
     let recordings = Format::of_named(&source.path).open(&source.path, &job.conventions)?;
     let wanted = job.choose(&recordings.iter().map(|recording| &recording.channels[..]).collect::<Vec<_>>())?;
-    Ok(recordings.into_iter().zip(wanted).filter(|(_, wanted)| !wanted.is_empty()).collect())
+    let mut chosen: Vec<_> = recordings.into_iter().zip(wanted).filter(|(_, wanted)| !wanted.is_empty()).collect();
+    if job.channels.is_empty() && job.rate.is_none() {
+        pass_over_untimed(&mut chosen);
+    }
+    Ok(chosen)
+}
+
+/// Beside a recording, files keep small arrays with no rate, such as the places of the sensors.
+fn pass_over_untimed(recordings: &mut Vec<(Recording, Vec<usize>)>) {
+    let is_timed = |recording: &Recording| recording.rate.is_some() || recording.stamped;
+    let longest =
+        recordings.iter().filter(|(recording, _)| is_timed(recording)).map(|(recording, _)| recording.length).max();
+    let untimed: Vec<_> =
+        recordings.extract_if(.., |(recording, _)| !is_timed(recording) && Some(recording.length) < longest).collect();
+    if let [first, others @ ..] = &channel_names(&untimed)[..] {
+        recordings[0].0.note =
+            Some(format!("`{first}` and {} more short channels have no rate, and were passed over", others.len()));
+    }
 }
 
 pub fn channel_names(recordings: &[(Recording, Vec<usize>)]) -> Vec<String> {
@@ -148,8 +167,14 @@ impl<'a> OpenFile<'a> {
         let source = &readers.sources[index];
         let waiting = open_wanted(readers.job, source)?;
         let labels = Arc::new(readers.labeller.of(&source.name, source.folder.as_deref())?);
-        let outcome =
-            Outcome { channels: channel_names(&waiting), labels, recordings: Vec::new(), span: [i64::MAX, i64::MIN] };
+        let notes = waiting.iter().filter_map(|(recording, _)| recording.note.clone()).collect();
+        let outcome = Outcome {
+            channels: channel_names(&waiting),
+            notes,
+            labels,
+            recordings: Vec::new(),
+            span: [i64::MAX, i64::MIN],
+        };
         let bytes_per_row =
             source.bytes as f64 / waiting.iter().map(|(recording, _)| recording.length as f64).sum::<f64>().max(1.0);
         Ok(Self { readers, index, block_bytes, waiting: waiting.into(), current: None, bytes_per_row, outcome })
@@ -185,11 +210,7 @@ impl<'a> OpenFile<'a> {
         while bytes < self.block_bytes / 2 {
             let current = match (&mut self.current, self.waiting.is_empty()) {
                 (Some(current), _) => current,
-                (None, true) => {
-                    let Outcome { channels, labels, recordings, span } = &mut self.outcome;
-                    let (channels, recordings) = (std::mem::take(channels), std::mem::take(recordings));
-                    return Ok(Some(Outcome { channels, labels: labels.clone(), recordings, span: *span }));
-                }
+                (None, true) => return Ok(Some(std::mem::take(&mut self.outcome))),
                 (None, false) => {
                     let (recording, wanted) = self.waiting.pop_front().expect("it is not empty");
                     let current = self.begin(recording, wanted)?;

@@ -77,8 +77,7 @@ fn interpolate(column: &mut Samples, longest: usize) -> Vec<Range<usize>> {
         );
     }
     if !runs.is_empty() {
-        let mut values = Vec::new();
-        column.append_to(&mut values);
+        let mut values = column.to_f64();
         for run in &runs {
             let (before, after) = (values[run.start - 1], values[run.end]);
             for (value, step) in values[run.clone()].iter_mut().zip(1..) {

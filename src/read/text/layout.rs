@@ -34,7 +34,9 @@ fn is_value(kind: Kind) -> bool {
 
 /// The separator under which most of the text is values, and how many bytes those are.
 pub fn separator(lines: &[&[u8]]) -> (u8, usize) {
-    let typical = || lines.iter().rev().filter(|line| !line.trim_ascii().is_empty()).take(TYPICAL_LINES);
+    let typical = || {
+        lines.iter().rev().filter(|line| !line.trim_ascii().is_empty()).take(TYPICAL_LINES.min(lines.len().div_ceil(2)))
+    };
     let score = |separator| {
         let cells = typical().flat_map(|line| Cells::new(line, separator));
         let values = cells.filter(|cell| cell::kind(cell) != Kind::Text);
@@ -48,8 +50,10 @@ pub fn separator(lines: &[&[u8]]) -> (u8, usize) {
         (covered, lines.iter().take(TYPICAL_LINES).any(is_header), width > 1)
     };
     let scores = SEPARATORS.into_iter().rev().map(|separator| (separator, score(separator)));
-    let best =
-        scores.max_by_key(|&(separator, (covered, header, several))| (covered, separator != b' ', header, several));
+    // Spaces also split titles and remarks into a few more numbers, so they must win clearly.
+    let best = scores.max_by_key(|&(separator, (covered, header, several))| {
+        (covered * if separator == b' ' { 4 } else { 5 }, header, several)
+    });
     best.map_or((b',', 0), |(separator, score)| (separator, score.0))
 }
 
@@ -70,14 +74,12 @@ impl Layout {
             })
             .collect();
 
-        let is_row = |line: &[u8]| {
-            let row = kinds_of(line);
+        let matches = |line: &[u8]| {
             let expected =
-                || kinds.iter().zip(&row).filter(|(kind, found)| is_value(**kind) && **found != Kind::Missing);
-            let matching = expected().filter(|(kind, found)| kind == found).count();
-            let leads = expected().next().is_some_and(|(kind, found)| kind == found);
-            !is_comment(line) && (leads || 2 * matching > expected().count())
+                kinds.iter().zip(kinds_of(line)).filter(|(kind, found)| is_value(**kind) && *found != Kind::Missing);
+            expected.map(|(kind, found)| *kind == found).collect::<Vec<_>>()
         };
+        let is_row = |line: &[u8]| !is_comment(line) && matches(line).first() == Some(&true);
         let is_header = |line: &[u8]| {
             !is_row(line) && kinds_of(line).iter().filter(|&&kind| kind == Kind::Text).count() * 2 > width
         };
@@ -85,9 +87,19 @@ impl Layout {
         let is_full = |line: &[u8]| {
             is_row(line) && 2 * kinds_of(line).iter().filter(|&&kind| kind != Kind::Missing).count() > width
         };
-        let first_full = lines.iter().position(|line| is_full(line)).unwrap_or(0);
-        let after_header = lines[..first_full].iter().rposition(|line| is_header(line)).map_or(0, |header| header + 1);
-        let first_row = (after_header..lines.len()).find(|&index| is_row(lines[index])).unwrap_or(lines.len());
+        let names_of_lvm = lines.iter().position(|line| line.starts_with(b"X_Value"));
+        let first_full =
+            names_of_lvm.map_or_else(|| lines.iter().position(|line| is_full(line)).unwrap_or(0), |names| names + 1);
+        let header = names_of_lvm.or_else(|| lines[..first_full].iter().rposition(|line| is_header(line)));
+        // Below a header, a line with a bad first cell is a row all the same, and its error must show.
+        let is_bad_row = |line: &[u8]| {
+            header.is_some()
+                && !is_comment(line)
+                && 2 * matches(line).iter().filter(|&&ok| ok).count() > matches(line).len()
+        };
+        let first_row = (header.map_or(0, |header| header + 1)..lines.len())
+            .find(|&index| is_row(lines[index]) || is_bad_row(lines[index]))
+            .unwrap_or(lines.len());
 
         let mut layout = Self { separator, kinds, preamble: first_row, names: Vec::new(), units: Vec::new() };
         layout.read_header(lines);
@@ -135,7 +147,9 @@ impl Layout {
             cells.iter().zip(&self.kinds).filter(|(cell, kind)| !cell.is_empty() && is_value(**kind)).count()
         };
         let fits = |cells: &Vec<String>| cells.iter().skip(self.kinds.len() + 1).all(String::is_empty);
-        let names = if lines[0].starts_with(b"\"TOA5\"") || lines[0].starts_with(b"TOA5") {
+        let names = if lines[0].starts_with(b"LabVIEW") {
+            header.len().checked_sub(1)
+        } else if lines[0].starts_with(b"\"TOA5\"") || lines[0].starts_with(b"TOA5") {
             header.len().checked_sub(3)
         } else {
             let lowest = header.iter().rposition(|cells| !are_units(cells)).or((!header.is_empty()).then_some(0));

@@ -13,7 +13,7 @@ use std::path::Path;
 use rayon::prelude::*;
 
 use super::calendar::DAY;
-use super::columns::name_and_unit;
+use super::columns::{TimeChoice, name_and_unit};
 use super::{Block, Blocks, Channel, Conventions, Reading, Recording, Times, fault};
 use cell::Cells;
 pub use cell::DecimalMark;
@@ -25,18 +25,20 @@ pub use source::Source;
 
 /// Text that one thread parses at a time.
 const PIECE_BYTES: usize = 1 << 18;
+/// Text from which the layout is found: usually, and when lines are long or a column starts empty.
+const SAMPLE_BYTES: usize = 1 << 16;
+const LONG_SAMPLE_BYTES: usize = 1 << 22;
 
-/// Whether a file is readable text with too few numbers to be a recording.
-pub fn is_prose(path: &Path) -> bool {
-    let share_of_values = || -> Reading<bool> {
-        let mut source = Source::open(path)?;
-        let newline = source.newline;
-        let lines: Vec<_> = lines(source.peek(0)?, newline).filter(|line| !line.trim_ascii().is_empty()).collect();
+impl Source {
+    /// Whether it has too few numbers to be a recording.
+    pub fn is_prose(mut self) -> bool {
+        let newline = self.newline;
+        let lines: Vec<_> =
+            lines(self.peek(0).unwrap_or_default(), newline).filter(|line| !line.trim_ascii().is_empty()).collect();
         let typical = &lines[lines.len().saturating_sub(8)..];
         let letters = typical.iter().flat_map(|line| *line).filter(|byte| byte.is_ascii_alphanumeric()).count();
-        Ok(lines.len() < 3 || 2 * layout::separator(typical).1 < letters)
-    };
-    share_of_values().unwrap_or(false)
+        lines.len() < 3 || 2 * layout::separator(typical).1 < letters
+    }
 }
 
 /// The items of a short list with one on each line. Lines that start with `#` are comments.
@@ -53,10 +55,17 @@ pub fn open(path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
 
 /// `open` is called again for each further group of channels with a clock of its own.
 pub fn recordings(open: impl Fn() -> Reading<Source>, conventions: &Conventions) -> Reading<Vec<Recording>> {
+    from_sample(&open, SAMPLE_BYTES, conventions)
+}
+
+fn from_sample(
+    open: &dyn Fn() -> Reading<Source>,
+    mut bytes: usize,
+    conventions: &Conventions,
+) -> Reading<Vec<Recording>> {
     let mut source = open()?;
     let (newline, size) = (source.newline, source.size);
-    let mut bytes = 1 << 16;
-    while lines(source.peek(bytes)?, newline).nth(100).is_none() && !source.ended && bytes < 1 << 24 {
+    while lines(source.peek(bytes)?, newline).nth(100).is_none() && !source.ended && bytes < LONG_SAMPLE_BYTES {
         bytes *= 4;
     }
     let complete = source.ended;
@@ -69,10 +78,14 @@ pub fn recordings(open: impl Fn() -> Reading<Source>, conventions: &Conventions)
     let mark = conventions.decimal_mark.map_or_else(|| layout::decimal_mark(cells, separator), Ok)?;
     let sample = Sample { layout: &layout, rows, mark, complete };
     let groups = if lvm::is_lvm(lines[0]) {
-        lvm_groups(&sample, preamble)
+        lvm_groups(&sample, preamble, conventions)?
     } else {
         vec![Group::plain(sample.roles(conventions)?)]
     };
+    let starts_empty = groups.iter().flat_map(|group| &group.roles).any(|role| matches!(role, Role::SparseSignal));
+    if starts_empty && !complete && bytes < LONG_SAMPLE_BYTES {
+        return from_sample(open, LONG_SAMPLE_BYTES, conventions);
+    }
 
     let name = |column: usize| {
         layout.names.get(column).filter(|name| !name.is_empty()).cloned().unwrap_or_else(|| column.to_string())
@@ -92,7 +105,7 @@ pub fn recordings(open: impl Fn() -> Reading<Source>, conventions: &Conventions)
     let length = size * rows.len() as u64 / text.len() as u64;
     let mut first_source = Some(source);
     let recording = |group: Group| {
-        let mut source = first_source.take().map_or_else(&open, Ok)?;
+        let mut source = first_source.take().map_or_else(open, Ok)?;
         source.peek(bytes)?;
         source.consume_lines(layout.preamble);
         let channel = |column: usize| {
@@ -103,6 +116,7 @@ pub fn recordings(open: impl Fn() -> Reading<Source>, conventions: &Conventions)
             Channel::new(&parser.names[column], stated.or(name_and_unit(&parser.names[column]).1))
         };
         let channels = (0..group.roles.len()).filter(|&column| group.roles[column].is_signal()).map(channel).collect();
+        let stamped = group.roles.iter().any(|role| role.is_time());
         let parser = RowParser { roles: group.roles, ..parser.clone() };
         let table = Table {
             source,
@@ -112,7 +126,15 @@ pub fn recordings(open: impl Fn() -> Reading<Source>, conventions: &Conventions)
             days: Days::default(),
             ready: VecDeque::new(),
         };
-        Ok(Recording { channels, rate: group.rate, epoch: group.epoch, length, blocks: Box::new(table) })
+        Ok(Recording {
+            channels,
+            rate: group.rate,
+            stamped,
+            epoch: group.epoch,
+            length,
+            note: None,
+            blocks: Box::new(table),
+        })
     };
     groups.into_iter().map(recording).collect()
 }
@@ -144,11 +166,12 @@ impl Group {
 }
 
 /// Each X column starts a group. Without X values, channels are grouped by their stated rate.
-fn lvm_groups(sample: &Sample, preamble: &[&[u8]]) -> Vec<Group> {
+fn lvm_groups(sample: &Sample, preamble: &[&[u8]], conventions: &Conventions) -> Reading<Vec<Group>> {
     let mut header = lvm::Header::new(sample.layout.separator);
     preamble.iter().for_each(|line| header.read(line));
     let (names, signals) = (&sample.layout.names, sample.signals());
-    let has_x = header.value("X_Columns", 1) != Some("No");
+    let has_x = header.value("X_Columns", 1) != Some("No")
+        && !matches!(TimeChoice::among(names, conventions)?, TimeChoice::None);
     let mut groups: Vec<(usize, Group)> = Vec::new();
     let mut x_column = 0;
     for (column, &role) in signals.iter().enumerate() {
@@ -180,7 +203,7 @@ fn lvm_groups(sample: &Sample, preamble: &[&[u8]]) -> Vec<Group> {
             _ => {}
         }
     }
-    groups.into_iter().map(|(_, group)| group).collect()
+    Ok(groups.into_iter().map(|(_, group)| group).collect())
 }
 
 /// Counts the midnights in times that have no date.

@@ -64,16 +64,16 @@ impl RowParser {
             if line.trim_ascii().is_empty() || (timed && is_blank(line, self.separator)) {
                 continue;
             }
-            match self.parse_line(line, &mut rows.columns) {
+            // With its first cell unread, a header line could pass for a row.
+            let unread = matches!(self.roles[0], Role::Ignored) && self.is_header(line);
+            match if unread { Err(String::new()) } else { self.parse_line(line, &mut rows.columns) } {
                 Ok(time) => {
                     rows.times.extend(timed.then_some(time));
                     count += 1;
                 }
                 Err(cause) => {
                     rows.columns.iter_mut().for_each(|column| column.truncate(count));
-                    let start =
-                        Cells::new(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line), self.separator).next();
-                    if self.header_starts.iter().any(|header| Some(&header[..]) == start) {
+                    if self.is_header(line) {
                         rows.headers.push((count, line.to_vec()));
                     } else if !is_comment(line) && !is_blank(line, self.separator) && line != b"\x1a" {
                         return Err((rows.lines - 1, cause));
@@ -82,6 +82,11 @@ impl RowParser {
             }
         }
         Ok(rows)
+    }
+
+    fn is_header(&self, line: &[u8]) -> bool {
+        let start = Cells::new(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line), self.separator).next();
+        self.header_starts.iter().any(|header| Some(&header[..]) == start)
     }
 
     fn parse_line(&self, line: &[u8], columns: &mut [Vec<f64>]) -> Result<i64, String> {

@@ -1,0 +1,180 @@
+//! Channels of plain numbers at known places in a file: the body of most binary formats.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::arrays::Matrix;
+use super::number::{Float, Number};
+use super::store::Store;
+use super::{Reading, Samples, fault};
+
+/// Bytes that one thread reads at a time: few enough to still be in its cache when they are sorted into channels.
+const PIECE_BYTES: u64 = 1 << 18;
+/// Far more than any logger has.
+pub const MOST_CHANNELS: u64 = 1 << 16;
+
+pub struct Stored {
+    pub store: Store,
+    pub columns: Vec<Column>,
+}
+
+pub struct Column {
+    pub number: Number,
+    /// In the order of their rows.
+    pub extents: Vec<Extent>,
+}
+
+/// `chunks` runs of `rows` numbers each. The strides are in bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Extent {
+    pub first_row: u64,
+    pub offset: u64,
+    pub rows: u64,
+    pub stride: u64,
+    pub chunks: u64,
+    pub chunk_stride: u64,
+}
+
+/// Evenly spaced numbers to read into `out`.
+struct Task<'a, T> {
+    offset: u64,
+    stride: usize,
+    number: Number,
+    out: &'a mut [T],
+}
+
+/// Which way a matrix lies. Its samples run along the longer axis, and along the first if it is square.
+#[derive(Clone, Copy)]
+pub struct Axes {
+    pub rows: u64,
+    pub channels: usize,
+    /// The axis of the samples.
+    pub along: usize,
+}
+
+impl Axes {
+    /// `None` for more than two axes that are longer than one.
+    pub fn of(shape: &[u64]) -> Reading<Option<Self>> {
+        let along = (0..shape.len()).rev().max_by_key(|&axis| shape[axis]).unwrap_or(0);
+        let mut others = (0..shape.len()).filter(|&axis| axis != along && shape[axis] != 1).map(|axis| shape[axis]);
+        match (others.next().unwrap_or(1), others.next()) {
+            (_, Some(_)) => Ok(None),
+            (channels, _) if channels > MOST_CHANNELS => {
+                fault!("{channels} channels are over the limit of {MOST_CHANNELS}")
+            }
+            (channels, _) => {
+                Ok(Some(Self { rows: shape.get(along).copied().unwrap_or(1), channels: channels as usize, along }))
+            }
+        }
+    }
+
+    /// Whether each row's channels lie together, in an array whose last index, or else first, changes fastest.
+    pub fn interleaved(self, shape: &[u64], last_fastest: bool) -> bool {
+        let (before, after) = shape.split_at(self.along.min(shape.len()));
+        (if last_fastest { after.get(1..).unwrap_or_default() } else { before }).iter().any(|&length| length > 1)
+    }
+}
+
+impl Stored {
+    /// One array in the `available` bytes from `offset`.
+    pub fn array(
+        store: Store,
+        offset: u64,
+        available: u64,
+        number: Number,
+        axes: Axes,
+        interleaved: bool,
+    ) -> Reading<Self> {
+        let (size, channels, rows) = (number.bytes as u64, axes.channels as u64, axes.rows);
+        let needed = rows.saturating_mul(channels * size);
+        if needed > available {
+            fault!(
+                "it is cut short or damaged: its header promises {rows} by {channels} numbers, but only {available} bytes follow"
+            );
+        }
+        store.check(offset, needed)?;
+        let (stride, apart) = if interleaved { (channels * size, size) } else { (size, rows.saturating_mul(size)) };
+        let extent = |channel| Extent {
+            first_row: 0,
+            offset: offset + channel * apart,
+            rows,
+            stride,
+            chunks: 1,
+            chunk_stride: 0,
+        };
+        Ok(Self {
+            store,
+            columns: (0..channels).map(|channel| Column { number, extents: vec![extent(channel)] }).collect(),
+        })
+    }
+
+    fn gather<T: Float>(&self, wanted: &[usize], rows: Range<u64>) -> Reading<Vec<T>> {
+        let count = (rows.end - rows.start) as usize;
+        let mut all = bytemuck::zeroed_vec(wanted.len() * count);
+        let mut tasks = Vec::new();
+        for (out, &channel) in all.chunks_mut(count).zip(wanted) {
+            self.columns[channel].plan(rows.start, out, &mut tasks);
+        }
+        tasks.sort_unstable_by_key(|task| task.offset);
+        // Tasks that start close together, such as the channels of interleaved rows, share one read.
+        let mut groups = Vec::new();
+        let mut rest = &mut tasks[..];
+        while let Some(first) = rest.first() {
+            let near = |task: &&Task<T>| task.offset < first.end() || task.end() <= first.offset + PIECE_BYTES;
+            groups.extend(rest.split_off_mut(..rest.iter().take_while(near).count()));
+        }
+        groups.into_par_iter().try_for_each(|group| match group {
+            [only] if only.stride == size_of::<T>() && only.number.is_native::<T>() => {
+                Ok(self.store.read_at(only.offset, bytemuck::cast_slice_mut(only.out))?)
+            }
+            _ => {
+                let (start, end) = (group[0].offset, group.iter().map(Task::end).max().unwrap_or(0));
+                self.store.with_bytes(start, (end - start) as usize, |bytes| {
+                    group.iter_mut().for_each(|task| {
+                        task.number.decode(&bytes[(task.offset - start) as usize..], task.stride, task.out)
+                    });
+                })
+            }
+        })?;
+        Ok(all)
+    }
+}
+
+impl<T> Task<'_, T> {
+    fn end(&self) -> u64 {
+        self.offset + ((self.out.len() - 1) * self.stride + self.number.bytes) as u64
+    }
+}
+
+impl Column {
+    pub fn rows(&self) -> u64 {
+        self.extents.last().map_or(0, |last| last.first_row + last.rows * last.chunks)
+    }
+
+    fn plan<'a, T>(&self, mut row: u64, mut out: &'a mut [T], tasks: &mut Vec<Task<'a, T>>) {
+        while !out.is_empty() {
+            let extent = self.extents[self.extents.partition_point(|extent| extent.first_row <= row) - 1];
+            let (chunk, within) = ((row - extent.first_row) / extent.rows, (row - extent.first_row) % extent.rows);
+            let count = (extent.rows - within).min((PIECE_BYTES / extent.stride).max(16)).min(out.len() as u64);
+            let offset = extent.offset + chunk * extent.chunk_stride + within * extent.stride;
+            tasks.extend(out.split_off_mut(..count as usize).map(|out| Task {
+                offset,
+                stride: extent.stride as usize,
+                number: self.number,
+                out,
+            }));
+            row += count;
+        }
+    }
+}
+
+impl Matrix for Stored {
+    fn read(&self, wanted: &[usize], rows: Range<u64>) -> Reading<Vec<Samples>> {
+        let single = wanted.iter().all(|&channel| self.columns[channel].number.fits_f32());
+        let all: Samples =
+            if single { self.gather::<f32>(wanted, rows)?.into() } else { self.gather::<f64>(wanted, rows)?.into() };
+        let count = all.len() / wanted.len();
+        Ok((0..wanted.len()).map(|index| all.slice(index * count..(index + 1) * count)).collect())
+    }
+}

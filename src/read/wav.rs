@@ -1,0 +1,93 @@
+//! WAV, with its large form RF64: integer or float samples, unscaled.
+
+use std::path::Path;
+
+use super::arrays::{self, Variable};
+use super::bytes::Fields;
+use super::number::{Kind, Number};
+use super::store::Store;
+use super::stored::{Axes, Stored};
+use super::{Conventions, Reading, Recording, fault};
+
+const PCM: u16 = 1;
+const FLOAT: u16 = 3;
+const EXTENSIBLE: u16 = 0xFFFE;
+/// Chunks before the samples. Real files have a handful.
+const MOST_CHUNKS: usize = 1000;
+
+struct Format {
+    number: Number,
+    channels: usize,
+    rate: f64,
+}
+
+pub fn open(path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
+    let store = Store::open(path)?;
+    let big_endian = match &store.up_to(0, 12)?[..] {
+        [b'R', b'I', b'F', order @ (b'F' | b'X'), _, _, _, _, b'W', b'A', b'V', b'E'] => *order == b'X',
+        [b'R', b'F', b'6', b'4', _, _, _, _, b'W', b'A', b'V', b'E'] => false,
+        _ => fault!("it is no WAV file"),
+    };
+    let (mut offset, mut format, mut large_size) = (12, None, None);
+    for _ in 0..MOST_CHUNKS {
+        store.check(offset, 8)?;
+        let head = store.up_to(offset, 48)?;
+        let mut fields = Fields::new(&head, big_endian);
+        let (name, size) = (fields.take(4)?, u64::from(fields.u32()?));
+        offset += 8;
+        match (name, &format) {
+            (b"fmt ", _) => format = Some(Format::read(fields)?),
+            (b"ds64", _) => large_size = Some(fields.take(8).and_then(|_| fields.u64())?),
+            (b"data", Some(format)) => return samples(store, offset, large_size.unwrap_or(size), format, conventions),
+            _ => {}
+        }
+        offset += size + size % 2;
+    }
+    fault!("no samples were found in it")
+}
+
+impl Format {
+    fn read(mut fields: Fields) -> Reading<Self> {
+        let (mut coding, channels, rate) = (fields.u16()?, usize::from(fields.u16()?), fields.u32()?.into());
+        let (_bytes_per_second, frame, _bits) = (fields.u32()?, usize::from(fields.u16()?), fields.u16()?);
+        if coding == EXTENSIBLE {
+            coding = fields.take(8).and_then(|_| fields.u32())? as u16;
+        }
+        let bytes = frame.checked_div(channels).filter(|bytes| bytes * channels == frame).unwrap_or(0);
+        let kind = match coding {
+            PCM if bytes == 1 => Kind::Unsigned,
+            PCM => Kind::Signed,
+            FLOAT => Kind::Float,
+            _ => fault!("its samples are compressed (coding {coding}); save them as PCM or floats"),
+        };
+        match Number::new(kind, bytes, fields.big_endian) {
+            Some(number) => Ok(Self { number, channels, rate }),
+            None => fault!("its header is damaged: {channels} channels cannot fill frames of {frame} bytes"),
+        }
+    }
+}
+
+/// A recorder writes the size before the samples and may never correct it. So too large a size is
+/// no fault, as long as the file ends with a whole frame.
+fn samples(
+    store: Store,
+    offset: u64,
+    claimed: u64,
+    format: &Format,
+    conventions: &Conventions,
+) -> Reading<Vec<Recording>> {
+    let (frame, available) = ((format.channels * format.number.bytes) as u64, store.size() - offset);
+    let ends_early = claimed > available && available.is_multiple_of(frame);
+    let axes = Axes { rows: if ends_early { available } else { claimed } / frame, channels: format.channels, along: 0 };
+    let stored = Stored::array(store, offset, available, format.number, axes, true)?;
+    let variable = Variable { rate: Some(format.rate), ..Variable::new(None, None, axes.rows, axes.channels, stored) };
+    let mut recordings = arrays::recordings(vec![variable], conventions)?;
+    for recording in recordings.iter_mut().filter(|_| ends_early) {
+        recording.note = Some(format!(
+            "its header promises {} samples, and the {} that it holds were read",
+            claimed / frame,
+            axes.rows
+        ));
+    }
+    Ok(recordings)
+}
