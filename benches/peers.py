@@ -72,7 +72,10 @@ def extract_seconds(path: Path, *options: str) -> float:
 
 
 def show(work: str, window: int, ours: float, peer: str, theirs: float) -> None:
-    print(f"| {work} | {window:,} | {ours / 1e6:,.1f} | {peer} | {theirs / 1e6:,.3g} | {ours / theirs:,.1f}x |", flush=True)
+    print(
+        f"| {work} | {window:,} | {ours / 1e6:,.1f} | {peer} | {theirs / 1e6:,.3g} | {ours / theirs:,.1f}x |",
+        flush=True,
+    )
 
 
 def on_one_core(folder: Path, samples: int) -> None:
@@ -100,7 +103,13 @@ def on_the_gpu(script: str) -> None:
     command = [str(SPANWISE), "bench", "--device", "gpu", "--json", "--windows", ",".join(map(str, theirs))]
     for run in json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["measurements"]:
         if run["device"] != "cpu":
-            show(f"`{run['set']}` on {run['device']}", run["window"], run["from_memory"], "PyTorch", theirs[run["window"]])
+            show(
+                f"`{run['set']}` on {run['device']}",
+                run["window"],
+                run["from_memory"],
+                "PyTorch",
+                theirs[run["window"]],
+            )
 
 
 def main() -> None:

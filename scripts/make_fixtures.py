@@ -1,7 +1,7 @@
 """Writes tests/fixtures: seeded signals, and their features as TSFEL and the `shm` definition give them.
 
-    pip install -r scripts/requirements.txt
-    python scripts/make_fixtures.py ../shared/baselines/shm_features.py
+pip install -r scripts/requirements.txt
+python scripts/make_fixtures.py ../shared/baselines/shm_features.py
 """
 
 import argparse
@@ -47,7 +47,7 @@ def make_signals() -> dict[str, NDArray[Any]]:
         """Four modes with 1% damping, at 4 to 13 Hz if the rate is 100 Hz."""
         poles = np.exp(2 * np.pi * np.array([0.041, 0.063, 0.097, 0.129]) * (-0.01 + 1j))
         response: Floats = np.sum([lfilter([1], np.poly([p, p.conjugate()]).real, force) for p in poles], 0)
-        return response[-STORED:] / response[-STORED:].std()
+        return response[-STORED:] / float(response[-STORED:].std())
 
     def noise() -> Floats:
         return rng.standard_normal(STORED)

@@ -32,8 +32,14 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         absolute_steps += abs(rise);
 #endif
 #if "area" in SUMS
-        // The hypotenuse less the width, in a form where nothing cancels.
-        excess_path += rise * rise / (sqrt(rise * rise + width * width) + width);
+        // The hypotenuse less the width: the longer side plus a correction, so that nothing cancels.
+        let longer = max(abs(rise), vec4f(width));
+        let shorter = min(abs(rise), vec4f(width));
+        let excess = (longer - width) + shorter * shorter / (sqrt(rise * rise + width * width) + longer);
+        // Four sums go back, since one f32 is too coarse for this column.
+#for lane in range(4)
+        excess_path{{ lane }}.x += excess[{{ lane }}];
+#endfor
         area += only(paired, abs(here + next - 2.0 * zero));
 #endif
     }

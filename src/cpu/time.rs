@@ -48,9 +48,11 @@ pub fn path<S: Simd>(simd: S, x: &[f32], n: usize, levels: &Levels) -> [f64; 2] 
         #[inline(always)]
         |i| {
             let (here, next) = (load(simd, x, i), load(simd, x, i + 1));
-            let rise = (next - here) * (next - here);
-            // The hypotenuse less the width, in a form where nothing cancels.
-            [rise / ((rise + width * width).sqrt() + width), (here + next - 2.0 * zero).abs()]
+            let rise = (next - here).abs();
+            // The hypotenuse less the width: the longer side plus a correction, so that nothing cancels.
+            let (longer, shorter) = (rise.max(width), rise.min(width));
+            let excess = (longer - width) + shorter * shorter / (rise.mul_add(rise, width * width).sqrt() + longer);
+            [excess, (here + next - 2.0 * zero).abs()]
         },
     )
 }

@@ -7,8 +7,9 @@ use fearless_simd_macros::simd;
 
 /// An extreme must occur this many times as often as the next level.
 const PILE: u32 = 3;
-/// With fewer copies than this, two of them must be neighbours.
-const SCATTERED_PILE: u32 = 8;
+/// Fewer copies than this count only if they are neighbours, in a signal of over [`MANY_LEVELS`].
+const SURE_PILE: u32 = 8;
+const MANY_LEVELS: f32 = 200.0;
 
 #[simd]
 pub fn is_clipped<S: Simd>(_: S, values: &[f32], [min, max]: [f32; 2]) -> bool {
@@ -25,7 +26,10 @@ pub fn is_clipped<S: Simd>(_: S, values: &[f32], [min, max]: [f32; 2]) -> bool {
         let distance = |value: f32| ((extreme - value) * outwards).abs().to_bits().wrapping_sub(1);
         let nearest = values.iter().map(|&value| distance(value)).min().unwrap_or(0);
         let next_level = values.iter().map(|&value| u32::from(distance(value) == nearest)).sum::<u32>();
-        if pile >= PILE * next_level && (pile >= SCATTERED_PILE || values.windows(2).any(|pair| pair == [extreme; 2])) {
+        let is_fine =
+            || values.windows(2).any(|pair| pair[0] != pair[1] && MANY_LEVELS * (pair[1] - pair[0]).abs() < max - min);
+        let is_flat_top = || values.windows(PILE as usize).any(|run| run.iter().all(|&value| value == extreme));
+        if pile >= PILE * next_level && (pile >= SURE_PILE || (is_flat_top() && is_fine())) {
             return true;
         }
     }

@@ -133,7 +133,7 @@ impl Format {
     /// Whether a file found in a folder is meant as a recording, as opposed to a note or a picture.
     pub fn is_recording(path: &Path) -> bool {
         match extension(path).as_str() {
-            "txt" | "dat" | "asc" => !text::Source::open(path).is_ok_and(text::Source::is_prose),
+            "txt" | "dat" | "asc" => !text::Source::open(path).is_ok_and(|mut source| source.is_prose()),
             "parquet" => !parquet::holds_features(path),
             _ => Self::of(path).is_some(),
         }

@@ -16,7 +16,7 @@ const LARGEST_TEXT: usize = 512 << 20;
 pub fn open(path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
     let (mut recordings, mut sheets) = (Vec::new(), sheets(path)?);
     if sheets.len() > 1 {
-        sheets.retain(|(_, sheet)| !source(sheet).is_ok_and(Source::is_prose));
+        sheets.retain(|(_, sheet)| !source(sheet).is_ok_and(|mut source| source.is_prose()));
     }
     for (name, sheet) in sheets {
         match text::recordings(|| source(&sheet), conventions) {

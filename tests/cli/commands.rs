@@ -16,10 +16,15 @@ fn the_demo_finds_the_simulated_frequencies() {
     let table =
         sandbox.extract("demo/recordings --window all --channels acc_1 --band 5:8 --features band_peak_frequency").1;
     assert_eq!(truths.len(), 48);
+    let mut bias = 0.0;
     for (source, peak) in table["source"].iter().zip(table.numbers("band_peak_frequency")) {
         let truth = truths.iter().find(|truth| truth["source"] == **source).unwrap();
-        assert!((peak / truth["frequencies"][1].as_f64().unwrap() - 1.0).abs() < 0.02, "{peak} Hz for {truth}");
+        let error = peak / truth["frequencies"][1].as_f64().unwrap() - 1.0;
+        // The highest bin scatters over the resonance, which 1% damping makes 2% wide.
+        assert!(error.abs() < 0.03, "{peak} Hz for {truth}");
+        bias += error / 48.0;
     }
+    assert!(bias.abs() < 0.003, "{bias}");
     sandbox.refuses("demo -o demo", 1, "--overwrite");
 }
 

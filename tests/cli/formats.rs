@@ -48,7 +48,7 @@ fn a_file_that_is_cut_short_is_refused() {
     let sandbox = Sandbox::new();
     for path in files_in("tests/fixtures/formats") {
         let bytes = fs::read(&path).unwrap();
-        sandbox.write(name(&path), &bytes[..bytes.len() * 7 / 8 - 1 | 1]);
+        sandbox.write(name(&path), &bytes[..(bytes.len() * 7 / 8) | 1]);
         sandbox.refuses(&format!("info {}", name(&path)), 1, name(&path));
     }
 }

@@ -37,7 +37,7 @@ def samples(spanwise, tmp_path):
 
     def read(path, *options):
         output = tmp_path / "pairs.parquet"
-        pairs = "--window 2 --hop 1 --features min,max,mean_diff --overwrite".split()
+        pairs = ["--window", "2", "--hop", "1", "--features", "min,max,mean_diff", "--overwrite"]
         spanwise("extract", path, "-o", output, *pairs, *options)
         channels = {}
         for name, rows in pd.read_parquet(output).groupby("channel", sort=False):

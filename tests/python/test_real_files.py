@@ -40,7 +40,9 @@ def mseed3(path):
 
 def mat73(path):
     file = h5py.File(path)
-    arrays = {f"raw1.{i}.{field}": file[ref] for field, refs in file["raw1"].items() for i, ref in enumerate(refs[:, 0])}
+    arrays = {
+        f"raw1.{i}.{field}": file[ref] for field, refs in file["raw1"].items() for i, ref in enumerate(refs[:, 0])
+    }
     real = {name: array[:] for name, array in arrays.items() if array.dtype == float and array.size > 2}
     return {f"{name}.{i}": row for name, array in real.items() for i, row in enumerate(array)}
 
@@ -110,7 +112,9 @@ def test_the_laboratory_frame(shared, samples):
 
 def test_the_dams_workbook(shared, samples):
     path = shared / "dam" / "ThemeA_data_fmt03.xlsx"
-    assert_same(samples(path), {name: values.to_numpy(float) for name, values in pd.read_excel(path).iloc[:, 1:].items()})
+    assert_same(
+        samples(path), {name: values.to_numpy(float) for name, values in pd.read_excel(path).iloc[:, 1:].items()}
+    )
 
 
 @pytest.mark.parametrize(

@@ -145,7 +145,10 @@ def test_miniseed_with_a_gap(encoding, dtype, byteorder, samples, spanwise, tmp_
     obspy.Stream(traces).write(path, encoding=encoding, byteorder=byteorder, reclen=512)
     assert_columns(samples(path), values[:, None], [".S.."])
     recording = spanwise("info", path)["files"][0]["recordings"][0]
-    assert (recording["start"], recording["gaps"]) == ("2024-05-05T01:02:03.004005", [{"sample": 2500, "seconds": 10.008}])
+    assert (recording["start"], recording["gaps"]) == (
+        "2024-05-05T01:02:03.004005",
+        [{"sample": 2500, "seconds": 10.008}],
+    )
 
 
 def test_lvm_segments_with_a_pause_between(spanwise, tmp_path):

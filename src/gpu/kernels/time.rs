@@ -42,7 +42,7 @@ fn over_slices(
 
 fn sums(recipe: &mut Recipe, plan: &Plan) {
     let trends = [field!(moments.trend), field!(moments.energy_trend)];
-    let all = vec![
+    let mut all = vec![
         sum(Stages::MOMENTS, "square", field!(moments.square)),
         sum(Stages::MOMENTS, "cube", field!(moments.cube)),
         sum(Stages::MOMENTS, "fourth", field!(moments.fourth)),
@@ -50,9 +50,9 @@ fn sums(recipe: &mut Recipe, plan: &Plan) {
         sum(Stages::MOMENTS, "trend", trends[0]),
         sum(Stages::MOMENTS, "energy_trend", trends[1]),
         sum(Stages::STEPS, "absolute_steps", field!(absolute_steps)),
-        sum(Stages::PATH, "excess_path", field!(excess_path)),
         sum(Stages::PATH, "area", field!(area)),
     ];
+    all.extend((0..4).map(|lane| (Stages::PATH, format!("excess_path{lane}"), field!(excess_path))));
     let dispatch = over_slices(recipe, plan, "sums", "sums.wgsl", all);
     recipe.dispatches.extend(dispatch);
     // The shader measures time in half samples, which are whole numbers.

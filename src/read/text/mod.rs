@@ -31,7 +31,7 @@ const LONG_SAMPLE_BYTES: usize = 1 << 22;
 
 impl Source {
     /// Whether it has too few numbers to be a recording.
-    pub fn is_prose(mut self) -> bool {
+    pub fn is_prose(&mut self) -> bool {
         let newline = self.newline;
         let lines: Vec<_> =
             lines(self.peek(0).unwrap_or_default(), newline).filter(|line| !line.trim_ascii().is_empty()).collect();

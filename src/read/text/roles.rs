@@ -64,7 +64,8 @@ impl Sample<'_> {
                 Kind::Number => Role::Signal,
                 Kind::Missing => match self.cells(column).next().map(cell::kind) {
                     Some(Kind::Number) => Role::Signal,
-                    None if !header.is_empty() && !(self.complete && self.is_empty(column)) => Role::SparseSignal,
+                    None if header.is_empty() || (self.complete && self.is_empty(column)) => Role::Ignored,
+                    None => Role::SparseSignal,
                     _ => Role::Ignored,
                 },
                 // A sensor that fails may fill its column with a word. That must be an error, not a lost channel.

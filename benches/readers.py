@@ -1,0 +1,81 @@
+"""Times each format's reading beside its usual Python reader, on the same files and cores.
+
+    cargo build --release
+    pip install -r scripts/requirements.txt
+    python benches/readers.py
+
+spanwise is timed as the whole process `spanwise info`, which decodes every sample and checks the clock.
+The peers are timed inside Python, after their imports. The files are in the page cache.
+"""
+
+import argparse
+import subprocess
+import tempfile
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import h5py
+import numpy as np
+import obspy
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+import scipy.io
+import scipy.io.wavfile
+from nptdms import ChannelObject, TdmsFile, TdmsWriter
+from peers import SPANWISE, seconds, signal
+
+CHANNELS = 8
+RATE = 200
+Reader = Callable[[], object]
+
+
+def files(folder: Path, rows: int) -> Iterator[tuple[str, Path, str, Reader]]:
+    """Writes each file, and yields what it is, its path, and its peer's name and call."""
+    floats = signal(rows * CHANNELS, RATE).reshape(CHANNELS, rows)
+    counts = np.round(floats * 3000).astype(np.int32)
+    names = [f"acc{channel}" for channel in range(CHANNELS)]
+    times = np.datetime64("2024-01-01", "us") + np.arange(rows) * np.timedelta64(1_000_000 // RATE, "us")
+    table = pa.table({"time": times} | dict(zip(names, floats, strict=True)))
+
+    pyarrow.csv.write_csv(table.slice(0, rows // 4), path := folder / "a.csv")
+    yield "CSV", path, "pyarrow", partial(pyarrow.csv.read_csv, path)
+    pq.write_table(table, path := folder / "a.parquet")
+    yield "Parquet", path, "pyarrow", partial(pq.read_table, path)
+    np.save(path := folder / "a.npy", floats.T.copy())
+    yield "NPY", path, "NumPy", partial(np.load, path)
+    scipy.io.wavfile.write(path := folder / "a.wav", RATE, counts.T.astype(np.int16))
+    yield "WAV", path, "SciPy", partial(scipy.io.wavfile.read, path)
+    for kind, compressed in (("MAT", False), ("MAT, compressed", True)):
+        variables = {"data": counts.T[: rows // 4 if compressed else rows] / 3000}
+        scipy.io.savemat(path := folder / "a.mat", variables, do_compression=compressed)
+        yield kind, path, "SciPy", partial(scipy.io.loadmat, path)
+    yield "MAT, compressed", path, "zlib alone", partial(zlib.decompress, path.read_bytes()[136:])
+    for kind, compression in (("HDF5", None), ("HDF5, gzip", "gzip")):
+        with h5py.File(path := folder / f"{compression}.h5", "w") as file:
+            file.create_dataset("data", data=floats.T, compression=compression)
+        yield kind, path, "h5py", partial(lambda path: h5py.File(path)["data"][:], path)
+    with TdmsWriter(path := folder / "a.tdms") as writer:
+        for part in np.array_split(floats, rows // 10_000, axis=1):
+            writer.write_segment([ChannelObject("g", name, row) for name, row in zip(names, part, strict=True)])
+    yield "TDMS", path, "npTDMS", partial(TdmsFile.read, path)
+    traces = [obspy.Trace(row, {"channel": f"HN{i}", "sampling_rate": RATE}) for i, row in enumerate(counts)]
+    obspy.Stream(traces).write(path := folder / "a.mseed", encoding="STEIM2", reclen=512)
+    yield "miniSEED", path, "ObsPy", partial(obspy.read, path, "MSEED")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--rows", type=int, default=8_000_000)
+    print("| Format | MB | Seconds | Peer | Its seconds | Ratio |\n|---|--:|--:|---|--:|--:|")
+    with tempfile.TemporaryDirectory() as folder:
+        for kind, path, peer, read in files(Path(folder), parser.parse_args().rows):
+            ours = seconds(partial(subprocess.run, [SPANWISE, "info", path], check=True, capture_output=True), runs=3)
+            theirs, size = seconds(read, runs=3), path.stat().st_size / 1e6
+            print(f"| {kind} | {size:.0f} | {ours:.3f} | {peer} | {theirs:.3f} | {theirs / ours:.1f}x |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
