@@ -83,6 +83,7 @@ def on_one_core(folder: Path, samples: int) -> None:
         windows = signal(samples // window * window, rate).reshape(-1, window)
         path = folder / "signal.npy"
         np.save(path, windows.ravel())
+        os.sync()
         options = ("--threads", "1", "--rate", str(rate), "--window", str(window))
 
         few = list(windows[: 150_000 // window].astype(float)[:40])

@@ -9,6 +9,7 @@ The peers are timed inside Python, after their imports. The files are in the pag
 """
 
 import argparse
+import os
 import subprocess
 import tempfile
 import zlib
@@ -72,6 +73,7 @@ def main() -> None:
     print("| Format | MB | Seconds | Peer | Its seconds | Ratio |\n|---|--:|--:|---|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         for kind, path, peer, read in files(Path(folder), parser.parse_args().rows):
+            os.sync()
             ours = seconds(partial(subprocess.run, [SPANWISE, "info", path], check=True, capture_output=True), runs=3)
             theirs, size = seconds(read, runs=3), path.stat().st_size / 1e6
             print(f"| {kind} | {size:.0f} | {ours:.3f} | {peer} | {theirs:.3f} | {theirs / ours:.1f}x |", flush=True)

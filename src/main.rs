@@ -2,6 +2,10 @@
 
 use std::process::ExitCode;
 
+/// It reuses freed blocks of samples, where the system's allocator hands them back and faults them in again.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     // Mesa's layer for choosing a screen's GPU prints errors on machines that have no screen.
     if cfg!(target_os = "linux") && std::env::var_os("XDG_RUNTIME_DIR").is_none() {

@@ -59,12 +59,14 @@ pub struct Backends {
     gpu: Option<(Adapter, Gpu)>,
     /// `auto` looks for a GPU only once.
     looked: bool,
+    gpu_samples: u64,
     pub notices: Vec<String>,
 }
 
 impl Backends {
     pub fn new(choice: Device) -> Result<Self> {
-        let mut backends = Self { choice, cpu: Cpu::new(Level::new()), gpu: None, looked: false, notices: Vec::new() };
+        let mut backends =
+            Self { choice, cpu: Cpu::new(Level::new()), gpu: None, looked: false, gpu_samples: 0, notices: Vec::new() };
         if choice == Device::Gpu {
             backends.open_gpu()?;
         }
@@ -73,7 +75,7 @@ impl Backends {
 
     #[cfg(test)]
     pub fn with(choice: Device, level: Level, gpu: Option<(Adapter, Gpu)>) -> Self {
-        Self { choice, cpu: Cpu::new(level), gpu, looked: true, notices: Vec::new() }
+        Self { choice, cpu: Cpu::new(level), gpu, looked: true, gpu_samples: 0, notices: Vec::new() }
     }
 
     /// Lets `auto` move to a GPU before a job of this many samples.
@@ -82,6 +84,22 @@ impl Backends {
             self.open_gpu().or_else(|error| self.fall_back(error))?;
         }
         Ok(())
+    }
+
+    /// Called with each batch. Each rate and length has its own shaders, and `auto` leaves a GPU
+    /// that spends its time compiling them.
+    pub fn account(&mut self, samples: usize) -> Result<()> {
+        const FREE_PLANS: u64 = 8;
+        self.gpu_samples += samples as u64;
+        match &self.gpu {
+            Some((_, gpu))
+                if self.choice == Device::Auto
+                    && gpu.plans_compiled > FREE_PLANS + self.gpu_samples / SAMPLES_WORTH_A_GPU_PER_THREAD =>
+            {
+                self.fall_back(Error::Gpu("the windows have too many different lengths and rates".into()))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn open_gpu(&mut self) -> Result<()> {

@@ -42,6 +42,7 @@ impl<'a, B: Batch, F: FnMut(B, Features, bool) -> Result<()>> Stream<'a, B, F> {
         if self.open.back().is_some_and(|(last, _)| !Arc::ptr_eq(last.plan(), &plan)) {
             self.flush()?;
         }
+        self.backends.account(rows * plan.samples)?;
         let values = Array2::zeros((rows, plan.selection.columns().len()));
         self.open.push_back((batch, Features { values, quality: vec![Quality::default(); rows] }));
         let mut next = 0;

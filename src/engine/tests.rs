@@ -123,3 +123,13 @@ fn a_gpu_with_no_memory_at_all_is_an_error_or_a_move_to_the_cpu() {
     assert_eq!(auto.extract(windows.view(), RATE).unwrap().values, on_cpu(&windows));
     assert!(insistent.extract(windows.view(), RATE).unwrap_err().to_string().contains("not enough memory"));
 }
+
+#[test]
+fn auto_leaves_a_gpu_that_does_little_but_compile() {
+    let Some(mut auto) = faulty(Device::Auto, Faults::default()) else { return };
+    for samples in 100..112 {
+        let windows = signals(2, samples);
+        assert_eq!(auto.extract(windows.view(), RATE).unwrap().values, on_cpu(&windows));
+    }
+    assert!(auto.take_notices()[0].contains("too many different lengths"));
+}

@@ -29,6 +29,7 @@ pub struct Gpu {
     context: Context,
     chunk_samples: usize,
     checks: wgpu::ShaderRuntimeChecks,
+    pub plans_compiled: u64,
     loaded: Option<Loaded>,
     /// Without their buffers.
     earlier: Recent<Loaded>,
@@ -68,6 +69,7 @@ impl Gpu {
             chunk_samples,
             // Bounds checks and loop counters cost a fifth of the speed on an H100.
             checks: wgpu::ShaderRuntimeChecks::unchecked(),
+            plans_compiled: 0,
             loaded: None,
             earlier: Recent::default(),
             #[cfg(test)]
@@ -82,11 +84,12 @@ impl Gpu {
         self
     }
 
-    fn load(&self, plan: &Arc<Plan>) -> Result<Loaded> {
+    fn load(&mut self, plan: &Arc<Plan>) -> Result<Loaded> {
         let too_long = || Error::Gpu(format!("a window of {} samples is too long for this adapter", plan.samples));
         if plan.samples > LONGEST_WINDOW {
             return Err(too_long());
         }
+        self.plans_compiled += 1;
         let recipe = kernels::recipe(plan, self.context.limits);
         let ceiling = (self.chunk_samples / plan.samples).clamp(1, MOST_WINDOWS).min(recipe.most_windows());
         if ceiling == 0 {

@@ -83,15 +83,14 @@ impl Number {
                 number.reverse();
                 read(number)
             };
-            let at =
-                |index: usize| -> [u8; N] { bytes[index * stride..][..N].try_into().expect("the slice is N long") };
+
             match (stride == N, swap) {
                 (true, false) => out.iter_mut().zip(bytes.as_chunks().0).for_each(|(out, &number)| *out = read(number)),
                 (true, true) => {
                     out.iter_mut().zip(bytes.as_chunks().0).for_each(|(out, &number)| *out = swapped(number))
                 }
-                (false, false) => out.iter_mut().enumerate().for_each(|(index, out)| *out = read(at(index))),
-                (false, true) => out.iter_mut().enumerate().for_each(|(index, out)| *out = swapped(at(index))),
+                (false, false) => spaced(bytes, stride, out, read),
+                (false, true) => spaced(bytes, stride, out, swapped),
             }
         }
         macro_rules! read {
@@ -125,4 +124,16 @@ impl Number {
         self.decode(bytes.get(..self.bytes)?, self.bytes, &mut value);
         Some(value[0])
     }
+}
+
+/// Eight at a time, so that one check of the bounds and one wide store serve them all.
+#[inline(always)]
+fn spaced<const N: usize, T>(bytes: &[u8], stride: usize, out: &mut [T], read: impl Fn([u8; N]) -> T) {
+    let at = |bytes: &[u8], index: usize| read(bytes[index * stride..][..N].try_into().expect("the slice is N long"));
+    let mut done = 0;
+    for (out, bytes) in out.as_chunks_mut::<8>().0.iter_mut().zip(bytes.chunks_exact(8 * stride)) {
+        *out = std::array::from_fn(|index| at(bytes, index));
+        done += 8;
+    }
+    out.iter_mut().enumerate().skip(done).for_each(|(index, out)| *out = at(bytes, index));
 }

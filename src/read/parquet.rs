@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type, Int64Type};
-use arrow_array::{Array, ArrayRef};
+use arrow_array::{Array, ArrayRef, Int64Array};
 use arrow_cast::cast;
 use arrow_schema::{DataType, Field, TimeUnit};
 use parquet::arrow::ProjectionMask;
@@ -107,22 +107,25 @@ impl TimeCoding {
         }
     }
 
-    /// `None` where there is no time.
-    fn convert(self, array: &ArrayRef) -> Reading<Vec<Option<i64>>> {
+    /// Null where there is no time.
+    fn convert(self, array: &ArrayRef) -> Reading<Int64Array> {
         Ok(match self {
             Self::Native { .. } => {
+                if let DataType::Timestamp(unit, _) = array.data_type() {
+                    let factor = match unit {
+                        TimeUnit::Second => 1_000_000_000,
+                        TimeUnit::Millisecond => 1_000_000,
+                        TimeUnit::Microsecond => 1000,
+                        TimeUnit::Nanosecond => 1,
+                    };
+                    return Ok(in_range(&cast(array, &DataType::Int64)?, factor));
+                }
                 let exact = match array.data_type() {
-                    DataType::Timestamp(_, zone) => DataType::Timestamp(TimeUnit::Nanosecond, zone.clone()),
                     DataType::Duration(_) => DataType::Duration(TimeUnit::Nanosecond),
                     DataType::Time32(_) | DataType::Time64(_) => DataType::Time64(TimeUnit::Nanosecond),
                     _ => DataType::Timestamp(TimeUnit::Nanosecond, None),
                 };
-                let times = cast(&cast(array, &exact)?, &DataType::Int64)?;
-                times
-                    .as_primitive::<Int64Type>()
-                    .iter()
-                    .map(|time| time.filter(|time| time.unsigned_abs() < 1 << 62))
-                    .collect()
+                in_range(&cast(&cast(array, &exact)?, &DataType::Int64)?, 1)
             }
             Self::Text(order) => {
                 let cells = cast(array, &DataType::Utf8)?;
@@ -210,10 +213,10 @@ impl Blocks for Table {
             None => Times::Following,
             Some((_, coding)) => {
                 let times = coding.convert(batches[wanted.len()].column(0))?;
-                if let Some(row) = times.iter().position(Option::is_none) {
+                if let Some(row) = times.nulls().and_then(|nulls| nulls.iter().position(|present| !present)) {
                     fault!("row {} has no readable time", self.rows_read + row + 1);
                 }
-                Times::Each(times.into_iter().map(Option::unwrap_or_default).collect())
+                Times::Each(times.values().clone())
             }
         };
         self.rows_read += batches[0].num_rows();
@@ -238,4 +241,14 @@ fn samples(array: &ArrayRef) -> Reading<Samples> {
         }
         _ => Samples::F64(cast(array, &Float64)?.as_primitive::<Float64Type>().values().clone()),
     })
+}
+
+/// `counts` times `factor`, and null for dates so far off that differences would overflow.
+fn in_range(counts: &ArrayRef, factor: i64) -> Int64Array {
+    let (counts, limit) = (counts.as_primitive::<Int64Type>(), (1 << 62) / factor);
+    if counts.values().iter().all(|count| (-limit..limit).contains(count)) {
+        counts.unary(|count| count * factor)
+    } else {
+        counts.unary_opt(|count| (-limit..limit).contains(&count).then(|| count * factor))
+    }
 }

@@ -1,14 +1,14 @@
-//! Turns computed batches into the table's rows, a whole file at a time, and keeps the counts.
+//! Turns computed batches into the table's rows, so that a file has all its rows there or none.
 
 use super::batching::{Computed, Item};
 use super::discover::Source;
-use super::held::{Held, start_together};
+use super::held::Held;
 use super::output::Output;
-use super::reading::Outcome;
+use super::reading::{Names, Origin, Outcome};
 use super::report::{Report, Skipped};
-use crate::read::{Reading, fault};
+use super::wide::WideRow;
+use crate::read::Reading;
 use crate::table::{Key, Row};
-use crate::window::Tally;
 use crate::{Error, Result};
 
 /// An archive of like files has the same note on each.
@@ -17,119 +17,107 @@ const MOST_NOTES: usize = 20;
 pub struct Assembly<'a> {
     sources: &'a [Source],
     columns: usize,
-    wide: Option<Vec<String>>,
     held: Held,
+    wide: Option<WideRow>,
+    current: Current,
     pub output: Output<'a>,
     pub report: Report,
     /// In samples, over all recordings.
     pub longest_stretch: u64,
 }
 
-/// The row of a wide table that is being filled.
-struct WideRow {
-    key: Option<Key>,
-    values: Vec<f64>,
-    filled: Vec<bool>,
+/// The source whose rows are coming in.
+#[derive(Default)]
+struct Current {
+    /// It has an output file to itself, which can be thrown away, so its rows need not wait.
+    alone: bool,
+    rows: u64,
+    flagged: u64,
 }
 
 impl<'a> Assembly<'a> {
     pub fn new(sources: &'a [Source], output: Output<'a>, memory: usize, report: Report) -> Self {
-        let (columns, wide) = (output.settings().features.len(), output.settings().wide.clone());
+        let columns = output.settings().features.len();
+        let wide = output.settings().wide.as_ref().map(|channels| WideRow::new(channels.len(), columns));
         let held = Held::new(columns, memory / 16, output.folder());
-        Self { sources, columns, wide, held, output, report, longest_stretch: 0 }
+        Self { sources, columns, held, wide, current: Current::default(), output, report, longest_stretch: 0 }
     }
 
     pub fn add(&mut self, computed: Computed) -> Result<()> {
         let mut values = &computed.values[..];
         for item in computed.items {
             match item {
-                Item::Rows { recording, keys } => {
+                Item::Rows(origin, keys) => {
                     let own = values.split_off(..keys.len() * self.columns).expect("every key has its values");
-                    self.held.push(recording, &keys, own).map_err(|cause| Error::output(&self.report.output, cause))?;
+                    self.add_rows(&origin, &keys, own)?;
                 }
-                Item::End(source, outcome) => match outcome.and_then(|outcome| Ok((self.places(&outcome)?, outcome))) {
-                    Ok((places, outcome)) => self.write(&self.sources[source], &outcome, &places)?,
-                    Err(fault) => {
-                        self.held.clear();
-                        self.report.skipped.push(Skipped { path: self.sources[source].path.clone(), cause: fault.0 });
-                    }
-                },
+                Item::End(source, outcome) => self.end(&self.sources[source], outcome)?,
             }
         }
         Ok(())
     }
 
-    /// Where a wide table has each of a file's channels.
-    fn places(&self, outcome: &Outcome) -> Reading<Vec<usize>> {
-        let Some(wide) = &self.wide else { return Ok(Vec::new()) };
-        let place = |name| match wide.iter().position(|known| known == name) {
-            Some(place) => Ok(place),
-            None => {
-                fault!("the wide table has no columns for its channel `{name}`; start the table again with --overwrite")
+    fn add_rows(&mut self, origin: &Origin, keys: &[Key], values: &[f64]) -> Result<()> {
+        self.held.push(origin.recording, keys, values);
+        let could_be_alone = self.sources.len() == 1 || (self.held.is_full() && self.output.has_parts());
+        // The rows of several recordings must be merged by time, so they wait in any case.
+        if could_be_alone && origin.names.recordings == 1 && !self.current.alone {
+            self.output.close_part()?;
+            self.current.alone = true;
+        }
+        match self.current.alone {
+            true => self.write_held(&self.sources[origin.source], &origin.names, false),
+            false if self.held.is_full() => {
+                self.held.spill().map_err(|cause| Error::output(&self.report.output, cause))
             }
-        };
-        outcome.channels.iter().map(place).collect()
+            false => Ok(()),
+        }
     }
 
-    fn write(&mut self, source: &Source, outcome: &Outcome, places: &[usize]) -> Result<()> {
-        let Self { held, output, report, columns, .. } = self;
-        let path = report.output.clone();
-        let failed = |cause| Error::output(&path, cause);
+    fn write_held(&mut self, source: &Source, names: &Names, last: bool) -> Result<()> {
+        let Self { held, output, current, wide, report, .. } = self;
+        let failed = |cause| Error::output(&report.output, cause);
         let mut emit = |key: Key, channel: Option<&str>, values: &[f64]| {
-            report.rows += 1;
-            report.flagged_windows += u64::from(key.flags != 0);
-            let label = outcome.labels.names.get(key.label as usize).map(String::as_str);
+            current.rows += 1;
+            current.flagged += u64::from(key.flags != 0);
+            let label = names.labels.names.get(key.label as usize).map(String::as_str);
             output.push(Row { source: &source.name, channel, label, key, values })
         };
-        if let Some(wide) = &self.wide {
-            let mut row =
-                WideRow { key: None, values: vec![f64::NAN; wide.len() * *columns], filled: vec![false; wide.len()] };
-            held.drain(
-                |key, values| row.add(key, places[key.channel as usize], values, |key, values| emit(key, None, values)),
-                failed,
-            )?;
-            row.key.into_iter().try_for_each(|key| emit(key, None, &row.values))?;
-        } else {
-            held.drain(|key, values| emit(key, Some(&outcome.channels[key.channel as usize]), values), failed)?;
-        }
-        self.report.files += 1;
+        let Some(row) = wide else {
+            return held.drain(|key, values| emit(key, Some(&names.channels[key.channel as usize]), values), failed);
+        };
+        let mut emit = |key, values: &[f64]| emit(key, None, values);
+        held.drain(|key, values| row.add(key, names.places[key.channel as usize], values, &mut emit), failed)?;
+        if last { row.finish(emit) } else { Ok(()) }
+    }
+
+    fn end(&mut self, source: &Source, outcome: Reading<Outcome>) -> Result<()> {
+        let outcome = match outcome {
+            Ok(outcome) => outcome,
+            Err(fault) => {
+                self.held.clear();
+                self.wide.iter_mut().for_each(WideRow::clear);
+                if std::mem::take(&mut self.current).alone {
+                    self.output.discard();
+                }
+                self.report.skipped.push(Skipped { path: source.path.clone(), cause: fault.0 });
+                return Ok(());
+            }
+        };
+        self.write_held(source, &outcome.names, true)?;
+        let (Current { rows, flagged, .. }, report) = (std::mem::take(&mut self.current), &mut self.report);
+        report.files += 1;
+        report.rows += rows;
+        report.flagged_windows += flagged;
         let notes = outcome.notes.iter().map(|note| format!("{}: {note}", source.path.display()));
-        self.report.notices.extend(notes.take(MOST_NOTES.saturating_sub(self.report.notices.len())));
+        report.notices.extend(notes.take(MOST_NOTES.saturating_sub(report.notices.len())));
         for &(_, channels, tally) in &outcome.recordings {
-            self.count(channels as u64, tally);
+            report.windows += tally.windows;
+            report.breaks += tally.breaks;
+            report.samples += channels as u64 * tally.rows;
+            report.dropped_samples += channels as u64 * tally.dropped;
+            self.longest_stretch = self.longest_stretch.max(tally.longest_stretch);
         }
-        self.output.end_source(source, outcome)
-    }
-
-    fn count(&mut self, channels: u64, tally: Tally) {
-        self.report.windows += tally.windows;
-        self.report.breaks += tally.breaks;
-        self.report.samples += channels * tally.rows;
-        self.report.dropped_samples += channels * tally.dropped;
-        self.longest_stretch = self.longest_stretch.max(tally.longest_stretch);
-    }
-}
-
-impl WideRow {
-    /// Emits the row so far if this window does not belong in it.
-    fn add(
-        &mut self,
-        key: Key,
-        place: usize,
-        values: &[f64],
-        emit: impl FnOnce(Key, &[f64]) -> Result<()>,
-    ) -> Result<()> {
-        if let Some(done) = self.key.take_if(|first| self.filled[place] || !start_together(first, &key)) {
-            emit(done, &self.values)?;
-            self.values.fill(f64::NAN);
-            self.filled.fill(false);
-        }
-        let joined = self.key.get_or_insert(Key { missing_samples: 0, ..key });
-        joined.missing_samples += key.missing_samples;
-        joined.flags |= key.flags;
-        joined.label = if joined.label == key.label { key.label } else { Key::NO_LABEL };
-        self.values[place * values.len()..][..values.len()].copy_from_slice(values);
-        self.filled[place] = true;
-        Ok(())
+        self.output.end_source(source, &outcome)
     }
 }

@@ -35,7 +35,7 @@ pub struct Computed {
 }
 
 pub enum Item {
-    Rows { recording: usize, keys: Vec<Key> },
+    Rows(Arc<Origin>, Vec<Key>),
     End(usize, Reading<Outcome>),
 }
 
@@ -130,10 +130,10 @@ impl Packed {
         let mut quality = features.quality.into_iter();
         let item = |entry| match entry {
             Entry::End(source, outcome) => Item::End(source, outcome),
-            Entry::Rows(run, origin, rows) => Item::Rows {
-                recording: origin.recording,
-                keys: rows.zip(&mut quality).map(|(row, quality)| key(&run, &origin, row, quality)).collect(),
-            },
+            Entry::Rows(run, origin, rows) => {
+                let keys = rows.zip(&mut quality).map(|(row, quality)| key(&run, &origin, row, quality)).collect();
+                Item::Rows(origin, keys)
+            }
         };
         Computed {
             items: self.entries.into_iter().map(item).collect(),
@@ -145,7 +145,7 @@ impl Packed {
 fn key(run: &Run, origin: &Origin, row: usize, quality: Quality) -> Key {
     let start = run.starts[row / run.channels()];
     let first = start.time.saturating_add(origin.label_shift);
-    let label = origin.labels.label(first, first.saturating_add(duration(run.samples as f64 - 1.0, origin.rate)));
+    let label = origin.names.labels.label(first, first.saturating_add(duration(run.samples as f64 - 1.0, origin.rate)));
     let filled = run.filled.get(row).copied().unwrap_or(0);
     let raised = [
         (Flags::MISSING, quality.missing_samples > 0),

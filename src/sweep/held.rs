@@ -37,15 +37,21 @@ impl Held {
         Self { words: KEY_WORDS + columns, most_bytes, folder: folder.to_owned(), queues: Vec::new() }
     }
 
-    pub fn push(&mut self, recording: usize, keys: &[Key], values: &[f64]) -> io::Result<()> {
+    pub fn push(&mut self, recording: usize, keys: &[Key], values: &[f64]) {
         self.queues.resize_with(self.queues.len().max(recording + 1), Queue::default);
         for (key, values) in keys.iter().zip(values.chunks_exact(self.words - KEY_WORDS)) {
-            self.queues[recording].memory.extend(bytemuck::cast_slice::<Key, f64>(&[*key]).iter().chain(values));
+            self.queues[recording].memory.extend_from_slice(bytemuck::cast_slice(&[*key]));
+            self.queues[recording].memory.extend_from_slice(values);
         }
-        if self.queues.iter().map(|queue| size_of_val(&queue.memory[..])).sum::<usize>() > self.most_bytes {
-            self.queues.iter_mut().try_for_each(|queue| queue.spill(&self.folder))?;
-        }
-        Ok(())
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.queues.iter().map(|queue| size_of_val(&queue.memory[..])).sum::<usize>() > self.most_bytes
+    }
+
+    /// Moves the rows in memory to disk.
+    pub fn spill(&mut self) -> io::Result<()> {
+        self.queues.iter_mut().try_for_each(|queue| queue.spill(&self.folder))
     }
 
     pub fn clear(&mut self) {
@@ -89,7 +95,7 @@ impl Queue {
         };
         disk.write_all(bytemuck::cast_slice(&self.memory))?;
         self.words_on_disk += self.memory.len();
-        self.memory = Vec::new();
+        self.memory.clear();
         Ok(())
     }
 

@@ -11,6 +11,7 @@ mod locks;
 mod output;
 mod reading;
 mod report;
+mod wide;
 
 use std::collections::HashSet;
 use std::sync::mpsc::{SyncSender, sync_channel};
@@ -88,6 +89,7 @@ pub fn sweep(extractor: &mut Extractor, job: &Job, mut progress: impl FnMut(Prog
         ..Report::default()
     };
 
+    let wide = output.settings().wide.clone();
     let mut assembly = Assembly::new(&sources, output, job.memory, report);
     let began_on_gpu = extractor.adapter().is_some();
     let device = move |on_gpu: bool| {
@@ -100,8 +102,15 @@ pub fn sweep(extractor: &mut Extractor, job: &Job, mut progress: impl FnMut(Prog
         }
     };
     std::thread::scope(|scope| {
-        let events =
-            Readers { job, settings: &settings, labeller: &labeller, sources: &sources, pool: &pool }.start(scope);
+        let events = Readers {
+            job,
+            settings: &settings,
+            labeller: &labeller,
+            sources: &sources,
+            wide: wide.as_deref(),
+            pool: &pool,
+        }
+        .start(scope);
         let (sender, results) = sync_channel::<(Computed, bool)>(1);
         let writer = scope.spawn(|| {
             results.into_iter().try_for_each(|(computed, on_gpu)| {

@@ -17,6 +17,11 @@ const PART_BYTES: usize = 256 << 20;
 const FIRST_PART_TIME: Duration = Duration::from_secs(1);
 const LONGEST_PART_TIME: Duration = Duration::from_secs(120);
 
+/// Loggers with a drifting clock give each file a rate of its own. Every row states its rate anyway.
+const MOST_SHAPES: usize = 256;
+/// Larger row groups read no faster.
+const GROUP_BYTES: usize = 16 << 20;
+
 pub struct Output<'a> {
     job: &'a Job,
     settings: &'a Settings,
@@ -77,7 +82,7 @@ impl<'a> Output<'a> {
     pub fn push(&mut self, row: Row) -> Result<()> {
         self.rows.push(row);
         // The rows are in memory three times over while they are encoded.
-        if self.rows.bytes() >= self.job.memory / 32 { self.write_rows() } else { Ok(()) }
+        if self.rows.bytes() >= GROUP_BYTES.min(self.job.memory / 32) { self.write_rows() } else { Ok(()) }
     }
 
     fn write_rows(&mut self) -> Result<()> {
@@ -91,20 +96,40 @@ impl<'a> Output<'a> {
 
     pub fn end_source(&mut self, source: &Source, outcome: &Outcome) -> Result<()> {
         for (shape, ..) in &outcome.recordings {
-            if self.metadata.shapes.iter().all(|known| known.rate != shape.rate) {
+            if self.metadata.shapes.len() < MOST_SHAPES
+                && self.metadata.shapes.iter().all(|known| known.rate != shape.rate)
+            {
                 let (window, hop) = shape.sliding.unzip();
                 let frequencies = Plan::frequencies(&self.settings.features, shape.rate, self.settings.band);
                 self.metadata.shapes.push(WindowShape { rate: shape.rate, window, hop, frequencies });
             }
         }
         let Some(folder) = &self.folder else { return Ok(()) };
-        self.metadata.sources.push(folder.stamp(source, outcome.span, &outcome.labels));
+        self.metadata.sources.push(folder.stamp(source, outcome.span, &outcome.names.labels));
         if self.part_bytes >= PART_BYTES || self.part_started.elapsed() >= self.part_time {
+            self.close_part()?;
+        }
+        Ok(())
+    }
+
+    pub fn has_parts(&self) -> bool {
+        self.folder.is_some()
+    }
+
+    /// Publishes the part in hand, if there is one with any source in it.
+    pub fn close_part(&mut self) -> Result<()> {
+        if !self.metadata.sources.is_empty() {
             self.close_file()?;
             (self.part_bytes, self.part_started) = (0, Instant::now());
             self.part_time = (2 * self.part_time).min(LONGEST_PART_TIME);
         }
         Ok(())
+    }
+
+    /// Forgets every row of the file or part in hand.
+    pub fn discard(&mut self) {
+        self.rows.take();
+        (self.writer, self.part_bytes) = (None, 0);
     }
 
     fn close_file(&mut self) -> Result<()> {
@@ -122,9 +147,7 @@ impl<'a> Output<'a> {
     }
 
     pub fn finish(mut self) -> Result<()> {
-        if self.folder.is_none() || !self.metadata.sources.is_empty() {
-            self.close_file()?;
-        }
+        if self.has_parts() { self.close_part() } else { self.close_file() }?;
         self.folder.map_or(Ok(()), Folder::finish)
     }
 }

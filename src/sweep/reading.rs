@@ -34,17 +34,26 @@ pub struct Origin {
     pub first_channel: usize,
     pub rate: f64,
     pub epoch: Option<i64>,
-    pub labels: Arc<SourceLabels>,
+    pub names: Arc<Names>,
     pub label_shift: i64,
     /// The bytes of the file that lie before this recording, and that each of its rows stands for.
     pub progress: (f64, f64),
 }
 
+/// What the indices in a source's keys stand for.
+#[derive(Default)]
+pub struct Names {
+    pub channels: Vec<String>,
+    /// Where a wide table has each of the channels.
+    pub places: Vec<usize>,
+    pub labels: SourceLabels,
+    pub recordings: usize,
+}
+
 #[derive(Default)]
 pub struct Outcome {
-    pub channels: Vec<String>,
+    pub names: Arc<Names>,
     pub notes: Vec<String>,
-    pub labels: Arc<SourceLabels>,
     /// For each recording, with its number of channels.
     pub recordings: Vec<(Shape, usize, Tally)>,
     /// In the labels' time.
@@ -57,6 +66,7 @@ pub struct Readers<'a> {
     pub settings: &'a Settings,
     pub labeller: &'a Labeller,
     pub sources: &'a [Source],
+    pub wide: Option<&'a [String]>,
     pub pool: &'a ThreadPool,
 }
 
@@ -144,6 +154,16 @@ pub fn channel_names(recordings: &[(Recording, Vec<usize>)]) -> Vec<String> {
         .collect()
 }
 
+fn places(wide: &[String], channels: &[String]) -> Reading<Vec<usize>> {
+    let place = |name| match wide.iter().position(|known| known == name) {
+        Some(place) => Ok(place),
+        None => {
+            fault!("the wide table has no columns for its channel `{name}`; start the table again with --overwrite")
+        }
+    };
+    channels.iter().map(place).collect()
+}
+
 struct OpenFile<'a> {
     readers: Readers<'a>,
     index: usize,
@@ -166,15 +186,12 @@ impl<'a> OpenFile<'a> {
     fn new(readers: Readers<'a>, index: usize, block_bytes: usize) -> Reading<Self> {
         let source = &readers.sources[index];
         let waiting = open_wanted(readers.job, source)?;
-        let labels = Arc::new(readers.labeller.of(&source.name, source.folder.as_deref())?);
+        let (channels, labels) =
+            (channel_names(&waiting), readers.labeller.of(&source.name, source.folder.as_deref())?);
+        let places = readers.wide.map_or(Ok(Vec::new()), |wide| places(wide, &channels))?;
+        let names = Arc::new(Names { channels, places, labels, recordings: waiting.len() });
         let notes = waiting.iter().filter_map(|(recording, _)| recording.note.clone()).collect();
-        let outcome = Outcome {
-            channels: channel_names(&waiting),
-            notes,
-            labels,
-            recordings: Vec::new(),
-            span: [i64::MAX, i64::MIN],
-        };
+        let outcome = Outcome { names, notes, recordings: Vec::new(), span: [i64::MAX, i64::MIN] };
         let bytes_per_row =
             source.bytes as f64 / waiting.iter().map(|(recording, _)| recording.length as f64).sum::<f64>().max(1.0);
         Ok(Self { readers, index, block_bytes, waiting: waiting.into(), current: None, bytes_per_row, outcome })
@@ -193,8 +210,8 @@ impl<'a> OpenFile<'a> {
             first_channel: done.iter().map(|(_, channels, _)| channels).sum(),
             rate,
             epoch,
-            labels: self.outcome.labels.clone(),
-            label_shift: self.outcome.labels.shift(epoch, timeline.first_time())?,
+            names: self.outcome.names.clone(),
+            label_shift: self.outcome.names.labels.shift(epoch, timeline.first_time())?,
             progress: (
                 done.iter().map(|(.., tally)| tally.rows as f64).sum::<f64>() * self.bytes_per_row,
                 self.bytes_per_row,

@@ -39,11 +39,35 @@ pub fn publish(mut draft: File, path: &Path, overwrite: bool) -> Result<()> {
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
         let mut named = builder.prefix(TEMPORARY_PREFIX).tempfile_in(folder_of(path))?;
-        draft.rewind()?;
-        io::copy(&mut draft, named.as_file_mut())?;
-        named.as_file().sync_all()?;
-        if overwrite { named.persist(path) } else { named.persist_noclobber(path) }?;
-        Ok(())
+        draft.set_permissions(named.as_file().metadata()?.permissions()).ok();
+        let named = match builder.make_in(folder_of(path), |name| link(&draft, name)) {
+            Ok(linked) => draft.sync_all().map(|()| linked.into_temp_path())?,
+            Err(_) => {
+                draft.rewind()?;
+                io::copy(&mut draft, named.as_file_mut())?;
+                named.as_file().sync_all().map(|()| named.into_temp_path())?
+            }
+        };
+        Ok(if overwrite { named.persist(path) } else { named.persist_noclobber(path) }?)
     };
     place().map_err(|cause| Error::output(path, cause))
+}
+
+/// Most of Linux's file systems can name a nameless file, which saves a copy.
+#[cfg(target_os = "linux")]
+fn link(draft: &File, name: &Path) -> io::Result<()> {
+    use rustix::fs::{AtFlags, CWD, linkat};
+    let open = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(draft));
+    Ok(linkat(CWD, open, CWD, name, AtFlags::SYMLINK_FOLLOW)?)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn link(_: &File, _: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Has the disk take what is written so far while the work goes on, so that little is left for the end.
+pub fn start_writing_out(_draft: &File) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::fs::fadvise(_draft, 0, None, rustix::fs::Advice::DontNeed);
 }

@@ -10,8 +10,8 @@ use rayon::prelude::*;
 
 use super::key::{Flags, Key};
 
-/// Columns that are gathered together, so that each line of the cache is read once.
-const COLUMNS_AT_ONCE: usize = 8;
+/// Rows that wait to be moved into the columns together: few enough to still be in the cache.
+const ROWS_AT_ONCE: usize = 16;
 
 pub struct Row<'a> {
     pub source: &'a str,
@@ -26,12 +26,12 @@ pub struct Row<'a> {
 pub struct Builder {
     pub schema: SchemaRef,
     wide: bool,
-    width: usize,
     sources: StringBuilder,
     channels: StringBuilder,
     labels: StringBuilder,
     keys: Vec<Key>,
-    values: Vec<f64>,
+    columns: Vec<Vec<f64>>,
+    waiting: Vec<f64>,
 }
 
 impl Builder {
@@ -57,16 +57,16 @@ impl Builder {
             Field::new("missing_samples", DataType::Int64, false),
         ]);
         fields.extend(columns.iter().map(|name| Field::new(name, DataType::Float64, true)));
-        let (sources, channels, labels, keys, values) = Default::default();
+        let (sources, channels, labels, keys, waiting) = Default::default();
         Self {
             schema: Arc::new(Schema::new(fields)),
             wide: wide.is_some(),
-            width: columns.len(),
+            columns: vec![Vec::new(); columns.len()],
             sources,
             channels,
             labels,
             keys,
-            values,
+            waiting,
         }
     }
 
@@ -75,11 +75,22 @@ impl Builder {
         self.channels.append_option(row.channel);
         self.labels.append_option(row.label);
         self.keys.push(row.key);
-        self.values.extend_from_slice(row.values);
+        self.waiting.extend_from_slice(row.values);
+        if self.keys.len().is_multiple_of(ROWS_AT_ONCE) {
+            self.transpose();
+        }
+    }
+
+    fn transpose(&mut self) {
+        let (width, waiting) = (self.columns.len(), &self.waiting);
+        for (index, column) in self.columns.iter_mut().enumerate() {
+            column.extend((0..waiting.len() / width).map(|row| waiting[row * width + index]));
+        }
+        self.waiting.clear();
     }
 
     pub fn bytes(&self) -> usize {
-        size_of_val(&self.values[..]) + size_of_val(&self.keys[..]) + self.sources.values_slice().len()
+        self.keys.len() * (size_of::<Key>() + self.columns.len() * size_of::<f64>()) + self.sources.values_slice().len()
     }
 
     /// The rows so far, which it then forgets.
@@ -102,21 +113,19 @@ impl Builder {
             Arc::new(flags.finish()),
             integers(|key| key.missing_samples),
         ]);
-        let groups = (0..self.width).into_par_iter().step_by(COLUMNS_AT_ONCE);
-        columns.par_extend(groups.flat_map_iter(|first| gather(&self.values, self.width, first)));
-        self.values.clear();
+        self.transpose();
+        columns.par_extend(
+            self.columns
+                .par_iter_mut()
+                .map(|column| nullable(std::mem::replace(column, Vec::with_capacity(keys.len())))),
+        );
         RecordBatch::try_new(self.schema.clone(), columns).expect("the columns are the schema's")
     }
 }
 
-fn gather(values: &[f64], width: usize, first: usize) -> impl Iterator<Item = ArrayRef> + use<> {
-    let mut columns: Vec<_> =
-        (first..width.min(first + COLUMNS_AT_ONCE)).map(|_| Vec::with_capacity(values.len() / width)).collect();
-    for row in values.chunks_exact(width) {
-        columns.iter_mut().zip(&row[first..]).for_each(|(column, &value)| column.push(value));
-    }
-    columns.into_iter().map(|column: Vec<f64>| {
-        let defined = NullBuffer::new(BooleanBuffer::collect_bool(column.len(), |row| !column[row].is_nan()));
-        Arc::new(Float64Array::new(column.into(), Some(defined).filter(|defined| defined.null_count() > 0))) as ArrayRef
-    })
+fn nullable(column: Vec<f64>) -> ArrayRef {
+    let any_null = column.iter().fold(false, |any, value| any | value.is_nan());
+    let defined =
+        any_null.then(|| NullBuffer::new(BooleanBuffer::collect_bool(column.len(), |row| !column[row].is_nan())));
+    Arc::new(Float64Array::new(column.into(), defined))
 }

@@ -18,7 +18,7 @@ pub struct Metadata {
     pub device: String,
     pub adapter: Option<String>,
     pub settings: TableSettings,
-    /// One for each rate that occurs.
+    /// One for each rate that occurs, up to 256.
     pub shapes: Vec<WindowShape>,
     /// The files behind a part of a folder. Empty in a single file.
     pub sources: Vec<Stamp>,

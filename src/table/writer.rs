@@ -100,6 +100,7 @@ impl Encoder {
                     chunk?.append_to_row_group(&mut group)?;
                 }
                 group.close()?;
+                atomic::start_writing_out(file.inner().get_ref());
             }
             Self::Csv(file) => {
                 let options = FormatOptions::default();

@@ -8,7 +8,7 @@ const PACE_SAMPLES: u64 = 4096;
 const RATE_CHANGE: f64 = 0.02;
 
 /// Follows a recording's timestamps. All times are in nanoseconds.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Clock {
     pub period: f64,
     /// The step to which the stamps are rounded, if that is over half a period; otherwise zero.
@@ -18,7 +18,7 @@ pub struct Clock {
     unchanged: u32,
     first_tick: bool,
     /// How late the last stamp was against a smoothed clock.
-    lateness: f64,
+    lateness: i64,
     /// The time and the count of samples since the pace was last checked.
     pace: (i64, u64),
 }
@@ -55,7 +55,7 @@ impl Clock {
     }
 
     fn new(period: f64, tick: f64) -> Self {
-        Self { period, tick, last: None, unchanged: 0, first_tick: true, lateness: 0.0, pace: (0, 0) }
+        Self { period, tick, last: None, unchanged: 0, first_tick: true, lateness: 0, pace: (0, 0) }
     }
 
     /// Takes the next stamp, and says whether a gap, a repeat or a backward step comes before it.
@@ -67,10 +67,10 @@ impl Clock {
         };
         let step = (time - last) as f64;
         let broken =
-            if self.tick > self.period { self.breaks_between_ticks(step) } else { self.breaks_in_jitter(step) };
+            if self.tick > self.period { self.breaks_between_ticks(step) } else { self.breaks_in_jitter(time - last) };
         self.pace.1 += 1;
         if broken {
-            (self.unchanged, self.first_tick, self.lateness, self.pace) = (0, true, 0.0, (time, 0));
+            (self.unchanged, self.first_tick, self.lateness, self.pace) = (0, true, 0, (time, 0));
         } else if self.pace.1 == PACE_SAMPLES {
             self.check_pace(time)?;
         }
@@ -78,11 +78,26 @@ impl Clock {
     }
 
     /// One stamp that is merely late or early is followed by one back on the smoothed clock.
-    fn breaks_in_jitter(&mut self, step: f64) -> bool {
-        let allowed = (self.period / 2.0).max(self.tick);
-        let late = self.lateness + step - self.period;
-        self.lateness = 0.875 * late;
-        step <= 0.0 || ((step - self.period).abs() > allowed && late.abs() > allowed)
+    #[inline]
+    fn breaks_in_jitter(&mut self, step: i64) -> bool {
+        let (error, allowed) = (step.wrapping_sub(self.period as i64), (self.period / 2.0).max(self.tick) as u64);
+        let late = self.lateness.wrapping_add(error);
+        self.lateness = late - (late >> 3);
+        step <= 0 || (error.unsigned_abs() > allowed && late.unsigned_abs() > allowed)
+    }
+
+    /// Takes the leading stamps that need no closer look, as nearly all do, and says how many.
+    pub fn take_steady(&mut self, times: &[i64]) -> usize {
+        let Some(mut last) = self.last.filter(|_| self.tick <= self.period) else { return 0 };
+        let (mut clock, mut taken) = (self.clone(), 0);
+        for &time in times.iter().take((PACE_SAMPLES - 1 - self.pace.1) as usize) {
+            if clock.breaks_in_jitter(time - last) {
+                break;
+            }
+            (last, taken, self.lateness) = (time, taken + 1, clock.lateness);
+        }
+        (self.last, self.pace.1) = (Some(last), self.pace.1 + taken as u64);
+        taken
     }
 
     /// Several samples share each stamp, so it is their number that shows a loss or a repeat.

@@ -139,6 +139,9 @@ impl Table {
             let key = source.map_or_else(String::new, |column| row[column].replace('\\', "/"));
             table.by_source.entry(key).or_default().push(Interval { start, end, label });
         }
+        if table.names.is_empty() {
+            fault!("it has no row with a label");
+        }
         table.dated = kinds.first() == Some(&true);
         let wildcards = table.by_source.keys().filter(|key| key.contains(['*', '?']));
         table.patterns = wildcards.filter_map(|key| Some((glob::Pattern::new(key).ok()?, key.clone()))).collect();

@@ -109,11 +109,17 @@ impl Timeline {
             return Ok(());
         };
         let mut starts = vec![(0, None)];
-        for (row, &time) in times.iter().enumerate() {
-            let broken = self.clock.as_mut().map_or(Ok(false), |clock| clock.breaks_at(time));
-            if broken.map_err(|fault| Fault(format!("before row {}: {}", first_row + row as u64 + 1, fault.0)))? {
+        let mut row = 0;
+        while let Some(clock) = &mut self.clock {
+            row += clock.take_steady(&times[row..]);
+            let Some(&time) = times.get(row) else { break };
+            if clock
+                .breaks_at(time)
+                .map_err(|fault| Fault(format!("before row {}: {}", first_row + row as u64 + 1, fault.0)))?
+            {
                 starts.push((row, Some(time - row.checked_sub(1).map_or(self.anchor.1, |before| times[before]))));
             }
+            row += 1;
         }
         let ends = starts.iter().skip(1).map(|start| start.0).chain([rows]);
         for (&(start, step_before), end) in starts.iter().zip(ends).filter(|(start, end)| start.0 < *end) {

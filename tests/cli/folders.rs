@@ -86,6 +86,19 @@ fn bad_files_are_listed_and_tried_again_and_strays_are_counted() {
 }
 
 #[test]
+fn a_long_file_that_fails_at_its_end_leaves_no_rows_among_the_others() {
+    let sandbox = archive(2);
+    sandbox.write("archive/2020/long.csv", ramp(0..100_000));
+    sandbox.write("archive/2020/longer.csv", ramp(0..150_000) + "oops,1\n");
+    for (output, wide) in [("out", ""), ("out.parquet", ""), ("wide", "--wide")] {
+        let summary = sandbox.json(&format!("{SWEEP} --hop 1 --memory 34MB {wide} -o {output}"), 3);
+        let starts = sandbox.table(output).numbers("start_sample");
+        assert_eq!(starts, (0..51).chain(0..99_951).chain(0..51).map(f64::from).collect::<Vec<_>>());
+        assert_eq!(summary["rows"], starts.len());
+    }
+}
+
+#[test]
 fn other_settings_are_refused_by_name_or_replace_the_folder() {
     let sandbox = archive(2);
     sandbox.run(&format!("{SWEEP} -o out"), 0);

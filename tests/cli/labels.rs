@@ -53,6 +53,8 @@ fn labels_that_cannot_be_right_are_refused() {
         ("start,end,label\n0,10,A\n5,20,B\n", "labels.csv: the labels `A` and `B` overlap"),
         ("start,end,label\n10,0,A\n", "line 2: the interval does not end after it starts"),
         ("start,end,label\n0,noon,A\n", "line 2: `noon` is neither"),
+        ("start,end,label\n", "it has no row with a label"),
+        ("start,end,label\n0,1,\"A\n1,2,B\n", "line 2 opens a quote"),
         ("start,end,state\n0,1,A\n", "no header with a column `label`"),
         ("start,end,label\n2024-01-01,2024-02-01,A\n", "given by date, but it has no dates"),
     ] {

@@ -50,6 +50,8 @@ fn every_way_of_saving_gives_the_clean_files_table() {
         text("Zeit;a;b\n", |s, a, b| {
             format!("25.03.2024 14:30:{};{};{}", comma(s), comma(a), comma(b).replacen('1', "1.", 1))
         }),
+        clean().replacen('\n', "\n,-,-\n", 1),
+        text("time;a;b\n", |s, a, b| format!("2024-03-25 14:30:{s};{a}e0;{}", comma(b))),
         text("Date,Time,a,b\n", |s, a, b| format!("3/25/2024,2:30:{s} PM,{a},{b}")),
         text("\"time\",\"a\",\"b\"\n", |s, a, b| {
             format!("\"2024-03-25T15:30:{s}+01:00\",\"{}\",\"{}\"", comma(a), comma(b))
@@ -118,6 +120,10 @@ fn what_is_ambiguous_or_wrong_is_named() {
         (clean().replacen("2024-03-25 14:30:00.00", "soon", 1), "line 2: `soon`"),
         (clean() + "2024-03-25 14:30:10.00,1", "line 202: it ends before the column `b`"),
         (clean() + "2024-03-25 14:30:10.00,1,2,3\n", "line 202: it has more than the 3 cells"),
+        (
+            text("time,a,b\n", |s, a, b| format!("{s},{a},({b})")),
+            "line 2: `(1000.5)` in the column `b` is not a number",
+        ),
         ("Dear colleague,\nthe sensors are fine.\n".into(), "no table of numbers"),
         (String::new(), "the file is empty"),
     ] {

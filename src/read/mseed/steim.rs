@@ -4,9 +4,9 @@ use crate::read::{Reading, fault};
 
 const FRAME_BYTES: usize = 64;
 
-/// The count and the width in bits of a word's differences.
-fn packing(second_kind: bool, code: u32, word: u32) -> Option<(usize, u32)> {
-    Some(match (second_kind, code, word >> 30) {
+/// The count and the width in bits of a word's differences, by its code and its own first two bits.
+fn packing(second_kind: bool, code: usize, first_bits: usize) -> Option<(usize, u32)> {
+    Some(match (second_kind, code, first_bits) {
         (_, 0, _) => (0, 1),
         (_, 1, _) => (4, 8),
         (false, 2, _) => (2, 16),
@@ -29,12 +29,13 @@ pub fn decode(data: &[u8], second_kind: bool, big_endian: bool, out: &mut [f64])
     else {
         fault!("it holds no samples");
     };
+    let packings: [_; 16] = std::array::from_fn(|bits| packing(second_kind, bits / 4, bits % 4));
     let (mut sample, mut count) = (first, 0);
     for frame in frames {
         let words = frame.as_chunks().0;
         for (index, &bytes) in words.iter().enumerate().skip(1) {
             let code = read(words[0]) >> (30 - 2 * index) & 3;
-            let Some((differences, bits)) = packing(second_kind, code, read(bytes)) else {
+            let Some((differences, bits)) = packings[(code << 2 | read(bytes) >> 30) as usize] else {
                 fault!("its samples are damaged")
             };
             // Differences of whole bytes are in the order of memory, whichever end comes first.
@@ -44,11 +45,20 @@ pub fn decode(data: &[u8], second_kind: bool, big_endian: bool, out: &mut [f64])
                 _ => read(bytes),
             };
             let mut packed = (u64::from(word) << 32) << (32 - differences as u32 * bits);
-            for slot in out.iter_mut().skip(count).take(differences) {
+            if count == 0 {
                 // The first difference leads from the record before.
-                sample = sample.wrapping_add(if count == 0 { 0 } else { (packed as i64 >> (64 - bits)) as i32 });
-                (*slot, count, packed) = (sample.into(), count + 1, packed << bits);
+                packed &= u64::MAX >> bits;
             }
+            let mut unpack = |slot: &mut f64| {
+                sample = sample.wrapping_add((packed as i64 >> (64 - bits)) as i32);
+                (*slot, packed) = (sample.into(), packed << bits);
+            };
+            // Past a word's differences come zeros, so a fixed four do no harm and save a branch.
+            match out[count..].first_chunk_mut::<4>().filter(|_| differences <= 4) {
+                Some(slots) => slots.iter_mut().for_each(&mut unpack),
+                None => out[count..].iter_mut().take(differences).for_each(&mut unpack),
+            }
+            count = out.len().min(count + differences);
             if count == out.len() {
                 // The record states its last sample, as a check on the sum.
                 return if sample == last {

@@ -102,6 +102,10 @@ pub fn is_missing(cell: &[u8]) -> bool {
 /// Takes marks between thousands, Fortran's `D` for the exponent, and the typographic minus.
 pub fn number(cell: &[u8], mark: DecimalMark) -> Option<f64> {
     let (decimal, thousands) = if mark == DecimalMark::Point { (b'.', b',') } else { (b',', b'.') };
+    // Some programs leave the point in scientific notation, where it can mean nothing else.
+    if mark == DecimalMark::Comma && cell.contains(&b'.') && memchr::memchr2(b'e', b'E', cell).is_some() {
+        return fast_float2::parse(cell).ok();
+    }
     let mut plain = [0; 96];
     let (mut len, mut in_whole_part) = (0, true);
     let mut rest = cell;

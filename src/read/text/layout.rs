@@ -132,9 +132,10 @@ impl Layout {
     /// The header is the run of wide enough lines just above the rows: names first, then perhaps units.
     fn read_header(&mut self, lines: &[&[u8]]) {
         let used = self.kinds.iter().rposition(|&kind| is_value(kind)).map_or(0, |last| last + 1);
-        let is_data =
-            |line: &[u8]| Cells::new(line, self.separator).all(cell::is_missing) && !is_blank(line, self.separator);
-        // Rows with every value missing are still rows.
+        let is_data = |line: &[u8]| {
+            Cells::new(line, self.separator).all(cell::is_missing) && line.iter().any(u8::is_ascii_alphabetic)
+        };
+        // A row of NaNs is still a row. One of dashes gives units.
         while self.preamble > 0 && is_data(lines[self.preamble - 1]) {
             self.preamble -= 1;
         }

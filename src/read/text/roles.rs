@@ -68,14 +68,27 @@ impl Sample<'_> {
                     None => Role::SparseSignal,
                     _ => Role::Ignored,
                 },
-                // A sensor that fails may fill its column with a word. That must be an error, not a lost channel.
-                Kind::Text if 2 * self.numbers(column).len() > self.cells(column).take(SAMPLE_ROWS).count() => {
-                    Role::Signal
-                }
+                Kind::Text if self.is_meant_as_numbers(column) => Role::Signal,
                 _ => Role::Ignored,
             }
         };
         self.layout.kinds.iter().enumerate().map(role).collect()
+    }
+
+    /// A failed sensor may fill its column with a word, and `(1.5)` or `1.5 g` is meant as a number.
+    /// Those must be errors, not lost channels.
+    fn is_meant_as_numbers(&self, column: usize) -> bool {
+        let cells: Vec<_> = self.cells(column).take(SAMPLE_ROWS).collect();
+        let has_fraction = |cell: &[u8]| {
+            cell.windows(3).filter(|w| w[0].is_ascii_digit() && b".,".contains(&w[1]) && w[2].is_ascii_digit()).count()
+                == 1
+        };
+        let is_amount = |cell: &[u8]| {
+            cell::kind(cell) == Kind::Number
+                || (has_fraction(cell) && !cell[0].is_ascii_alphabetic() && !cell.contains(&b':'))
+        };
+        2 * cells.iter().filter(|cell| is_amount(cell)).count() > cells.len()
+            && cells.iter().any(|cell| *cell != cells[0])
     }
 
     fn is_empty(&self, column: usize) -> bool {

@@ -1,25 +1,24 @@
 //! HDF5, and MATLAB's version 7.3 files, which are HDF5 with each array's axes reversed.
 
+mod chunked;
+
 use std::collections::HashMap;
-use std::ops::Range;
 use std::path::Path;
 
 use hdf5_pure::{AttrValue, DType, Dataset, Datatype, DatatypeByteOrder, File, Group, Layout, Object};
-use rayon::prelude::*;
 
-use super::arrays::{self, Matrix, StatedRate, Variable};
+use super::arrays::{self, StatedRate, Variable};
 use super::calendar::{self, DateOrder};
 use super::columns::TimeScale;
 use super::number::{Kind, Number};
 use super::store::Store;
 use super::stored::{Axes, Stored};
-use super::{Conventions, Reading, Recording, Samples, fault};
+use super::{Conventions, Reading, Recording, fault};
+use chunked::Chunked;
 
 /// Links can form cycles, so the walk is bounded.
 const DEEPEST: usize = 32;
 const MOST_OBJECTS: usize = 1 << 17;
-/// Bytes that one thread unpacks at a time, at the least.
-const PIECE_BYTES: u64 = 1 << 19;
 
 type Attributes = HashMap<String, AttrValue>;
 
@@ -182,52 +181,4 @@ fn number(datatype: &Datatype) -> Option<Number> {
         _ => return None,
     };
     Number::new(kind, size.get() as usize, order == DatatypeByteOrder::BigEndian).filter(|_| size.is_power_of_two())
-}
-
-/// A data set that the library unpacks: whole chunks at a time, on all threads.
-struct Chunked {
-    dataset: Dataset,
-    shape: Vec<u64>,
-    axes: Axes,
-    number: Number,
-    piece_rows: u64,
-    /// The piece in which the last read ended, which the next one starts in.
-    kept: std::sync::Mutex<Option<(u64, Stored)>>,
-}
-
-impl Chunked {
-    fn new(dataset: Dataset, shape: Vec<u64>, chunk: &[u64], axes: Axes, number: Number) -> Self {
-        let chunk_rows = chunk.get(axes.along).map_or(1, |&rows| rows.clamp(1, axes.rows));
-        let piece_rows = (PIECE_BYTES / (axes.channels * number.bytes) as u64).max(1).next_multiple_of(chunk_rows);
-        Self { dataset, shape, axes, number, piece_rows, kept: Default::default() }
-    }
-
-    fn unpack(&self, piece: u64) -> Reading<Stored> {
-        let (mut start, mut count) = (vec![0; self.shape.len()], self.shape.clone());
-        start[self.axes.along] = piece * self.piece_rows;
-        count[self.axes.along] = self.piece_rows.min(self.axes.rows - piece * self.piece_rows);
-        let store = Store::Memory(self.dataset.read_raw_region(&start, &count)?.into());
-        let axes = Axes { rows: count[self.axes.along], ..self.axes };
-        Stored::array(store.clone(), 0, store.size(), self.number, axes, self.axes.interleaved(&self.shape, true))
-    }
-}
-
-impl Matrix for Chunked {
-    fn read(&self, wanted: &[usize], rows: Range<u64>) -> Reading<Vec<Samples>> {
-        let kept = || self.kept.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        let (first, last) = (rows.start / self.piece_rows, (rows.end - 1) / self.piece_rows);
-        let earlier = std::sync::Mutex::new(kept().take());
-        let read = |piece: u64| {
-            let reused = earlier.lock().ok().and_then(|mut earlier| earlier.take_if(|earlier| earlier.0 == piece));
-            let (stored, start) =
-                (reused.map_or_else(|| self.unpack(piece), |reused| Ok(reused.1))?, piece * self.piece_rows);
-            let columns = stored.read(wanted, rows.start.max(start) - start..(rows.end - start).min(self.piece_rows));
-            if piece == last {
-                *kept() = Some((piece, stored));
-            }
-            columns
-        };
-        let pieces = (first..=last).into_par_iter().map(read).collect::<Reading<Vec<_>>>()?;
-        Ok((0..wanted.len()).map(|column| Samples::concat(pieces.iter().map(|piece| &piece[column]))).collect())
-    }
 }

@@ -1,0 +1,81 @@
+//! A data set that the library unpacks: in tiles of whole chunks, on all threads.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+use hdf5_pure::Dataset;
+use rayon::prelude::*;
+
+use crate::read::arrays::Matrix;
+use crate::read::number::Number;
+use crate::read::store::Store;
+use crate::read::stored::{Axes, Stored};
+use crate::read::{Reading, Samples};
+
+/// Bytes that one thread unpacks at a time, at the least.
+const TILE_BYTES: u64 = 1 << 18;
+
+/// A tile's place down the rows and across the channels.
+type Tile = (u64, usize);
+
+pub struct Chunked {
+    dataset: Dataset,
+    shape: Vec<u64>,
+    axes: Axes,
+    /// The axis of the channels, if there are several.
+    across: Option<usize>,
+    number: Number,
+    tile_rows: u64,
+    tile_channels: usize,
+    /// The tiles in which the last read ended, which the next one starts in.
+    kept: Mutex<HashMap<Tile, Stored>>,
+}
+
+impl Chunked {
+    pub fn new(dataset: Dataset, shape: Vec<u64>, chunk: &[u64], axes: Axes, number: Number) -> Self {
+        let across = (0..shape.len()).find(|&axis| axis != axes.along && shape[axis] > 1);
+        let extent = |axis: usize| chunk.get(axis).map_or(1, |&length| length.clamp(1, shape[axis]));
+        let tile_channels = across.map_or(1, extent) as usize;
+        let tile_rows =
+            (TILE_BYTES / (tile_channels * number.bytes) as u64).max(1).next_multiple_of(extent(axes.along));
+        Self { dataset, shape, axes, across, number, tile_rows, tile_channels, kept: Mutex::default() }
+    }
+
+    fn unpack(&self, (down, across): Tile) -> Reading<Stored> {
+        let (first_row, first_channel) = (down * self.tile_rows, across * self.tile_channels);
+        let rows = self.tile_rows.min(self.axes.rows - first_row);
+        let axes = Axes { rows, channels: self.tile_channels.min(self.axes.channels - first_channel), ..self.axes };
+        let (mut start, mut count) = (vec![0; self.shape.len()], self.shape.clone());
+        (start[axes.along], count[axes.along]) = (first_row, rows);
+        if let Some(axis) = self.across {
+            (start[axis], count[axis]) = (first_channel as u64, axes.channels as u64);
+        }
+        let store = Store::Memory(self.dataset.read_raw_region(&start, &count)?.into());
+        Stored::array(store.clone(), 0, store.size(), self.number, axes, self.axes.interleaved(&self.shape, true))
+    }
+
+    fn read_tile(&self, tile: Tile, channels: &[usize], rows: &Range<u64>) -> Reading<Vec<Samples>> {
+        let kept = || self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let earlier = kept().remove(&tile);
+        let (stored, start) = (earlier.map_or_else(|| self.unpack(tile), Ok)?, tile.0 * self.tile_rows);
+        let within: Vec<_> = channels.iter().map(|channel| channel % self.tile_channels).collect();
+        let columns = stored.read(&within, rows.start.max(start) - start..(rows.end - start).min(self.tile_rows));
+        if rows.end < start + self.tile_rows {
+            kept().insert(tile, stored);
+        }
+        columns
+    }
+}
+
+impl Matrix for Chunked {
+    fn read(&self, wanted: &[usize], rows: Range<u64>) -> Reading<Vec<Samples>> {
+        let stripes = wanted.par_chunk_by(|a, b| a / self.tile_channels == b / self.tile_channels).map(|channels| {
+            let tiles = (rows.start / self.tile_rows..=(rows.end - 1) / self.tile_rows).into_par_iter();
+            let tiles = tiles.map(|down| self.read_tile((down, channels[0] / self.tile_channels), channels, &rows));
+            let tiles = tiles.collect::<Reading<Vec<_>>>()?;
+            Ok((0..channels.len()).map(|column| Samples::concat(tiles.iter().map(|tile| &tile[column]))).collect())
+        });
+        Ok(stripes.collect::<Reading<Vec<Vec<_>>>>()?.concat())
+    }
+}

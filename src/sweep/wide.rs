@@ -1,0 +1,50 @@
+//! Puts the channels of one window side by side.
+
+use super::held::start_together;
+use crate::Result;
+use crate::table::Key;
+
+/// The row of a wide table that is being filled.
+pub struct WideRow {
+    key: Option<Key>,
+    values: Vec<f64>,
+    filled: Vec<bool>,
+}
+
+impl WideRow {
+    pub fn new(channels: usize, columns: usize) -> Self {
+        Self { key: None, values: vec![f64::NAN; channels * columns], filled: vec![false; channels] }
+    }
+
+    /// Emits the row so far if this window does not belong in it.
+    pub fn add(
+        &mut self,
+        key: Key,
+        place: usize,
+        values: &[f64],
+        emit: impl FnOnce(Key, &[f64]) -> Result<()>,
+    ) -> Result<()> {
+        if self.key.is_some_and(|first| self.filled[place] || !start_together(&first, &key)) {
+            self.finish(emit)?;
+        }
+        let joined = self.key.get_or_insert(Key { missing_samples: 0, ..key });
+        joined.missing_samples += key.missing_samples;
+        joined.flags |= key.flags;
+        joined.label = if joined.label == key.label { key.label } else { Key::NO_LABEL };
+        self.values[place * values.len()..][..values.len()].copy_from_slice(values);
+        self.filled[place] = true;
+        Ok(())
+    }
+
+    pub fn finish(&mut self, emit: impl FnOnce(Key, &[f64]) -> Result<()>) -> Result<()> {
+        let emitted = self.key.map_or(Ok(()), |key| emit(key, &self.values));
+        self.clear();
+        emitted
+    }
+
+    pub fn clear(&mut self) {
+        self.key = None;
+        self.values.fill(f64::NAN);
+        self.filled.fill(false);
+    }
+}
