@@ -6,6 +6,7 @@
 
 spanwise is timed as the whole process `spanwise info`, which decodes every sample and checks the clock.
 The peers are timed inside Python, after their imports. The files are in the page cache.
+Formats that are plain arrays are also read from the disk, beside a loop that only reads their bytes.
 """
 
 import argparse
@@ -67,6 +68,24 @@ def files(folder: Path, rows: int) -> Iterator[tuple[str, Path, str, Reader]]:
     yield "miniSEED", path, "ObsPy", partial(obspy.read, path, "MSEED")
 
 
+def from_disk(path: Path, read: Reader) -> None:
+    with path.open("rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    read()
+
+
+def read_bytes(path: Path) -> None:
+    buffer = bytearray(1 << 20)
+    with path.open("rb", buffering=0) as file:
+        while file.readinto(buffer):
+            pass
+
+
+def show(kind: str, path: Path, ours: Reader, peer: str, theirs: Reader) -> None:
+    our_time, their_time, size = seconds(ours), seconds(theirs), path.stat().st_size / 1e6
+    print(f"| {kind} | {size:.0f} | {our_time:.3f} | {peer} | {their_time:.3f} | {their_time / our_time:.1f}x |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--rows", type=int, default=8_000_000)
@@ -74,9 +93,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for kind, path, peer, read in files(Path(folder), parser.parse_args().rows):
             os.sync()
-            ours = seconds(partial(subprocess.run, [SPANWISE, "info", path], check=True, capture_output=True), runs=3)
-            theirs, size = seconds(read, runs=3), path.stat().st_size / 1e6
-            print(f"| {kind} | {size:.0f} | {ours:.3f} | {peer} | {theirs:.3f} | {theirs / ours:.1f}x |", flush=True)
+            ours = partial(subprocess.run, [SPANWISE, "info", path], check=True, capture_output=True)
+            show(kind, path, ours, peer, read)
+            if kind in ("NPY", "WAV", "HDF5"):
+                bare = partial(from_disk, path, partial(read_bytes, path))
+                show(f"{kind}, not cached", path, partial(from_disk, path, ours), "the disk alone", bare)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@ pub struct Fields<'a> {
 
 macro_rules! integers {
     ($($name:ident),+) => {
-        $(pub fn $name(&mut self) -> Reading<$name> {
+        $(#[inline]
+        pub fn $name(&mut self) -> Reading<$name> {
             let bytes = self.take(size_of::<$name>())?.try_into().expect("the slice has the size");
             Ok(if self.big_endian { $name::from_be_bytes(bytes) } else { $name::from_le_bytes(bytes) })
         })+
@@ -21,6 +22,7 @@ impl<'a> Fields<'a> {
         Self { rest: bytes, big_endian }
     }
 
+    #[inline]
     pub fn take(&mut self, count: usize) -> Reading<&'a [u8]> {
         match self.rest.split_off(..count) {
             Some(bytes) => Ok(bytes),

@@ -170,6 +170,8 @@ fn extension(path: &Path) -> String {
 /// The file and its size, which is not zero.
 fn open_file(path: &Path) -> Reading<(File, u64)> {
     let file = File::open(path)?;
+    #[cfg(target_os = "linux")]
+    let _ = rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::Sequential);
     match file.metadata()?.len() {
         0 => fault!("the file is empty"),
         size => Ok((file, size)),

@@ -1,7 +1,7 @@
 //! Parquet tables: a channel for each numeric column, read a column to a thread.
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::io::BufReader;
+use std::path::Path;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type, Int64Type};
@@ -10,25 +10,29 @@ use arrow_cast::cast;
 use arrow_schema::{DataType, Field, TimeUnit};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use parquet::errors::ParquetError;
+use parquet::file::reader::{ChunkReader, Length};
 use rayon::prelude::*;
 
 use super::arrays::rows_in;
 use super::calendar::{self, DateOrder};
 use super::columns::{TimeChoice, TimeScale, is_counter, looks_like_time, name_and_unit, names_time};
-use super::{Block, Blocks, Channel, Conventions, Reading, Recording, Samples, Times, fault, open_file};
+use super::store::{Store, Stream};
+use super::{Block, Blocks, Channel, Conventions, Reading, Recording, Samples, Times, fault};
 use crate::table::is_feature_table;
 
 /// Rows looked at to tell a time or a counter from a signal.
 const SAMPLE_ROWS: usize = 1024;
 
 struct Table {
-    path: PathBuf,
+    store: Store,
     metadata: ArrowReaderMetadata,
     /// The column of each channel.
     signals: Vec<usize>,
     time: Option<(usize, TimeCoding)>,
-    /// One for each wanted channel, then the time's.
+    /// One for each wanted channel.
     readers: Vec<ParquetRecordBatchReader>,
+    time_reader: Option<ParquetRecordBatchReader>,
     rows_read: usize,
 }
 
@@ -40,19 +44,27 @@ enum TimeCoding {
 }
 
 pub fn holds_features(path: &Path) -> bool {
-    let footer = File::open(path).ok().and_then(|file| ArrowReaderMetadata::load(&file, Default::default()).ok());
+    let footer = Store::open(path).ok().and_then(|file| ArrowReaderMetadata::load(&file, Default::default()).ok());
     footer.is_some_and(|footer| is_feature_table(footer.metadata()))
 }
 
 pub fn open(path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
-    let metadata = ArrowReaderMetadata::load(&open_file(path)?.0, Default::default())?;
+    let store = Store::open(path)?;
+    let metadata = ArrowReaderMetadata::load(&store, Default::default())?;
     if is_feature_table(metadata.metadata()) {
         fault!("it is a table of features, not a recording");
     }
     let fields = metadata.schema().fields().clone();
     let length = metadata.metadata().file_metadata().num_rows().max(0) as u64;
-    let mut table =
-        Table { path: path.to_owned(), metadata, signals: Vec::new(), time: None, readers: Vec::new(), rows_read: 0 };
+    let mut table = Table {
+        store,
+        time_reader: None,
+        metadata,
+        signals: Vec::new(),
+        time: None,
+        readers: Vec::new(),
+        rows_read: 0,
+    };
     let headers: Vec<_> = fields.iter().map(|field| field.name().clone()).collect();
     let choice = TimeChoice::among(&headers, conventions)?;
     for (column, field) in fields.iter().enumerate() {
@@ -142,9 +154,7 @@ impl TimeCoding {
 
 impl Table {
     fn reader(&self, column: usize, rows: usize) -> Reading<ParquetRecordBatchReader> {
-        // A file of its own for each, because clones of one share their position.
-        let builder =
-            ParquetRecordBatchReaderBuilder::new_with_metadata(File::open(&self.path)?, self.metadata.clone());
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.store.clone(), self.metadata.clone());
         let only = ProjectionMask::roots(builder.parquet_schema(), [column]);
         Ok(builder.with_projection(only).with_batch_size(rows).build()?)
     }
@@ -192,35 +202,62 @@ impl Table {
 impl Blocks for Table {
     fn next(&mut self, wanted: &[usize], bytes: usize) -> Reading<Option<Block>> {
         if self.readers.is_empty() {
-            let columns =
-                wanted.iter().map(|&channel| self.signals[channel]).chain(self.time.map(|(column, _)| column));
             let rows = rows_in(bytes, wanted.len() + 1)
                 .min(self.metadata.metadata().file_metadata().num_rows().max(1) as usize);
-            self.readers = columns.map(|column| self.reader(column, rows)).collect::<Reading<_>>()?;
+            self.readers =
+                wanted.iter().map(|&channel| self.reader(self.signals[channel], rows)).collect::<Reading<_>>()?;
+            self.time_reader = self.time.map(|(column, _)| self.reader(column, rows)).transpose()?;
         }
-        let batches = self
-            .readers
-            .par_iter_mut()
-            .map(|reader| reader.next().transpose())
-            .collect::<Result<Option<Vec<_>>, _>>()?;
-        let Some(batches) = batches else { return Ok(None) };
-        if batches.iter().any(|batch| batch.num_rows() != batches[0].num_rows()) {
-            fault!("its columns differ in length after row {}", self.rows_read);
+        let Self { readers, time_reader, time, rows_read, .. } = self;
+        // The times are the most work, so they start first.
+        let (times, columns) = rayon::join(
+            || {
+                time_reader
+                    .as_mut()
+                    .zip(*time)
+                    .map_or(Ok(None), |(reader, (_, coding))| next(reader, |array| coding.convert(array)))
+            },
+            || {
+                readers
+                    .par_iter_mut()
+                    .with_max_len(1)
+                    .map(|reader| next(reader, samples))
+                    .collect::<Reading<Option<Vec<_>>>>()
+            },
+        );
+        let (times, Some(columns)) = (times?, columns?) else { return Ok(None) };
+        let rows = columns[0].len();
+        if columns.iter().any(|column| column.len() != rows) || times.as_ref().map(Array::len) != time.map(|_| rows) {
+            fault!("its columns differ in length after row {rows_read}");
         }
-        let columns =
-            batches[..wanted.len()].par_iter().map(|batch| samples(batch.column(0))).collect::<Reading<_>>()?;
-        let times = match self.time {
-            None => Times::Following,
-            Some((_, coding)) => {
-                let times = coding.convert(batches[wanted.len()].column(0))?;
-                if let Some(row) = times.nulls().and_then(|nulls| nulls.iter().position(|present| !present)) {
-                    fault!("row {} has no readable time", self.rows_read + row + 1);
-                }
-                Times::Each(times.values().clone())
-            }
-        };
-        self.rows_read += batches[0].num_rows();
-        Ok(Some(Block { columns, times }))
+        if let Some(row) = times.as_ref().and_then(|times| times.nulls()?.iter().position(|present| !present)) {
+            fault!("row {} has no readable time", *rows_read + row + 1);
+        }
+        *rows_read += rows;
+        Ok(Some(Block { columns, times: times.map_or(Times::Following, |times| Times::Each(times.values().clone())) }))
+    }
+}
+
+fn next<T>(reader: &mut ParquetRecordBatchReader, convert: impl FnOnce(&ArrayRef) -> Reading<T>) -> Reading<Option<T>> {
+    reader.next().map(|batch| convert(batch?.column(0))).transpose()
+}
+
+impl Length for Store {
+    fn len(&self) -> u64 {
+        self.size()
+    }
+}
+
+/// Unlike a `File`, a store can be read at several places at once.
+impl ChunkReader for Store {
+    type T = BufReader<Stream>;
+
+    fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
+        Ok(BufReader::with_capacity(512, self.stream(start, self.size().saturating_sub(start))))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<bytes::Bytes> {
+        self.bytes(start, length as u64).map(Into::into).map_err(|fault| ParquetError::EOF(fault.0))
     }
 }
 
@@ -246,7 +283,12 @@ fn samples(array: &ArrayRef) -> Reading<Samples> {
 /// `counts` times `factor`, and null for dates so far off that differences would overflow.
 fn in_range(counts: &ArrayRef, factor: i64) -> Int64Array {
     let (counts, limit) = (counts.as_primitive::<Int64Type>(), (1 << 62) / factor);
-    if counts.values().iter().all(|count| (-limit..limit).contains(count)) {
+    if counts
+        .values()
+        .iter()
+        .fold(0, |signs, count| signs | count.wrapping_add(limit) | (limit - 1).wrapping_sub(*count))
+        >= 0
+    {
         counts.unary(|count| count * factor)
     } else {
         counts.unary_opt(|count| (-limit..limit).contains(&count).then(|| count * factor))

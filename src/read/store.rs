@@ -72,12 +72,12 @@ impl Store {
     }
 
     /// A stream of `len` bytes from `offset`.
-    pub fn stream(&self, offset: u64, len: u64) -> impl io::Read + use<> {
+    pub fn stream(&self, offset: u64, len: u64) -> Stream {
         Stream { store: self.clone(), offset, end: offset.saturating_add(len) }
     }
 }
 
-struct Stream {
+pub struct Stream {
     store: Store,
     offset: u64,
     end: u64,

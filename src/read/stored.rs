@@ -124,7 +124,8 @@ impl Stored {
             let near = |task: &&Task<T>| task.offset < first.end() || task.end() <= first.offset + PIECE_BYTES;
             groups.extend(rest.split_off_mut(..rest.iter().take_while(near).count()));
         }
-        groups.into_par_iter().try_for_each(|group| match group {
+        // Threads take the groups in order, which keeps the system reading ahead.
+        groups.into_iter().par_bridge().try_for_each(|group| match group {
             [only] if only.stride == size_of::<T>() && only.number.is_native::<T>() => {
                 Ok(self.store.read_at(only.offset, bytemuck::cast_slice_mut(only.out))?)
             }

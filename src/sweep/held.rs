@@ -82,9 +82,9 @@ impl Held {
     }
 }
 
-/// Whether two windows start within a sample of each other, at the slower rate.
+/// Whether two windows start nearer than a sample to each other, at the slower rate.
 pub fn start_together(a: &Key, b: &Key) -> bool {
-    a.time.abs_diff(b.time) < duration(1.0, a.rate.min(b.rate)).unsigned_abs()
+    a.time.abs_diff(b.time) < duration(0.75, a.rate.min(b.rate)).unsigned_abs()
 }
 
 impl Queue {

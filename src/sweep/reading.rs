@@ -1,6 +1,7 @@
 //! Reads several files at once, and hands on their windows in the order of the files.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, Mutex};
@@ -82,33 +83,47 @@ impl<'a> Readers<'a> {
             scope.spawn(move || {
                 // A file takes its place in the queue under the lock, so the queue is in order.
                 let claim = || {
-                    let (indices, queue) = &mut *next.lock().ok()?;
-                    let (index, (sender, events)) = (indices.next()?, sync_channel(BLOCKS_AHEAD));
-                    queue.send(events).ok().map(|()| (index, sender))
+                    let (left, queue) = &mut *next.lock().ok()?;
+                    let (group, (sender, events)) = (self.next_group(left, block_bytes)?, sync_channel(BLOCKS_AHEAD));
+                    queue.send(events).ok().map(|()| (group, sender))
                 };
-                while let Some((index, sender)) = claim() {
-                    self.send_file(index, block_bytes, &sender);
+                while let Some((group, sender)) = claim() {
+                    self.send_group(group, block_bytes, &sender);
                 }
             });
         }
         files.into_iter().flatten().flatten()
     }
 
+    /// Takes the next file from `left`, and more while they are too small to be worth a turn each.
+    fn next_group(self, left: &mut Range<usize>, block_bytes: usize) -> Option<Range<usize>> {
+        let (first, mut bytes) = (left.next()?, 0);
+        // Compressed files grow in memory.
+        let is_small = |source: &&Source| {
+            bytes += source.bytes + 4096;
+            bytes < block_bytes as u64 / 8
+        };
+        left.start = left.start.max(first + self.sources[first..].iter().take_while(is_small).count());
+        Some(first..left.start)
+    }
+
     /// All work is done on the pool, so that `--threads` holds, and all waiting off it.
-    fn send_file(self, index: usize, block_bytes: usize, sender: &SyncSender<Vec<Event>>) {
+    fn send_group(self, mut group: Range<usize>, block_bytes: usize, sender: &SyncSender<Vec<Event>>) {
         let mut file = None;
-        loop {
+        while !group.is_empty() {
             let mut events = Vec::new();
-            let step = self.pool.install(|| {
-                contain_panics(|| match &mut file {
-                    None => file.insert(OpenFile::new(self, index, block_bytes)?).advance(&mut events),
-                    Some(file) => file.advance(&mut events),
-                })
+            self.pool.install(|| {
+                while !group.is_empty() {
+                    let step = contain_panics(|| match &mut file {
+                        None => file.insert(OpenFile::new(self, group.start, block_bytes)?).advance(&mut events),
+                        Some(file) => file.advance(&mut events),
+                    });
+                    let Some(outcome) = step.transpose() else { break };
+                    events.push(Event::End(group.start, outcome));
+                    (file, group.start) = (None, group.start + 1);
+                }
             });
-            let end = step.transpose().map(|outcome| Event::End(index, outcome));
-            let ended = end.is_some();
-            events.extend(end);
-            if sender.send(events).is_err() || ended {
+            if sender.send(events).is_err() {
                 return;
             }
         }

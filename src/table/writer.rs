@@ -61,16 +61,17 @@ impl Writer {
 
 impl Encoder {
     fn parquet(file: File, schema: &SchemaRef) -> Result<Self, Failure> {
-        // Features hardly repeat and hardly compress; the keys do both.
+        // Features hardly repeat, hardly compress and span the same range in every row group. Keys are the opposite.
         let mut properties =
-            WriterProperties::builder().set_dictionary_enabled(false).set_statistics_enabled(EnabledStatistics::Chunk);
+            WriterProperties::builder().set_dictionary_enabled(false).set_statistics_enabled(EnabledStatistics::None);
         for field in
             schema.fields().iter().filter(|field| field.data_type() != &DataType::Float64 || !field.is_nullable())
         {
             let column = || field.name().as_str().into();
             properties = properties
                 .set_column_dictionary_enabled(column(), true)
-                .set_column_compression(column(), Compression::SNAPPY);
+                .set_column_compression(column(), Compression::SNAPPY)
+                .set_column_statistics_enabled(column(), EnabledStatistics::Chunk);
         }
         // Without Arrow's own entry, readers show the footer's metadata as the schema's.
         let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);

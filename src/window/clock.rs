@@ -89,8 +89,18 @@ impl Clock {
     /// Takes the leading stamps that need no closer look, as nearly all do, and says how many.
     pub fn take_steady(&mut self, times: &[i64]) -> usize {
         let Some(mut last) = self.last.filter(|_| self.tick <= self.period) else { return 0 };
+        let times = &times[..times.len().min((PACE_SAMPLES - 1 - self.pace.1) as usize)];
+        // Stamps that a program has counted out are exact, and leave a clock with no lateness as it is.
+        let period = self.period as i64;
+        let exact = |times: &[i64]| {
+            times.iter().zip(&times[1..]).fold((times[0] - last) ^ period, |bits, (a, b)| bits | ((b - a) ^ period))
+                == 0
+        };
         let (mut clock, mut taken) = (self.clone(), 0);
-        for &time in times.iter().take((PACE_SAMPLES - 1 - self.pace.1) as usize) {
+        if self.lateness == 0 && period > 0 && !times.is_empty() && exact(times) {
+            (last, taken) = (times[times.len() - 1], times.len());
+        }
+        for &time in &times[taken..] {
             if clock.breaks_in_jitter(time - last) {
                 break;
             }

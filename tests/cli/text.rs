@@ -93,6 +93,12 @@ fn files_with_no_dates_give_the_same_values() {
 }
 
 #[test]
+fn names_that_look_like_units_are_names() {
+    let content = text("Load test,,\ntime,Dev0/Ai0,Dev0/Ai1\n", |s, a, b| format!("{s},{a},{b}"));
+    assert_eq!(read("a.csv", content, "")["channel"][..2], ["Dev0/Ai0", "Dev0/Ai1"]);
+}
+
+#[test]
 fn a_row_number_is_no_signal() {
     for header in ["", "index", "Sample", "#"] {
         let rows: String = (0..50).map(|i| format!("{i},{}.5\n", i % 3)).collect();

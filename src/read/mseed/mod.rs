@@ -39,7 +39,7 @@ pub fn open(path: &Path, _: &Conventions) -> Reading<Vec<Recording>> {
         store.check(offset, header.record.length.into())?;
         offset += u64::from(header.record.length);
         if header.is_signal() {
-            let place = places.get(&header.name).copied().unwrap_or_else(|| {
+            let place = places.get(header.identifier).copied().unwrap_or_else(|| {
                 let trace = Trace {
                     store: store.clone(),
                     rate: header.rate,
@@ -47,8 +47,8 @@ pub fn open(path: &Path, _: &Conventions) -> Reading<Vec<Recording>> {
                     anchor: (0, 0),
                     samples: 0,
                 };
-                traces.push((header.name.clone(), trace));
-                *places.entry(header.name.clone()).or_insert(traces.len() - 1)
+                traces.push((header.name(), trace));
+                *places.entry(header.identifier.to_vec()).or_insert(traces.len() - 1)
             });
             traces[place].1.push(&header).map_err(at(header.record.offset))?;
         }
@@ -67,7 +67,7 @@ fn at(offset: u64) -> impl Fn(Fault) -> Fault {
 impl Trace {
     fn push(&mut self, header: &Header) -> Reading<()> {
         if (header.rate / self.rate - 1.0).abs() > 1e-3 {
-            fault!("the rate of {} changes from {} to {} Hz", header.name, self.rate, header.rate);
+            fault!("the rate of {} changes from {} to {} Hz", header.name(), self.rate, header.rate);
         }
         let samples_late = header.start.saturating_sub(self.anchor.0) as f64 * 1e-9 * self.rate - self.anchor.1 as f64;
         let follows = self.samples > 0 && samples_late.abs() < 0.25;

@@ -23,13 +23,13 @@ pub struct Record {
     pub samples: u32,
     encoding: u8,
     big_endian: bool,
-    has_checksum: bool,
+    is_version_3: bool,
 }
 
-pub struct Header {
+pub struct Header<'a> {
     pub record: Record,
-    /// `network.station.location.channel`
-    pub name: String,
+    /// The same for every record of a channel.
+    pub identifier: &'a [u8],
     pub rate: f64,
     /// In nanoseconds since 1970.
     pub start: i64,
@@ -42,9 +42,9 @@ fn date(year: u16, day: u16, [hour, minute, second]: [u8; 3]) -> Reading<i64> {
     }
 }
 
-impl Header {
+impl<'a> Header<'a> {
     /// `bytes` are the first of the record at `offset`.
-    pub fn read(bytes: &[u8], offset: u64) -> Reading<Self> {
+    pub fn read(bytes: &'a [u8], offset: u64) -> Reading<Self> {
         let header = match bytes {
             [b'M', b'S', 3, ..] => Self::version_3(bytes, offset)?,
             [_, _, _, _, _, _, b'D' | b'R' | b'Q' | b'M', ..] => Self::version_2(bytes, offset)?,
@@ -60,36 +60,42 @@ impl Header {
         Ok(header)
     }
 
+    /// `network.station.location.channel`
+    pub fn name(&self) -> String {
+        if !self.record.is_version_3 {
+            return [10..12, 0..5, 5..7, 7..10]
+                .map(|code| String::from_utf8_lossy(&self.identifier[code]).trim().to_owned())
+                .join(".");
+        }
+        let identifier = String::from_utf8_lossy(self.identifier);
+        match identifier.strip_prefix("FDSN:").map(|codes| codes.split('_').collect::<Vec<_>>()) {
+            Some(codes) if codes.len() == 6 => format!("{}.{}", codes[..3].join("."), codes[3..].concat()),
+            _ => identifier.into_owned(),
+        }
+    }
+
     /// Logs and other text have no rate.
     pub fn is_signal(&self) -> bool {
         self.record.samples > 0 && self.record.encoding != TEXT && self.rate > 0.0 && self.rate.is_finite()
     }
 
-    fn version_3(bytes: &[u8], offset: u64) -> Reading<Self> {
+    fn version_3(bytes: &'a [u8], offset: u64) -> Reading<Self> {
         let mut fields = Fields::new(&bytes[3..], false);
         let (_flags, nanoseconds, year, day) = (fields.u8()?, fields.u32()?, fields.u16()?, fields.u16()?);
         let start = date(year, day, [fields.u8()?, fields.u8()?, fields.u8()?])? + i64::from(nanoseconds);
         let (encoding, rate, samples) = (fields.u8()?, f64::from_bits(fields.u64()?), fields.u32()?);
         let (_checksum, _publication, name_length) = (fields.u32()?, fields.u8()?, fields.u8()?);
         let (data_offset, data_length) = (40 + u32::from(name_length) + u32::from(fields.u16()?), fields.u32()?);
-        let identifier = String::from_utf8_lossy(fields.take(name_length.into())?);
-        let name = match identifier.strip_prefix("FDSN:").map(|codes| codes.split('_').collect::<Vec<_>>()) {
-            Some(codes) if codes.len() == 6 => format!("{}.{}", codes[..3].join("."), codes[3..].concat()),
-            _ => identifier.into_owned(),
-        };
+        let identifier = fields.take(name_length.into())?;
         let (length, big_endian) = (data_offset.saturating_add(data_length), matches!(encoding, STEIM_1 | STEIM_2));
-        let record = Record { offset, length, data_offset, samples, encoding, big_endian, has_checksum: true };
+        let record = Record { offset, length, data_offset, samples, encoding, big_endian, is_version_3: true };
         // A negative rate is a period.
-        Ok(Self { record, name, rate: if rate < 0.0 { -1.0 / rate } else { rate }, start })
+        Ok(Self { record, identifier, rate: if rate < 0.0 { -1.0 / rate } else { rate }, start })
     }
 
-    fn version_2(bytes: &[u8], offset: u64) -> Reading<Self> {
+    fn version_2(bytes: &'a [u8], offset: u64) -> Reading<Self> {
         let mut fields = Fields::new(&bytes[7..], true);
-        let codes = fields.take(13)?;
-        let mut name = String::with_capacity(15);
-        for (code, dot) in [(11..13, "."), (1..6, "."), (6..8, "."), (8..11, "")] {
-            name.extend([String::from_utf8_lossy(&codes[code]).trim(), dot]);
-        }
+        let identifier = &fields.take(13)?[1..];
         // Only the date shows the header's byte order.
         let mut date_fields = Fields::new(fields.rest, true);
         fields.big_endian = (1900..=2100).contains(&date_fields.u16()?) && (1..=366).contains(&date_fields.u16()?);
@@ -116,7 +122,7 @@ impl Header {
                         samples,
                         encoding,
                         big_endian: order == 1,
-                        has_checksum: false,
+                        is_version_3: false,
                     });
                 }
                 (1001, &[_, microseconds, ..]) => start += 1000 * i64::from(microseconds as i8),
@@ -125,7 +131,7 @@ impl Header {
             next = if following > next { following } else { 0 };
         }
         let Some(record) = record else { fault!("it has no blockette 1000, which gives its length") };
-        Ok(Self { record, name, rate, start })
+        Ok(Self { record, identifier, rate, start })
     }
 }
 
@@ -143,7 +149,7 @@ impl Record {
 
     /// `bytes` are the whole record's.
     pub fn decode(&self, bytes: &[u8], out: &mut [f64]) -> Reading<()> {
-        if self.has_checksum
+        if self.is_version_3
             && [&bytes[..28], &[0; 4], &bytes[32..]].into_iter().fold(0, crc32c::crc32c_append).to_le_bytes()
                 != bytes[28..32]
         {

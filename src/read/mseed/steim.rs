@@ -30,13 +30,15 @@ pub fn decode(data: &[u8], second_kind: bool, big_endian: bool, out: &mut [f64])
         fault!("it holds no samples");
     };
     let packings: [_; 16] = std::array::from_fn(|bits| packing(second_kind, bits / 4, bits % 4));
-    let (mut sample, mut count) = (first, 0);
+    let (mut sample, mut done) = (first, 0);
+    let mut differences = [0; 128 + 8];
     for frame in frames {
-        let words = frame.as_chunks().0;
-        for (index, &bytes) in words.iter().enumerate().skip(1) {
-            let code = read(words[0]) >> (30 - 2 * index) & 3;
-            let Some((differences, bits)) = packings[(code << 2 | read(bytes) >> 30) as usize] else {
-                fault!("its samples are damaged")
+        let (words, mut count) = (frame.as_chunks().0, 0);
+        let mut codes = read(words[0]);
+        for &bytes in &words[1..] {
+            codes <<= 2;
+            let Some((held, bits)) = packings[(codes >> 30 << 2 | read(bytes) >> 30) as usize] else {
+                if done + count >= out.len() { break } else { fault!("its samples are damaged") }
             };
             // Differences of whole bytes are in the order of memory, whichever end comes first.
             let word = match bits {
@@ -44,30 +46,34 @@ pub fn decode(data: &[u8], second_kind: bool, big_endian: bool, out: &mut [f64])
                 16 if !big_endian => read(bytes).rotate_left(16),
                 _ => read(bytes),
             };
-            let mut packed = (u64::from(word) << 32) << (32 - differences as u32 * bits);
-            if count == 0 {
-                // The first difference leads from the record before.
-                packed &= u64::MAX >> bits;
+            let mut packed = word.wrapping_shl(32 - held as u32 * bits);
+            // Unpacking too many does no harm, and saves a branch that is hard to predict.
+            let mut unpack =
+                |slot: &mut i32| (*slot, packed) = (packed as i32 >> (32 - bits), packed.wrapping_shl(bits));
+            let (usual, rare) = differences[count % 128..][..7].split_at_mut(4);
+            usual.iter_mut().for_each(&mut unpack);
+            if held > 4 {
+                rare.iter_mut().for_each(&mut unpack);
             }
-            let mut unpack = |slot: &mut f64| {
-                sample = sample.wrapping_add((packed as i64 >> (64 - bits)) as i32);
-                (*slot, packed) = (sample.into(), packed << bits);
+            count += held;
+        }
+        if done == 0 {
+            // The first difference leads from the record before.
+            differences[0] = 0;
+        }
+        for (slot, &difference) in out[done..].iter_mut().zip(&differences[..count]) {
+            sample = sample.wrapping_add(difference);
+            *slot = sample.into();
+        }
+        done += count;
+        if done >= out.len() {
+            // The record states its last sample, as a check on the sum.
+            return if sample == last {
+                Ok(())
+            } else {
+                fault!("its samples do not add up to the last one that it states")
             };
-            // Past a word's differences come zeros, so a fixed four do no harm and save a branch.
-            match out[count..].first_chunk_mut::<4>().filter(|_| differences <= 4) {
-                Some(slots) => slots.iter_mut().for_each(&mut unpack),
-                None => out[count..].iter_mut().take(differences).for_each(&mut unpack),
-            }
-            count = out.len().min(count + differences);
-            if count == out.len() {
-                // The record states its last sample, as a check on the sum.
-                return if sample == last {
-                    Ok(())
-                } else {
-                    fault!("its samples do not add up to the last one that it states")
-                };
-            }
         }
     }
-    fault!("it holds {count} samples, not the {} that it claims", out.len())
+    fault!("it holds {done} samples, not the {} that it claims", out.len())
 }

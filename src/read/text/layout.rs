@@ -152,7 +152,9 @@ impl Layout {
         } else if lines[0].starts_with(b"\"TOA5\"") || lines[0].starts_with(b"TOA5") {
             header.len().checked_sub(3)
         } else {
-            let lowest = header.iter().rposition(|cells| !are_units(cells)).or((!header.is_empty()).then_some(0));
+            // Names such as `Dev0/Ai0` look like units, but units stand under as many names.
+            let follows_names = |at: usize| at > 0 && named(&header[at - 1]) >= named(&header[at]);
+            let lowest = (0..header.len()).rposition(|at| !(are_units(&header[at]) && follows_names(at)));
             // A line above that names more columns is the real header. One that names fewer is a title.
             lowest.map(|at| {
                 if at > 0 && named(&header[at - 1]) > named(&header[at]) && fits(&header[at - 1]) { at - 1 } else { at }
