@@ -21,7 +21,7 @@ impl Filler {
         Self { longest, held: None, position: 0, filled: vec![VecDeque::new(); channels] }
     }
 
-    /// Returns the rows that can no longer change.
+    /// Returns the rows that are final.
     pub fn push(&mut self, block: Block) -> Option<Block> {
         let mut block = Block::concat(&Vec::from_iter(self.held.take().into_iter().chain([block])));
         for (column, filled) in block.columns.iter_mut().zip(&mut self.filled) {

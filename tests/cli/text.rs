@@ -99,6 +99,12 @@ fn names_that_look_like_units_are_names() {
 }
 
 #[test]
+fn names_with_spaces_are_not_split_between_columns() {
+    let content = text("Time   Acc X   Acc Y\n", |s, a, b| format!("{s} {a} {b}"));
+    assert_eq!(read("a.txt", content, "")["channel"][..2], ["Acc X", "Acc Y"]);
+}
+
+#[test]
 fn a_row_number_is_no_signal() {
     for header in ["", "index", "Sample", "#"] {
         let rows: String = (0..50).map(|i| format!("{i},{}.5\n", i % 3)).collect();
@@ -130,6 +136,7 @@ fn what_is_ambiguous_or_wrong_is_named() {
             text("time,a,b\n", |s, a, b| format!("{s},{a},({b})")),
             "line 2: `(1000.5)` in the column `b` is not a number",
         ),
+        (clean() + "time,b,a\n", "line 202: `time` in the column `time`"),
         ("Dear colleague,\nthe sensors are fine.\n".into(), "no table of numbers"),
         (String::new(), "the file is empty"),
     ] {

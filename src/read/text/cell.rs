@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use crate::read::calendar::{DateOrder, time_of_day};
+use crate::read::{Reading, fault};
 use crate::{Error, Result};
 
 /// What separates a number's whole part from its fraction.
@@ -139,6 +140,28 @@ fn after_group_mark(text: &[u8], thousands: u8) -> Option<&[u8]> {
 fn starts_group(before: &[u8], after: &[u8]) -> bool {
     let digits_before = before.strip_prefix(b"-").unwrap_or(before);
     matches!(digits_before, [b'1'..=b'9', ..]) && after.iter().take_while(|byte| byte.is_ascii_digit()).count() == 3
+}
+
+/// The mark that these numbers leave no doubt about.
+pub fn decimal_mark<'a>(cells: impl Iterator<Item = &'a [u8]>, separator: u8) -> Reading<DecimalMark> {
+    let (mut points, mut commas, mut doubtful) = (0, 0, None);
+    for cell in cells.filter(|cell| memchr::memchr2(b'.', b',', cell).is_some()).take(512) {
+        match (number(cell, DecimalMark::Point), number(cell, DecimalMark::Comma)) {
+            (Some(_), None) => points += 1,
+            (None, Some(_)) => commas += 1,
+            (Some(_), Some(_)) if cell.contains(&b',') => doubtful = Some(cell),
+            _ => {}
+        }
+    }
+    match doubtful {
+        _ if commas > points => Ok(DecimalMark::Comma),
+        Some(_) if points == 0 && separator == b';' => Ok(DecimalMark::Comma),
+        Some(cell) if points == 0 => fault!(
+            "`{}` may have a decimal comma or a comma between thousands: give --decimal comma or point",
+            text(cell)
+        ),
+        _ => Ok(DecimalMark::Point),
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -85,8 +85,13 @@ impl RowParser {
     }
 
     fn is_header(&self, line: &[u8]) -> bool {
-        let start = Cells::new(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line), self.separator).next();
+        let cells = || Cells::new(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line), self.separator);
+        let start = cells().next();
+        // The same names in another order would swap the channels.
+        let is_moved =
+            |(cell, own): (String, &String)| cell != *own && self.names.contains(&cell) && cell.parse::<f64>().is_err();
         self.header_starts.iter().any(|header| Some(&header[..]) == start)
+            && !cells().map(cell::text).zip(&self.names).any(is_moved)
     }
 
     fn parse_line(&self, line: &[u8], columns: &mut [Vec<f64>]) -> Result<i64, String> {

@@ -1,0 +1,117 @@
+//! Streams the rows of a text as blocks, parsed on all threads.
+
+use std::collections::VecDeque;
+
+use rayon::prelude::*;
+
+use super::Source;
+use super::groups::Segments;
+use super::rows::{Role, RowParser, Rows};
+use crate::read::calendar::DAY;
+use crate::read::{Block, Blocks, Reading, Times, fault};
+
+/// Text that one thread parses at a time.
+const PIECE_BYTES: usize = 1 << 18;
+
+/// Counts the midnights in times that have no date.
+#[derive(Default)]
+struct Days {
+    passed: i64,
+    last: i64,
+}
+
+pub struct Table {
+    source: Source,
+    parser: RowParser,
+    lines_read: usize,
+    lvm: Option<Segments>,
+    days: Days,
+    ready: VecDeque<Block>,
+}
+
+impl Table {
+    /// `source` stands at the first row, after `lines_read` lines.
+    pub fn new(source: Source, parser: RowParser, lines_read: usize, lvm: Option<Segments>) -> Self {
+        Self { source, parser, lines_read, lvm, days: Days::default(), ready: VecDeque::new() }
+    }
+
+    fn parse(&mut self, wanted: &[usize], bytes: usize) -> Reading<Option<Vec<Rows>>> {
+        let mut parser = self.parser.clone();
+        let signals = parser.roles.iter_mut().filter(|role| role.is_signal()).enumerate();
+        signals
+            .filter(|(channel, _)| wanted.binary_search(channel).is_err())
+            .for_each(|(_, role)| *role = Role::Ignored);
+        // A number takes 8 bytes in memory, and as few as 2 in text.
+        let text = self.source.peek(bytes / 2)?;
+        let mut rest = text;
+        let pieces: Vec<_> = std::iter::from_fn(|| {
+            let from = PIECE_BYTES.min(rest.len().checked_sub(1)?);
+            rest.split_off(..memchr::memchr(parser.newline, &rest[from..]).map_or(rest.len(), |end| from + end + 1))
+        })
+        .collect();
+        let mut parsed = Vec::new();
+        for piece in pieces.par_iter().map(|piece| parser.parse(piece)).collect::<Vec<_>>() {
+            match piece {
+                Ok(rows) => {
+                    self.lines_read += rows.lines;
+                    parsed.push(rows);
+                }
+                Err((lines, cause)) => fault!("line {}: {cause}", self.lines_read + lines + 1),
+            }
+        }
+        let used = text.len();
+        self.source.consume(used);
+        Ok((used > 0).then_some(parsed))
+    }
+
+    fn make_blocks(&mut self, pieces: Vec<Rows>) {
+        let join =
+            |column: usize| pieces.iter().map(|rows| &rows.columns[column][..]).collect::<Vec<_>>().concat().into();
+        let columns = (0..pieces[0].columns.len()).into_par_iter().map(join).collect();
+        let mut times = pieces.iter().map(|rows| &rows.times[..]).collect::<Vec<_>>().concat();
+        if self.parser.roles.iter().all(|role| !role.is_time() || matches!(role, Role::TimeOfDay)) {
+            for time in &mut times {
+                self.days.passed += i64::from(*time < self.days.last - DAY / 2);
+                (self.days.last, *time) = (*time, *time + self.days.passed * DAY);
+            }
+        }
+        let block =
+            Block { columns, times: if times.is_empty() { Times::Following } else { Times::Each(times.into()) } };
+        let (mut done, mut before) = (0, 0);
+        let has_segments = self.lvm.is_some();
+        for rows in pieces.iter().filter(|_| has_segments) {
+            for (row, line) in &rows.headers {
+                self.push(block.slice(done..before + row));
+                done = before + row;
+                self.lvm.iter_mut().for_each(|lvm| {
+                    lvm.header.read(line);
+                    lvm.starting = true;
+                });
+            }
+            before += rows.columns[0].len();
+        }
+        self.push(block.slice(done..block.rows()));
+    }
+
+    fn push(&mut self, mut block: Block) {
+        if block.rows() == 0 {
+            return;
+        }
+        if let (Some(lvm), Times::Following) = (&mut self.lvm, &block.times)
+            && std::mem::take(&mut lvm.starting)
+        {
+            block.times = lvm.header.start(lvm.column).map_or(Times::Following, Times::From);
+        }
+        self.ready.push_back(block);
+    }
+}
+
+impl Blocks for Table {
+    fn next(&mut self, wanted: &[usize], bytes: usize) -> Reading<Option<Block>> {
+        while self.ready.is_empty() {
+            let Some(pieces) = self.parse(wanted, bytes)? else { break };
+            self.make_blocks(pieces);
+        }
+        Ok(self.ready.pop_front())
+    }
+}
