@@ -35,10 +35,10 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
         // The hypotenuse less the width: the longer side plus a correction, so that nothing cancels.
         let longer = max(abs(rise), vec4f(width));
         let shorter = min(abs(rise), vec4f(width));
-        let excess = (longer - width) + shorter * shorter / (sqrt(rise * rise + width * width) + longer);
-        // Four sums go back, since one f32 is too coarse for this column.
+        path_correction += shorter * shorter / (sqrt(rise * rise + width * width) + longer);
+        // Five sums go back, since one f32 is too coarse for this column.
 #for lane in range(4)
-        excess_path{{ lane }}.x += excess[{{ lane }}];
+        excess_path{{ lane }}.x += longer[{{ lane }}] - width;
 #endfor
         area += only(paired, abs(here + next - 2.0 * zero));
 #endif

@@ -42,19 +42,20 @@ pub fn absolute_steps<S: Simd>(simd: S, x: &[f32], n: usize) -> f64 {
 #[simd]
 pub fn path<S: Simd>(simd: S, x: &[f32], n: usize, levels: &Levels) -> [f64; 2] {
     let Levels { unit_step: width, zero, .. } = *levels;
-    sums(
+    let [excess, correction, area] = sums(
         simd,
         n - 1,
         #[inline(always)]
         |i| {
             let (here, next) = (load(simd, x, i), load(simd, x, i + 1));
             let rise = (next - here).abs();
-            // The hypotenuse less the width: the longer side plus a correction, so that nothing cancels.
+            // The hypotenuse is the longer side plus a correction, which one sum would round away.
             let (longer, shorter) = (rise.max(width), rise.min(width));
-            let excess = (longer - width) + shorter * shorter / (rise.mul_add(rise, width * width).sqrt() + longer);
-            [excess, (here + next - 2.0 * zero).abs()]
+            let correction = shorter * shorter / (rise.mul_add(rise, width * width).sqrt() + longer);
+            [longer - width, correction, (here + next - 2.0 * zero).abs()]
         },
-    )
+    );
+    [excess + correction, area]
 }
 
 /// Of zero, and of the mean.

@@ -63,10 +63,12 @@ impl Tolerance {
                 5e-5 * size
             }
             "spectral_skewness" | "spectral_kurtosis" | "band_skewness" | "band_kurtosis" => 5e-5 * size.max(1.0),
-            "spectral_slope" | "spectral_distance" | "band_slope" | "band_distance" => 5e-5 * size,
-            "spectral_decrease" | "spectral_variation" | "band_decrease" | "spectrogram_mean_coefficient" => {
-                2e-4 * size
-            }
+            // These pass through zero for a flat spectrum, where a fiftieth of their usual size takes over.
+            "spectral_slope" | "band_slope" => 5e-5 * size.max(0.12 / (bins * bins * bin)),
+            "spectral_distance" => 5e-5 * size.max(0.006 * sigma * n * bins.powf(1.5)),
+            "band_distance" => 5e-5 * size.max(0.006 * sigma * bins.powf(1.5)),
+            "spectral_decrease" | "band_decrease" => 2e-4 * size.max(0.1 / bins),
+            "spectral_variation" | "spectrogram_mean_coefficient" => 2e-4 * size,
             "spectral_roll_on" | "spectral_roll_off" | "median_frequency" | "maximum_frequency" => ties * bin,
             "band_roll_on" | "band_roll_off" | "band_median_frequency" | "band_maximum_frequency" => ties * bin,
             "power_bandwidth" | "band_power_bandwidth" => 2.0 * ties * bin,

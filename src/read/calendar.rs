@@ -59,7 +59,7 @@ impl DateOrder {
         readings.sort_by_key(rank);
         let best = &readings[0];
         if readings.iter().any(|other| rank(other) == rank(best) && other.1 != best.1) {
-            let cell = String::from_utf8_lossy(cells[0]);
+            let cell = String::from_utf8_lossy(cells.first().copied().unwrap_or_default());
             fault!("the date `{cell}` can be read in more than one way: give --date-order dmy, mdy or ymd");
         }
         Ok(best.0)

@@ -137,6 +137,7 @@ fn what_is_ambiguous_or_wrong_is_named() {
             "line 2: `(1000.5)` in the column `b` is not a number",
         ),
         (clean() + "time,b,a\n", "line 202: `time` in the column `time`"),
+        ("1,2016/08/23\nX_Value,a\n".into(), "gives no rate"),
         ("Dear colleague,\nthe sensors are fine.\n".into(), "no table of numbers"),
         (String::new(), "the file is empty"),
     ] {

@@ -100,7 +100,9 @@ def test_every_file_has_a_reader_here(shared):
 @pytest.mark.parametrize("name", READERS)
 def test_format(name, shared, samples):
     reader, options = READERS[name]
-    assert_same(samples(shared / "formats" / name, *options), reader(shared / "formats" / name))
+    got = samples(shared / "formats" / name, *options)
+    # lvm_read drops the bytes of a name that are not UTF-8.
+    assert_same({name.replace("\ufffd", ""): values for name, values in got.items()}, reader(shared / "formats" / name))
 
 
 def test_the_laboratory_frame(shared, samples):

@@ -60,7 +60,7 @@ def test_hdf5(storage, transposed, samples, tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("deck/acc", data=(DATA.T if transposed else DATA).astype(">f8"), **storage)
         file["deck"].attrs["sampling_rate"] = 200
-        file["deck/places"] = [1.0, 2.0, 3.0]
+        file["places"] = [1.0, 2.0, 3.0]
     assert_columns(samples(tmp_path / "a.h5", *SMALL), DATA, [f"deck.acc.{i}" for i in range(3)])
 
 

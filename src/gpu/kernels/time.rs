@@ -50,6 +50,7 @@ fn sums(recipe: &mut Recipe, plan: &Plan) {
         sum(Stages::MOMENTS, "trend", trends[0]),
         sum(Stages::MOMENTS, "energy_trend", trends[1]),
         sum(Stages::STEPS, "absolute_steps", field!(absolute_steps)),
+        sum(Stages::PATH, "path_correction", field!(excess_path)),
         sum(Stages::PATH, "area", field!(area)),
     ];
     all.extend((0..4).map(|lane| (Stages::PATH, format!("excess_path{lane}"), field!(excess_path))));

@@ -123,10 +123,11 @@ impl Sample<'_> {
             Some(Kind::TimeOfDay) => Role::TimeOfDay,
             Some(Kind::Date) => {
                 let cells: Vec<_> = self.cells(column).collect();
-                if let Some(time_of_day) = of_kind(Kind::TimeOfDay).filter(|_| !cells[0].contains(&b':')) {
+                let first = cells.first().copied().unwrap_or_default();
+                if let Some(time_of_day) = of_kind(Kind::TimeOfDay).filter(|_| !first.contains(&b':')) {
                     roles[time_of_day] = Role::TimeOfDay;
                 }
-                let year_first = cells[0].iter().take_while(|byte| byte.is_ascii_digit()).count() == 4;
+                let year_first = first.iter().take_while(|byte| byte.is_ascii_digit()).count() == 4;
                 Role::Date(if year_first {
                     DateOrder::Ymd
                 } else {
