@@ -122,6 +122,27 @@ def test_tdms_with_scales_and_two_rates(samples, spanwise, tmp_path):
     assert list(wide[["deck.acc__mean", "air.temperature__mean"]].to_numpy().ravel()) == list(rows["mean"])
 
 
+@pytest.mark.parametrize("bridge", [10183, 10184, 10185, 10188, 10189, 10271, 10272])
+def test_tdms_strain_gauges(bridge, samples, tmp_path):
+    settings = {
+        "Configuration": bridge,
+        "Poisson_Ratio": 0.3,
+        "Gage_Resistance": 350.0,
+        "Lead_Wire_Resistance": 1.2,
+        "Initial_Bridge_Voltage": 0.002,
+        "Gage_Factor": 2.1,
+        "Bridge_Shunt_Calibration_Gain_Adjustment": 1.05,
+        "Voltage_Excitation": 2.5,
+        "Input_Source": 0xFFFFFFFF,
+    }
+    scale = {f"NI_Scale[0]_Strain_{name}": value for name, value in settings.items()}
+    properties = {"wf_increment": 0.01, "NI_Number_Of_Scales": 1, "NI_Scale[0]_Scale_Type": "Strain"} | scale
+    with TdmsWriter(tmp_path / "a.tdms") as writer:
+        writer.write_segment([ChannelObject("deck", "gauge", DATA[:100, 0] * 1e-3, properties)])
+    expected = TdmsFile.read(tmp_path / "a.tdms")["deck"]["gauge"][:]
+    np.testing.assert_allclose(samples(tmp_path / "a.tdms")["gauge"], expected, rtol=1e-9, atol=1e-15)
+
+
 def test_interleaved_tdms(samples, tmp_path):
     names = [f"/'g'/'{name}'".encode() for name in "abc"]
     objects = b"".join(struct.pack(f"<I{len(n)}sIIIQI", len(n), n, 20, 3, 1, 100, 0) for n in names)
