@@ -181,7 +181,8 @@ fn rounded_to_ticks(steps: &[i64], median: i64) -> Option<(f64, f64)> {
 /// The round rate within 0.1% of `measured`, so that an archive's files share one plan; failing that, six digits of it.
 pub fn nominal_rate(measured: f64) -> f64 {
     let digits = |value: f64, count: usize| format!("{value:.*e}", count - 1).parse().unwrap_or(value);
-    let of_period = 1.0 / digits(1.0 / measured, 2);
+    let minutes = (1.0 / measured / 60.0).round();
+    let of_period = 1.0 / if minutes > 1.0 { 60.0 * minutes } else { digits(1.0 / measured, 2) };
     let binary = |tens: f64| tens * (measured / tens).log2().round().exp2();
     let candidates = [
         if measured < 1.0 { of_period } else { digits(measured, 2) },
@@ -249,6 +250,7 @@ mod tests {
             assert_eq!(nominal_rate(measured), nominal);
         }
         assert_eq!(nominal_rate(1.0 / 1800.4), 1.0 / 1800.0);
+        assert_eq!(nominal_rate(1.0 / 86_400.0), 1.0 / 86_400.0);
     }
 
     proptest! {

@@ -86,6 +86,23 @@ fn bad_files_are_listed_and_tried_again_and_strays_are_counted() {
 }
 
 #[test]
+fn recordings_with_the_extensions_of_notes_are_read() {
+    let sandbox = Sandbox::new();
+    sandbox.write("archive/long.dat", ramp(0..20_000));
+    sandbox.write(
+        "archive/short.txt",
+        format!("Logger 7 on the north pier, after the storm\n{}", ramp(0..4).replace(',', "\t")),
+    );
+    sandbox.write("archive/remarks.asc", ramp(0..20).replace('\n', ",everything is in order\n"));
+    sandbox.write(
+        "archive/notes.txt",
+        "2024-05-02 sensor 3 replaced by the contractor\nCable was loose\nAsk about gain\n",
+    );
+    let summary = sandbox.extract("archive --window 4 --features mean").0;
+    assert_eq!([&summary["files"], &summary["stray_files"]], [3, 1]);
+}
+
+#[test]
 fn a_long_file_that_fails_at_its_end_leaves_no_rows_among_the_others() {
     let sandbox = archive(2);
     sandbox.write("archive/2020/long.csv", ramp(0..100_000));

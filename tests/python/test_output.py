@@ -47,7 +47,7 @@ def test_the_metadata_holds_the_settings(spanwise, tmp_path):
 def test_a_real_bridge_gives_tsfels_values(device, shared, spanwise, tmp_path):
     path = shared / "bridge" / "munich_load_test.csv"
     spanwise("extract", path, "--window", "60s", "--set", "tsfel", "--device", device, "-o", tmp_path / "a.parquet")
-    table, recording = pd.read_parquet(tmp_path / "a.parquet"), pd.read_csv(path, float_precision="round_trip")
+    table, recording = pd.read_parquet(tmp_path / "a.parquet"), pd.read_csv(path)
     assert list(table.channel[:4]) == list(recording.columns[1:]) and len(table) == 48
     assert list(table.start_time[::4]) == list(pd.to_datetime(recording.iloc[::6000, 0]))
     for _, row in table.iloc[::3].iterrows():

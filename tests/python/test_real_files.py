@@ -19,7 +19,7 @@ def columns(matrix, prefix=""):
 
 
 def table(path, first, **options):
-    frame = pd.read_csv(path, float_precision="round_trip", **options).iloc[:, first:]
+    frame = pd.read_csv(path, **options).iloc[:, first:]
     return {name: values.to_numpy(float) for name, values in frame.select_dtypes("number").items()}
 
 
@@ -92,7 +92,8 @@ def assert_same(got, expected):
         np.testing.assert_array_equal(got[name], np.where(present[:-2] | present[2:], values, np.nan), name)
 
 
-def test_every_file_has_a_reader_here(shared):
+def test_every_file_has_a_reader_here_and_is_found_in_its_folder(shared, spanwise):
+    assert spanwise("info", shared / "formats", status=3)["stray_files"] == 0
     assert sorted(READERS) == sorted(path.name for path in (shared / "formats").iterdir())
 
 

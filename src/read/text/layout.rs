@@ -32,8 +32,8 @@ pub fn is_value(kind: Kind) -> bool {
     matches!(kind, Kind::Number | Kind::Date | Kind::TimeOfDay)
 }
 
-/// The separator under which most of the text is values, and how many bytes those are.
-pub fn separator(lines: &[&[u8]]) -> (u8, usize) {
+/// The separator under which most of the text is values, and the share of its letters and digits that those make up.
+pub fn separator(lines: &[&[u8]]) -> (u8, f64) {
     let typical = || {
         lines.iter().rev().filter(|line| !line.trim_ascii().is_empty()).take(TYPICAL_LINES.min(lines.len().div_ceil(2)))
     };
@@ -54,7 +54,8 @@ pub fn separator(lines: &[&[u8]]) -> (u8, usize) {
     let best = scores.max_by_key(|&(separator, (covered, header, several))| {
         (covered * if separator == b' ' { 4 } else { 5 }, header, several)
     });
-    best.map_or((b',', 0), |(separator, score)| (separator, score.0))
+    let letters = typical().flat_map(|line| *line).filter(|byte| byte.is_ascii_alphanumeric()).count();
+    best.map_or((b',', 0.0), |(separator, score)| (separator, score.0 as f64 / letters.max(1) as f64))
 }
 
 impl Layout {

@@ -34,9 +34,11 @@ impl Source {
         let newline = self.newline;
         let lines: Vec<_> =
             lines(self.peek(0).unwrap_or_default(), newline).filter(|line| !line.trim_ascii().is_empty()).collect();
-        let typical = &lines[lines.len().saturating_sub(8)..];
-        let letters = typical.iter().flat_map(|line| *line).filter(|byte| byte.is_ascii_alphanumeric()).count();
-        lines.len() < 3 || 2 * layout::separator(typical).1 < letters
+        // Rows may have long remarks, so a steady count of cells speaks for a table too.
+        let (separator, share_of_values) = layout::separator(&lines);
+        let widths: Vec<_> = lines.iter().rev().take(8).map(|line| Cells::new(line, separator).count()).collect();
+        let steady = widths.len() == 8 && widths.iter().all(|&width| width == widths[0]);
+        lines.len() < 3 || share_of_values < if steady { 0.1 } else { 0.5 }
     }
 }
 
