@@ -6,7 +6,7 @@ mod stream;
 mod tests;
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use ndarray::{Array2, ArrayView2};
 use rayon::ThreadPool;
@@ -143,6 +143,10 @@ impl Extractor {
         self.backends.expect(samples, self.pool.current_num_threads())
     }
 
+    pub(crate) fn planner(&self) -> Planner {
+        self.planner.clone()
+    }
+
     pub(crate) fn pool(&self) -> Arc<ThreadPool> {
         self.pool.clone()
     }
@@ -168,24 +172,26 @@ pub(crate) fn thread_pool(threads: Option<usize>) -> Result<ThreadPool> {
     pool.map_err(|cause| Error::Settings(format!("cannot start the threads: {cause}")))
 }
 
-/// Makes plans, and keeps the latest few. Back ends tell plans apart by address.
+/// Makes plans, and keeps the latest few. Back ends tell plans apart by address, so clones share them.
+#[derive(Clone)]
 pub(crate) struct Planner {
     selection: Selection,
     band: Option<Band>,
-    latest: Recent<Arc<Plan>>,
+    latest: Arc<Mutex<Recent<Arc<Plan>>>>,
 }
 
 impl Planner {
-    pub fn new(settings: &Settings) -> Self {
-        Self { selection: settings.features.clone(), band: settings.band, latest: Recent::default() }
+    fn new(settings: &Settings) -> Self {
+        Self { selection: settings.features.clone(), band: settings.band, latest: Arc::default() }
     }
 
-    pub fn plan(&mut self, samples: usize, rate: f64) -> Result<Arc<Plan>> {
-        let plan = match self.latest.take(|plan| (plan.samples, plan.rate) == (samples, rate)) {
+    pub fn plan(&self, samples: usize, rate: f64) -> Result<Arc<Plan>> {
+        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        let plan = match latest.take(|plan| (plan.samples, plan.rate) == (samples, rate)) {
             Some(plan) => plan,
             None => Arc::new(Plan::new(&self.selection, samples, rate, self.band)?),
         };
-        self.latest.keep(plan.clone());
+        latest.keep(plan.clone());
         Ok(plan)
     }
 }

@@ -158,7 +158,7 @@ fn is_seismic_day(path: &Path) -> bool {
 }
 
 fn is_gzip(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
+    crate::table::has_extension(path, "gz")
 }
 
 /// In lower case, and from before any `.gz`.

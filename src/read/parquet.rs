@@ -68,17 +68,11 @@ pub fn open(path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
     let headers: Vec<_> = fields.iter().map(|field| field.name().clone()).collect();
     let choice = TimeChoice::among(&headers, conventions)?;
     for (column, field) in fields.iter().enumerate() {
-        let coding = match choice {
-            TimeChoice::Column(chosen) if chosen == column => {
-                match table.time_coding(column, field, true, conventions)? {
-                    None => fault!("the column {} holds no times", field.name()),
-                    coding => coding,
-                }
-            }
-            TimeChoice::None => None,
-            _ => table.time_coding(column, field, false, conventions)?,
-        };
         let chosen = matches!(choice, TimeChoice::Column(chosen) if chosen == column);
+        let coding = match choice {
+            TimeChoice::None => None,
+            _ => table.time_coding(column, field, chosen, conventions)?,
+        };
         match coding {
             Some(coding)
                 if chosen
@@ -89,6 +83,7 @@ pub fn open(path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
                 table.time = Some((column, coding));
             }
             Some(_) => {}
+            None if chosen => fault!("the column {} holds no times", field.name()),
             // Only a name that could be a counter's is worth a read.
             None if !field.data_type().is_numeric() => {}
             None if is_counter(field.name(), &[0.0, 1.0])

@@ -19,7 +19,6 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-use crate::engine::Planner;
 use crate::table::atomic;
 use crate::window::{Labeller, Labels, Length};
 use crate::{Error, Extractor, Result};
@@ -158,7 +157,7 @@ fn compute(
     // Four batches are alive at once, of samples that take up to 8 bytes, beside the GPU's mapped buffers.
     let most_samples = extractor.batch_samples().min(job.memory / 56);
     let most_rows = (job.memory / 32 / size_of::<f64>() / (extractor.columns().len() + 16)).max(1);
-    let mut packer = Packer::new(Planner::new(extractor.settings()), most_samples, most_rows);
+    let mut packer = Packer::new(extractor.planner(), most_samples, most_rows);
     let send = |computed, on_gpu| {
         results.send((computed, on_gpu)).map_err(|_| Error::output(&job.output, "the writer has stopped"))
     };
