@@ -1,13 +1,13 @@
 //! Times the engine on a simulated bridge, and compares the devices' results.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Instant;
 
-use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
 use ndarray::ArrayView1;
 use serde::Serialize;
 
+use crate::learn::timing::Timing;
+use crate::outcome::{floats, integers, table, texts};
 use crate::table::write_table;
 use crate::{AdapterKind, Error, Extractor, Features, Job, Length, Result, Simulation, Tolerance, Window, sweep};
 
@@ -139,21 +139,26 @@ fn median_time<T>(mut work: impl FnMut() -> Result<T>) -> Result<(f64, T)> {
     Ok((times[RUNS / 2], result))
 }
 
-/// A row for each measurement and each of `memory`, `files` and the stages.
-pub fn write(path: &Path, measurements: &[Measurement], overwrite: bool) -> Result<()> {
-    fn parts(m: &Measurement) -> Vec<(&Measurement, &str, f64)> {
-        let whole = [(m, "memory", 1e9 / m.from_memory), (m, "files", 1e9 / m.from_files)];
-        whole.into_iter().chain(m.stages.iter().map(|&(stage, nanoseconds)| (m, stage, nanoseconds))).collect()
+/// A row for each measurement and each of `memory`, `files` and the stages, and one for each kernel of learning.
+pub fn write(path: &Path, measurements: &[Measurement], timings: &[Timing], overwrite: bool) -> Result<()> {
+    let mut rows = Vec::new();
+    for m in measurements {
+        let parts = [("memory", 1e9 / m.from_memory), ("files", 1e9 / m.from_files)]
+            .into_iter()
+            .chain(m.stages.iter().copied());
+        rows.extend(
+            parts.map(|(part, nanoseconds)| (&m.device, m.threads, m.set.as_str(), m.window, part, nanoseconds)),
+        );
     }
-    let rows: Vec<_> = measurements.iter().flat_map(parts).collect();
-    let columns: [(_, ArrayRef); 7] = [
-        ("device", Arc::new(StringArray::from_iter_values(rows.iter().map(|row| &row.0.device)))),
-        ("threads", Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.0.threads as i64)))),
-        ("set", Arc::new(StringArray::from_iter_values(rows.iter().map(|row| &row.0.set)))),
-        ("window", Arc::new(Int64Array::from_iter_values(rows.iter().map(|row| row.0.window as i64)))),
-        ("part", Arc::new(StringArray::from_iter_values(rows.iter().map(|row| row.1)))),
-        ("nanoseconds_per_sample", Arc::new(Float64Array::from_iter_values(rows.iter().map(|row| row.2)))),
-        ("samples_per_second", Arc::new(Float64Array::from_iter_values(rows.iter().map(|row| 1e9 / row.2)))),
+    rows.extend(timings.iter().map(|t| (&t.device, t.threads, "learning", t.rows[0], t.kernel, 1e9 / t.per_second)));
+    let columns = [
+        ("device", texts(rows.iter().map(|row| row.0))),
+        ("threads", integers(rows.iter().map(|row| row.1))),
+        ("set", texts(rows.iter().map(|row| row.2))),
+        ("window", integers(rows.iter().map(|row| row.3))),
+        ("part", texts(rows.iter().map(|row| row.4))),
+        ("nanoseconds_per_sample", floats(rows.iter().map(|row| row.5))),
+        ("samples_per_second", floats(rows.iter().map(|row| 1e9 / row.5))),
     ];
-    write_table(path, &RecordBatch::try_from_iter(columns).expect("the columns are equally long"), overwrite)
+    write_table(path, &table(columns), overwrite)
 }

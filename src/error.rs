@@ -30,6 +30,9 @@ pub enum Error {
     /// The GPU is absent, too small for the job, or has failed.
     #[error("GPU: {0}")]
     Gpu(String),
+    /// The work was stopped through its [`Watch`](crate::Watch).
+    #[error("stopped")]
+    Stopped,
 }
 
 impl Error {

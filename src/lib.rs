@@ -41,26 +41,48 @@ mod backend;
 mod bench;
 pub mod cli;
 mod cpu;
+mod dataset;
 mod engine;
 mod error;
 mod features;
 mod gpu;
+mod learn;
+mod monitor;
+mod outcome;
+mod predict;
 mod read;
+mod report;
 mod simd;
 mod simulate;
+mod stats;
+mod stored;
 mod sweep;
 mod table;
+mod watch;
 mod window;
 
 pub use backend::StageTime;
+pub use dataset::{Data, Until};
 pub use engine::{Device, Extractor, Features, Settings};
 pub use error::{Error, Result};
 pub use features::{Band, Feature, FeatureSet, LONGEST_WINDOW, Quality, Selection, Tolerance, Window};
 pub use gpu::{Adapter, AdapterKind, adapters};
+pub use learn::{
+    Chance, Choice, Classification, ClassifyOptions, Family, Method, ModelScores, Protocol, Run, Scores, SelectOptions,
+    Selected, StudyFacts, classify, select,
+};
+pub use monitor::{
+    Alarm, CompleteOptions, Completion, DetectMethod, DetectOptions, Detection, Errors, RegressOptions, Regression,
+    complete, detect, regress,
+};
+pub use outcome::Outcome;
+pub use predict::predict;
 pub use read::{Channel, Conventions, DateOrder, DecimalMark};
 pub use simulate::{FileFormat, Simulation, State, Truth};
+pub use stored::Model;
 pub use sweep::{FileInfo, Gap, Inventory, Job, Progress, RecordingInfo, Report, Shard, Skipped, describe, sweep};
 pub use table::WindowShape;
+pub use watch::Watch;
 pub use window::{Labels, Length};
 
 /// Property tests draw the same cases on every run.

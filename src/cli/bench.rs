@@ -7,8 +7,10 @@ use super::console::{self, speed};
 use super::options::{Common, amount};
 use crate::bench::{self, Agreement, Measurement, Signal};
 use crate::features::Plan;
+use crate::learn::timing::{Sample, Timing, time_kernels};
+use crate::report::rounded;
 use crate::table::atomic;
-use crate::{AdapterKind, Device, Error, Extractor, FeatureSet, Result, Selection, Settings, adapters};
+use crate::{AdapterKind, Data, Device, Error, Extractor, FeatureSet, Result, Run, Selection, Settings, adapters};
 
 /// The signal is held in memory.
 const MOST_SAMPLES: usize = 1 << 32;
@@ -24,6 +26,12 @@ pub struct Arguments {
     /// Samples in each run [default: 8M for each thread on the CPU, 256M on a GPU, 250k on a software adapter]
     #[arg(long, value_name = "N", value_parser = amount)]
     samples: Option<usize>,
+    /// Time only the features, or only kNN and permutation trials
+    #[arg(long, value_name = "features|learning")]
+    only: Option<Part>,
+    /// Time learning on this table, which has a column `label`, and the fits too [default: synthetic rows]
+    #[arg(long, value_name = "TABLE")]
+    table: Option<PathBuf>,
     /// Also write the figures to this Parquet file
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -32,10 +40,16 @@ pub struct Arguments {
     overwrite: bool,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Part {
+    Features,
+    Learning,
+}
+
 pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
     arguments.output.iter().try_for_each(|path| atomic::check_free(path, arguments.overwrite))?;
-    let jobs: Vec<_> =
-        arguments.set.iter().flat_map(|&set| arguments.windows.iter().map(move |&window| (set, window))).collect();
+    let sets = arguments.set.iter().filter(|_| arguments.only != Some(Part::Learning));
+    let jobs: Vec<_> = sets.flat_map(|&set| arguments.windows.iter().map(move |&window| (set, window))).collect();
     jobs.iter().try_for_each(|&(set, window)| Plan::check(&set.into(), window, 1.0, None))?;
     if arguments.samples.is_some_and(|samples| samples > MOST_SAMPLES) {
         return Err(Error::Settings(format!("--samples is over the limit of {MOST_SAMPLES}")));
@@ -50,7 +64,7 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
         devices.insert(0, (Device::Gpu, arguments.samples.unwrap_or(usual)));
     }
     let longest = devices.iter().map(|device| device.1).chain(arguments.windows.iter().copied()).max();
-    let signal = Signal::new(longest.unwrap_or(0), common.seed);
+    let signal = Signal::new(longest.filter(|_| !jobs.is_empty()).unwrap_or(2), common.seed);
 
     let bar = console::progress_bar(common, "Timing", "{pos} of {len}");
     bar.set_length((jobs.len() * devices.len()) as u64);
@@ -66,30 +80,82 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
         }
     }
     bar.finish_and_clear();
-    let data = serde_json::json!({ "measurements": measurements, "agreement": agreements });
+    let timings =
+        if arguments.only == Some(Part::Features) { Vec::new() } else { learning(arguments.table, kind, common)? };
+    let data = serde_json::json!({ "measurements": measurements, "agreement": agreements, "learning": timings });
     console::answer(common, &data, || {
-        [speeds(&measurements), stages(&measurements), agreement(&agreements)].join("\n")
+        let features =
+            (!measurements.is_empty()).then(|| [speeds(&measurements), stages(&measurements), agreement(&agreements)]);
+        Vec::from_iter(features.into_iter().flatten().chain((!timings.is_empty()).then(|| kernels(&timings))))
+            .join("\n")
     });
-    arguments.output.iter().try_for_each(|path| bench::write(path, &measurements, arguments.overwrite))?;
-    match agreements.iter().find(|agreement| !agreement.disagreeing.is_empty()) {
-        Some(bad) => Err(Error::Gpu(format!("its results differ from the CPU's in {}", bad.disagreeing.join(", ")))),
-        None => Ok(Done::Wholly),
+    arguments.output.iter().try_for_each(|path| bench::write(path, &measurements, &timings, arguments.overwrite))?;
+    let differs =
+        |own: &&Timing| timings.iter().any(|other| other.kernel == own.kernel && other.answers != own.answers);
+    let columns = agreements.iter().flat_map(|agreement| agreement.disagreeing.iter().map(String::as_str));
+    match &columns.chain(timings.iter().find(differs).map(|timing| timing.kernel)).collect::<Vec<_>>()[..] {
+        [] => Ok(Done::Wholly),
+        names => Err(Error::Gpu(format!("its results differ from the CPU's in {}", names.join(", ")))),
     }
 }
 
-fn device(measurement: &Measurement) -> String {
-    match measurement.device.as_str() {
-        "cpu" => format!("cpu, {}", console::count(measurement.threads as u64, "thread")),
-        name if measurement.software => format!("{name}: software, no GPU's speed"),
+/// Both devices get the same rows, so that their answers can be compared.
+fn learning(table: Option<PathBuf>, gpu: Option<AdapterKind>, common: &Common) -> Result<Vec<Timing>> {
+    let rows = match gpu {
+        None => [20_000, 5000],
+        Some(AdapterKind::Software) => [600, 24],
+        Some(_) => [200_000, 50_000],
+    };
+    let data = table.map(Data::file);
+    let sample = data.as_ref().map_or(Sample::Synthetic(rows), Sample::Table);
+    let devices =
+        (gpu.is_some() || common.device == Device::Gpu).then_some(Device::Gpu).into_iter().chain([Device::Cpu]);
+    Ok(devices
+        .map(|device| time_kernels(sample, &Run { device, ..common.run() }))
+        .collect::<Result<Vec<_>>>()?
+        .concat())
+}
+
+fn kernels(timings: &[Timing]) -> String {
+    let row = |timing: &Timing| {
+        let rate = match timing.kernel {
+            "knn" => format!("{} G pairs/s", rounded(timing.per_second / 1e9)),
+            kernel if kernel.ends_with("trials") => format!("{} M trials/s", rounded(timing.per_second / 1e6)),
+            _ => String::new(),
+        };
+        let rows = format!("{} by {}", timing.rows[0], timing.rows[1]);
+        [
+            timing.kernel.into(),
+            rows,
+            format!("{} s", rounded(timing.seconds)),
+            rate,
+            device(&timing.device, timing.threads, timing.software),
+        ]
+    };
+    console::table(
+        std::iter::once(["kernel", "rows", "time", "rate", "device"].map(String::from)).chain(timings.iter().map(row)),
+    )
+}
+
+fn device(name: &str, threads: usize, software: bool) -> String {
+    match name {
+        "cpu" => format!("cpu, {}", console::count(threads, "thread")),
+        name if software => format!("{name}: software, no GPU's speed"),
         name => name.into(),
     }
 }
 
 fn speeds(measurements: &[Measurement]) -> String {
     let header = ["set", "window", "from memory", "NPY files to Parquet", "device"].map(String::from);
-    let rows = measurements
-        .iter()
-        .map(|m| [m.set.clone(), m.window.to_string(), speed(m.from_memory), speed(m.from_files), device(m)]);
+    let rows = measurements.iter().map(|m| {
+        [
+            m.set.clone(),
+            m.window.to_string(),
+            speed(m.from_memory),
+            speed(m.from_files),
+            device(&m.device, m.threads, m.software),
+        ]
+    });
     console::table(std::iter::once(header).chain(rows))
 }
 

@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::Done;
 use super::options::Common;
 use crate::Skipped;
+pub use crate::report::count;
 
 /// Skipped files that are named on the screen.
 const MOST_NAMED: usize = 20;
@@ -53,18 +54,14 @@ pub fn progress_bar(common: &Common, verb: &str, counts: &str) -> ProgressBar {
 }
 
 /// Left-aligned columns.
-pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+pub fn table<Row: AsRef<[String]>>(rows: impl IntoIterator<Item = Row>) -> String {
     let rows: Vec<_> = rows.into_iter().collect();
-    let widths: [_; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    let line =
-        |row: &[String; N]| row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
+    let width = |column: usize| rows.iter().map(|row| row.as_ref()[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..rows.first().map_or(0, |row| row.as_ref().len())).map(width).collect();
+    let line = |row: &Row| {
+        row.as_ref().iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>()
+    };
     rows.iter().map(|row| line(row).trim_end().to_owned() + "\n").collect()
-}
-
-/// `1 file`, `30,000 files`
-pub fn count(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", indicatif::HumanCount(number), if number == 1 { "" } else { "s" })
 }
 
 pub fn speed(samples_per_second: f64) -> String {

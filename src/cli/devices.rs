@@ -9,7 +9,7 @@ pub fn run(common: &Common) -> Result<Done> {
     let data =
         serde_json::json!({ "adapters": adapters, "threads": threads, "auto": auto.map_or("cpu", String::as_str) });
     console::answer(common, &data, || {
-        let cpu = ["cpu".into(), console::count(threads as u64, "thread"), String::new(), String::new(), String::new()];
+        let cpu = ["cpu".into(), console::count(threads, "thread"), String::new(), String::new(), String::new()];
         let gpus = adapters
             .iter()
             .map(|a| ["gpu".into(), a.name.clone(), a.kind.to_string(), a.backend.clone(), a.driver.clone()]);

@@ -1,10 +1,11 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 
 use super::Done;
 use super::console::{self, count};
 use super::options::{Common, ConventionArguments, amount};
+use crate::read::text::with_lists;
 use crate::{
     Band, Error, Extractor, FeatureSet, Job, Labels, Length, Report, Result, Selection, Settings, Shard, sweep,
 };
@@ -72,7 +73,11 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
     let Arguments {
         inputs, output, window, hop, rate, channels, band, fill_gaps, wide, shard, memory, overwrite, ..
     } = arguments;
-    let features = if arguments.features.is_empty() { arguments.set.into() } else { selection(&arguments.features)? };
+    let features = if arguments.features.is_empty() {
+        arguments.set.into()
+    } else {
+        Selection::named(with_lists(&arguments.features)?)?
+    };
     if band.is_some() && arguments.features.is_empty() && !features.uses_band() {
         return Err(Error::Settings(format!("--band has no effect on the {} set", arguments.set)));
     }
@@ -116,17 +121,6 @@ pub fn with_progress(settings: Settings, job: &Job, common: &Common) -> Result<R
     bar.finish_and_clear();
     report.notices.iter().for_each(|notice| console::warn(format_args!("note: {notice}")));
     Ok(report)
-}
-
-fn selection(items: &[String]) -> Result<Selection> {
-    let mut names = Vec::new();
-    for item in items {
-        match item.strip_prefix('@').map(Path::new) {
-            Some(path) => names.extend(crate::read::text::list(path).map_err(|fault| Error::input(path, fault.0))?),
-            None => names.push(item.clone()),
-        }
-    }
-    Selection::named(names)
 }
 
 pub fn describe(report: &Report) -> String {
@@ -173,7 +167,7 @@ pub fn describe(report: &Report) -> String {
             format!(
                 "{} of {} to {}",
                 count(report.rows, "row"),
-                count(report.columns as u64, "feature"),
+                count(report.columns, "feature"),
                 report.output.display()
             ),
         ),

@@ -1,5 +1,6 @@
 //! The `spanwise` command: arguments in, a library call, text out.
 
+mod analyse;
 mod bench;
 mod console;
 mod demo;
@@ -8,13 +9,14 @@ mod extract;
 mod features;
 mod info;
 mod options;
+mod predict;
 mod simulate;
 
 use std::ffi::OsString;
 
 use clap::{Parser, Subcommand};
 
-use crate::{Error, Result};
+use crate::{ClassifyOptions, CompleteOptions, Error, RegressOptions, Result, SelectOptions};
 use options::Common;
 
 #[derive(Parser)]
@@ -36,6 +38,18 @@ enum Command {
     /// Cut recordings into windows and write their features
     #[command(after_help = extract::EXAMPLES)]
     Extract(Box<extract::Arguments>),
+    /// Cross-validate classifiers of the states, and save the best
+    Classify(analyse::Arguments<ClassifyOptions>),
+    /// Find the smallest set of features that keeps the score
+    Select(analyse::Arguments<SelectOptions>),
+    /// Apply a saved classifier or regression
+    Predict(predict::Arguments),
+    /// Learn a healthy baseline, and raise an alarm when later rows leave it
+    Detect(analyse::Arguments<analyse::Detect>),
+    /// Fill a table's gaps and take out its outliers, by low-rank completion
+    Complete(analyse::Arguments<CompleteOptions>),
+    /// Predict a response from its loads, with a warning band
+    Regress(analyse::Arguments<RegressOptions>),
     /// Show the channels, units, rate, span and gaps of each file
     Info(info::Arguments),
     /// List the columns and what they mean
@@ -82,6 +96,12 @@ fn dispatch(Arguments { command, common }: Arguments) -> Result<Done> {
     match command {
         Command::Demo(arguments) => demo::run(arguments, &common),
         Command::Extract(arguments) => extract::run(*arguments, &common),
+        Command::Classify(arguments) => analyse::run(arguments, crate::classify, &common),
+        Command::Select(arguments) => analyse::run(arguments, crate::select, &common),
+        Command::Predict(arguments) => predict::run(arguments, &common),
+        Command::Detect(arguments) => analyse::run(arguments, analyse::detect, &common),
+        Command::Complete(arguments) => analyse::run(arguments, crate::complete, &common),
+        Command::Regress(arguments) => analyse::run(arguments, crate::regress, &common),
         Command::Info(arguments) => info::run(arguments, &common),
         Command::Features(arguments) => features::run(arguments, &common),
         Command::Devices => devices::run(&common),

@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use crate::{Conventions, DateOrder, DecimalMark, Device, Selection, Settings};
+use crate::{Conventions, DateOrder, DecimalMark, Device, Run, Selection, Settings};
 
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -25,6 +25,10 @@ pub struct Common {
 }
 
 impl Common {
+    pub fn run(&self) -> Run {
+        Run { threads: self.threads, device: self.device, seed: self.seed, ..Run::default() }
+    }
+
     pub fn settings(&self, features: Selection) -> Settings {
         Settings { features, band: None, device: self.device, threads: self.threads }
     }

@@ -78,8 +78,7 @@ pub fn with_progress(simulation: &Simulation, folder: &Path, overwrite: bool, co
 
 pub fn describe(simulation: &Simulation, folder: &Path) -> String {
     let Simulation { states, files, sensors, seconds, rate, .. } = simulation;
-    let (states, files, sensors) =
-        (count(states.len() as u64, "state"), count(*files as u64, "file"), count(*sensors as u64, "sensor"));
+    let (states, files, sensors) = (count(states.len(), "state"), count(*files, "file"), count(*sensors, "sensor"));
     format!(
         "Simulated a bridge in {states}, each with {files} of {seconds} s from {sensors} at {rate} Hz, in {}",
         folder.display()

@@ -34,6 +34,15 @@ impl Device {
             Self::Gpu => true,
         })
     }
+
+    pub(crate) fn find(self) -> Result<Option<Adapter>> {
+        match self.choose(&adapters()) {
+            None if self == Self::Gpu => {
+                Err(Error::Gpu("no adapter was found. Install the card's Vulkan driver, or use --device cpu".into()))
+            }
+            found => Ok(found.cloned()),
+        }
+    }
 }
 
 impl fmt::Display for Device {
@@ -104,14 +113,8 @@ impl Backends {
 
     fn open_gpu(&mut self) -> Result<()> {
         self.looked = true;
-        match self.choice.choose(&adapters()) {
-            Some(adapter) => self.gpu = Some((adapter.clone(), Gpu::open(adapter)?)),
-            None if self.choice == Device::Auto => {}
-            None => {
-                return Err(Error::Gpu(
-                    "no adapter was found. Install the card's Vulkan driver, or use --device cpu".into(),
-                ));
-            }
+        if let Some(adapter) = self.choice.find()? {
+            self.gpu = Some((adapter.clone(), Gpu::open(&adapter)?));
         }
         Ok(())
     }

@@ -19,11 +19,12 @@ struct Pick {
 
 impl Selection {
     /// Takes whole features (`mfcc`) and single columns (`mfcc_3`) of either set, in any case.
-    /// A column named twice appears once.
+    /// A column named twice appears once, and `CHANNEL__` before a name is passed over.
     pub fn named<N: AsRef<str>>(names: impl IntoIterator<Item = N>) -> Result<Self> {
         let mut selection = Self { columns: Vec::new(), picks: Vec::new() };
         for name in names {
-            let (feature, values) = catalogue::find(&name.as_ref().trim().to_lowercase())?;
+            let name = name.as_ref().trim().to_lowercase();
+            let (feature, values) = catalogue::find(name.rsplit_once("__").map_or(&name, |(_, feature)| feature))?;
             values.for_each(|value| selection.add(feature, value));
         }
         if selection.columns.is_empty() {

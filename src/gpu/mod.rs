@@ -2,6 +2,7 @@
 
 mod adapter;
 mod kernels;
+pub mod learning;
 mod program;
 mod recipe;
 mod shader;

@@ -24,8 +24,10 @@ pub struct Workspace {
 
 impl Program {
     pub fn compile(context: &Context, recipe: Recipe, checks: wgpu::ShaderRuntimeChecks) -> Self {
-        let pipelines =
-            recipe.dispatches.par_iter().map(|dispatch| pipeline(&context.device, &recipe, dispatch, checks));
+        let pipelines = recipe
+            .dispatches
+            .par_iter()
+            .map(|dispatch| pipeline(&context.device, dispatch, shader::render(&recipe, dispatch), checks));
         Self { pipelines: pipelines.collect(), recipe }
     }
 
@@ -39,14 +41,7 @@ impl Program {
             buffers.insert(Buffer::Table(index), table);
         }
         let bind_groups = self.recipe.dispatches.iter().zip(&self.pipelines).map(|(dispatch, pipeline)| {
-            let entries: Vec<_> = (dispatch.bindings.iter().zip(0..))
-                .map(|((_, _, name), binding)| wgpu::BindGroupEntry {
-                    binding,
-                    resource: buffers[name].as_entire_binding(),
-                })
-                .collect();
-            let layout = &pipeline.get_bind_group_layout(0);
-            context.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries })
+            bind_group(context, pipeline, dispatch.bindings.iter().map(|(_, _, name)| &buffers[name]))
         });
         Workspace { capacity, bind_groups: bind_groups.collect(), buffers }
     }
@@ -81,14 +76,27 @@ pub fn buffer(context: &Context, bytes: usize, usage: Use) -> wgpu::Buffer {
     context.device.create_buffer(&wgpu::BufferDescriptor { label: None, size: bytes as u64, usage, mapped_at_creation })
 }
 
-fn pipeline(
+pub fn bind_group<'a>(
+    context: &Context,
+    pipeline: &wgpu::ComputePipeline,
+    buffers: impl Iterator<Item = &'a wgpu::Buffer>,
+) -> wgpu::BindGroup {
+    let entry = |(buffer, binding): (&'a wgpu::Buffer, _)| wgpu::BindGroupEntry {
+        binding,
+        resource: buffer.as_entire_binding(),
+    };
+    let (layout, entries) = (&pipeline.get_bind_group_layout(0), &buffers.zip(0..).map(entry).collect::<Vec<_>>());
+    context.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries })
+}
+
+pub fn pipeline(
     device: &wgpu::Device,
-    recipe: &Recipe,
     dispatch: &Dispatch,
+    source: String,
     checks: wgpu::ShaderRuntimeChecks,
 ) -> wgpu::ComputePipeline {
     let label = Some(dispatch.shader);
-    let source = wgpu::ShaderSource::Wgsl(shader::render(recipe, dispatch).into());
+    let source = wgpu::ShaderSource::Wgsl(source.into());
     // SAFETY: the shaders are this crate's own. Their loops end and their indices are in bounds
     // whatever the samples are, and a test compares their results with the checks on and off.
     let module = unsafe { device.create_shader_module_trusted(wgpu::ShaderModuleDescriptor { label, source }, checks) };

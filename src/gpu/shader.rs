@@ -32,6 +32,11 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
         "shared/report_sums.wgsl",
         "shared/tally.wgsl",
         "shared/window.wgsl",
+        "learning/nearest.wgsl",
+        "learning/nearest_trials.wgsl",
+        "learning/shortlist.wgsl",
+        "learning/tree_trials.wgsl",
+        "learning/tree_winners.wgsl",
         "counts.wgsl",
         "decorrelation.wgsl",
         "distinct_long.wgsl",
@@ -55,7 +60,7 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
 });
 
 pub fn render(recipe: &Recipe, dispatch: &Dispatch) -> String {
-    let mut constants = BTreeMap::from([
+    let constants = BTreeMap::from([
         ("SAMPLES", recipe.samples),
         ("SLICES", recipe.slices()),
         ("SLICE_QUADS", recipe.slice_quads()),
@@ -69,6 +74,15 @@ pub fn render(recipe: &Recipe, dispatch: &Dispatch) -> String {
         ("LEVEL_UNIT_STEP", offset_of!(Levels, unit_step) / 4),
         ("LEVEL_EDGES", offset_of!(Levels, edges) / 4),
     ]);
+    render_with(constants, dispatch)
+}
+
+/// Of a shader that works on no windows.
+pub fn render_alone(dispatch: &Dispatch) -> String {
+    render_with(BTreeMap::new(), dispatch)
+}
+
+fn render_with(mut constants: BTreeMap<&'static str, usize>, dispatch: &Dispatch) -> String {
     constants.extend(&dispatch.constants);
     let declarations = dispatch.bindings.iter().enumerate().map(|(index, &(name, access, _))| {
         let space = match access {

@@ -39,7 +39,7 @@ impl Samples {
         values
     }
 
-    fn append_to(&self, out: &mut Vec<f64>) {
+    pub fn append_to(&self, out: &mut Vec<f64>) {
         match self {
             Self::F32(samples) => out.extend(samples.iter().map(|&sample| f64::from(sample))),
             Self::F64(samples) => out.extend_from_slice(samples),

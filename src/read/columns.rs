@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Channel, Conventions, Reading, fault};
+use super::{Conventions, Reading, fault};
 
 /// Splits `Acc z [g]` or `Time (s)` into a name and a unit.
 pub fn name_and_unit(header: &str) -> (&str, Option<&str>) {
@@ -150,15 +150,28 @@ impl TimeChoice {
 }
 
 /// A name that has occurred gets `.1`, `.2` and so on, as in pandas.
-pub fn make_unique<'a>(channels: impl Iterator<Item = &'a mut Channel>) {
+pub fn make_unique<'a>(names: impl Iterator<Item = &'a mut String>) {
     let mut taken = HashSet::new();
-    for channel in channels {
-        let (name, mut copies) = (channel.name.clone(), 0);
-        while !taken.insert(channel.name.clone()) {
+    for name in names {
+        let (stem, mut copies) = (name.clone(), 0);
+        while !taken.insert(name.clone()) {
             copies += 1;
-            channel.name = format!("{name}.{copies}");
+            *name = format!("{stem}.{copies}");
         }
     }
+}
+
+/// Puts `run_2` before `run_10`.
+pub fn natural_key(name: &str) -> Vec<u8> {
+    let mut key = Vec::with_capacity(name.len() + 8);
+    for run in name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()) {
+        let digits = &run[run.iter().take_while(|&&byte| byte == b'0').count()..];
+        if run[0].is_ascii_digit() {
+            key.extend([b'0', digits.len().min(255) as u8]);
+        }
+        key.extend(digits);
+    }
+    key
 }
 
 #[cfg(test)]

@@ -1,10 +1,12 @@
 //! Files to recordings: channels that share a clock, read as a stream of blocks.
 
 mod arrays;
+mod arrow;
 mod block;
 mod bytes;
 pub mod calendar;
 mod columns;
+pub mod frame;
 mod grid;
 mod hdf5;
 mod mat;
@@ -20,11 +22,12 @@ mod wav;
 mod xlsx;
 
 use std::fs::File;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 pub use block::{Block, Samples, Times};
 pub use calendar::DateOrder;
-pub use columns::{TimeScale, name_and_unit};
+pub use columns::{TimeScale, name_and_unit, natural_key};
 pub use grid::Grid;
 pub use text::DecimalMark;
 
@@ -145,7 +148,9 @@ impl Format {
         if recordings.is_empty() {
             fault!("it holds no numeric channel");
         }
-        columns::make_unique(recordings.iter_mut().flat_map(|recording| &mut recording.channels));
+        columns::make_unique(
+            recordings.iter_mut().flat_map(|recording| &mut recording.channels).map(|channel| &mut channel.name),
+        );
         Ok(recordings)
     }
 }
@@ -176,4 +181,12 @@ fn open_file(path: &Path) -> Reading<(File, u64)> {
         0 => fault!("the file is empty"),
         size => Ok((file, size)),
     }
+}
+
+/// The libraries that decode some formats panic on some damage. That must cost one file and no more.
+pub fn contain_panics<T>(read: impl FnOnce() -> Reading<T>) -> Reading<T> {
+    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|panic| {
+        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        fault!("it is damaged in a way that its decoder does not expect ({})", message.unwrap_or("no detail"))
+    })
 }

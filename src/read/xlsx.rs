@@ -14,17 +14,23 @@ use super::{Conventions, Reading, Recording, fault};
 const LARGEST_TEXT: usize = 512 << 20;
 
 pub fn open(path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
-    let (mut recordings, mut sheets) = (Vec::new(), sheets(path)?);
-    if sheets.len() > 1 {
-        sheets.retain(|(_, sheet)| !source(sheet).is_ok_and(|mut source| source.is_prose()));
-    }
-    for (name, sheet) in sheets {
+    let mut recordings = Vec::new();
+    for (name, sheet) in table_sheets(path)? {
         match text::recordings(|| source(&sheet), conventions) {
             Ok(found) => recordings.extend(found),
             Err(cause) => fault!("sheet {name}: {}", cause.0),
         }
     }
     Ok(recordings)
+}
+
+/// Without the sheets of notes beside them.
+pub fn table_sheets(path: &Path) -> Reading<Vec<(String, Arc<[u8]>)>> {
+    let mut sheets = sheets(path)?;
+    if sheets.len() > 1 {
+        sheets.retain(|(_, sheet)| !source(sheet).is_ok_and(|mut source| source.is_prose()));
+    }
+    Ok(sheets)
 }
 
 pub fn source(sheet: &Arc<[u8]>) -> Reading<Source> {

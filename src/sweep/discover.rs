@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::report::{SKIPPED_SUFFIX, Skipped};
-use crate::read::Format;
+use crate::read::{Format, natural_key};
 use crate::{Error, Result};
 
 #[derive(Clone, Debug)]
@@ -139,17 +139,4 @@ fn make_distinct(sources: &mut [Source]) {
     let holds_all = |folder: &&Path| sources.iter().all(|source| source.absolute.starts_with(folder));
     let common = sources[0].absolute.ancestors().find(holds_all).unwrap_or(Path::new("")).to_owned();
     sources.iter_mut().for_each(|source| source.name = name_below(&common, &source.absolute));
-}
-
-/// Puts `run_2` before `run_10`.
-fn natural_key(name: &str) -> Vec<u8> {
-    let mut key = Vec::with_capacity(name.len() + 8);
-    for run in name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()) {
-        let digits = &run[run.iter().take_while(|&&byte| byte == b'0').count()..];
-        if run[0].is_ascii_digit() {
-            key.extend([b'0', digits.len().min(255) as u8]);
-        }
-        key.extend(digits);
-    }
-    key
 }

@@ -6,11 +6,11 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::discover::{Source, discover};
-use super::reading::contain_panics;
 use super::report::{Skipped, lossy_path};
 use crate::Result;
 use crate::engine::thread_pool;
 use crate::read::calendar::{self, SECOND};
+use crate::read::contain_panics;
 use crate::read::{Channel, Conventions, Format, Reading, Recording};
 use crate::window::Timeline;
 

@@ -19,6 +19,7 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
+use crate::read::contain_panics;
 use crate::table::atomic;
 use crate::window::{Labeller, Labels, Length};
 use crate::{Error, Extractor, Result};
@@ -29,7 +30,7 @@ use folder::{Contents, Folder};
 pub use info::{FileInfo, Gap, Inventory, RecordingInfo, describe};
 pub use job::{Job, Shard};
 use output::Output;
-use reading::{Event, Readers, channel_names, contain_panics, open_wanted};
+use reading::{Event, Readers, channel_names, open_wanted};
 pub use report::{Report, Skipped};
 
 /// How far a sweep has come, in bytes of input.

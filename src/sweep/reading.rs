@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, Mutex};
 use std::thread::Scope;
@@ -12,7 +11,7 @@ use rayon::ThreadPool;
 use super::discover::Source;
 use super::job::Job;
 use crate::Settings;
-use crate::read::{Fault, Format, Reading, Recording, fault};
+use crate::read::{Fault, Format, Reading, Recording, contain_panics, fault};
 use crate::window::{Labeller, Run, Shape, SourceLabels, Tally, Timeline, Windower};
 
 /// More files at once gain nothing: each is read by all threads.
@@ -128,14 +127,6 @@ impl<'a> Readers<'a> {
             }
         }
     }
-}
-
-/// The libraries that decode some formats panic on some damage. That must cost one file, not the sweep.
-pub fn contain_panics<T>(read: impl FnOnce() -> Reading<T>) -> Reading<T> {
-    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        fault!("it is damaged in a way that its decoder does not expect ({})", message.unwrap_or("no detail"))
-    })
 }
 
 /// The recordings that have wanted channels, with the indices of those.

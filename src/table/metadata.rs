@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use arrow_schema::Schema;
 use parquet::file::metadata::{KeyValue, ParquetMetaData};
 use serde::{Deserialize, Serialize};
 
@@ -78,8 +79,16 @@ pub fn is_feature_table(footer: &ParquetMetaData) -> bool {
 
 impl Metadata {
     pub fn of(footer: &ParquetMetaData) -> Result<Self, String> {
-        let json: serde_json::Value =
-            serde_json::from_str(entry(footer).ok_or("spanwise did not write it")?).map_err(|e| e.to_string())?;
+        Self::parse(entry(footer).ok_or("spanwise did not write it")?)
+    }
+
+    /// Of a table in memory, which has the footer's entry in its schema.
+    pub fn of_schema(schema: &Schema) -> Result<Option<Self>, String> {
+        schema.metadata().get(KEY).map(|entry| Self::parse(entry)).transpose()
+    }
+
+    fn parse(entry: &str) -> Result<Self, String> {
+        let json: serde_json::Value = serde_json::from_str(entry).map_err(|cause| cause.to_string())?;
         match json["format_version"].as_u64() {
             Some(version) if version > FORMAT_VERSION.into() => {
                 Err(format!("its format, version {version}, needs a newer spanwise"))

@@ -9,6 +9,7 @@ mod roles;
 mod rows;
 mod source;
 mod table;
+mod whole;
 
 use std::path::Path;
 
@@ -23,6 +24,7 @@ pub use rows::lines;
 use rows::{Role, RowParser};
 pub use source::Source;
 use table::Table;
+pub use whole::frame;
 
 /// Text from which the layout is found: usually, and when lines are long or a column starts empty.
 const SAMPLE_BYTES: usize = 1 << 16;
@@ -42,8 +44,17 @@ impl Source {
     }
 }
 
+/// The names, with each `@FILE` among them replaced by the lines of that file.
+pub fn with_lists(items: &[String]) -> crate::Result<Vec<String>> {
+    let names = |item: &String| match item.strip_prefix('@').map(Path::new) {
+        Some(path) => list(path).map_err(|fault| crate::Error::input(path, fault.0)),
+        None => Ok(vec![item.clone()]),
+    };
+    Ok(items.iter().map(names).collect::<crate::Result<Vec<_>>>()?.concat())
+}
+
 /// The items of a short list with one on each line. Lines that start with `#` are comments.
-pub fn list(path: &Path) -> Reading<Vec<String>> {
+fn list(path: &Path) -> Reading<Vec<String>> {
     let mut source = Source::open(path)?;
     let newline = source.newline;
     let items = lines(source.whole()?, newline).flat_map(|line| Cells::new(line, b',').next()).map(cell::text);
@@ -74,35 +85,18 @@ fn from_sample(
     let lines: Vec<_> = lines(text, newline).collect();
     let layout = Layout::find(&lines)?;
     let (preamble, rows) = lines.split_at(layout.preamble);
-    let separator = layout.separator;
-    let cells = rows.iter().flat_map(|row| Cells::new(row, separator));
-    let mark = conventions.decimal_mark.map_or_else(|| cell::decimal_mark(cells, separator), Ok)?;
-    let sample = Sample { layout: &layout, rows, mark, complete };
+    let sample = Sample::new(&layout, rows, complete, conventions)?;
     let groups = if lvm::is_lvm(lines[0]) {
         lvm_groups(&sample, preamble, conventions)?
     } else {
-        vec![Group::plain(sample.roles(conventions)?)]
+        vec![Group::plain(sample.roles(conventions, true)?)]
     };
     let starts_empty = groups.iter().flat_map(|group| &group.roles).any(|role| matches!(role, Role::SparseSignal));
     if starts_empty && !complete && bytes < LONG_SAMPLE_BYTES {
         return from_sample(open, LONG_SAMPLE_BYTES, conventions);
     }
 
-    let name = |column: usize| {
-        layout.names.get(column).filter(|name| !name.is_empty()).cloned().unwrap_or_else(|| column.to_string())
-    };
-    let header_starts = preamble.iter().filter_map(|line| Cells::new(line, separator).next()).map(<[u8]>::to_vec);
-    let parser = RowParser {
-        newline,
-        separator,
-        mark,
-        roles: Vec::new(),
-        names: (0..layout.kinds.len()).map(name).collect(),
-        widest: layout.kinds.len().max(layout.names.len()),
-        header_starts: header_starts
-            .filter(|start| !start.is_empty() && cell::kind(start) == cell::Kind::Text)
-            .collect(),
-    };
+    let parser = RowParser::new(&layout, preamble, newline, sample.mark);
     let length = size * rows.len() as u64 / text.len() as u64;
     let mut first_source = Some(source);
     let recording = |group: Group| {

@@ -19,7 +19,13 @@ pub struct Sample<'a> {
     pub complete: bool,
 }
 
-impl Sample<'_> {
+impl<'a> Sample<'a> {
+    pub fn new(layout: &'a Layout, rows: &'a [&'a [u8]], complete: bool, conventions: &Conventions) -> Reading<Self> {
+        let cells = rows.iter().flat_map(|row| Cells::new(row, layout.separator));
+        let mark = conventions.decimal_mark.map_or_else(|| cell::decimal_mark(cells, layout.separator), Ok)?;
+        Ok(Self { layout, rows, mark, complete })
+    }
+
     fn cells(&self, column: usize) -> impl Iterator<Item = &[u8]> {
         self.rows
             .iter()
@@ -95,7 +101,8 @@ impl Sample<'_> {
         self.rows.iter().all(|row| Cells::new(row, self.layout.separator).nth(column).is_none_or(<[u8]>::is_empty))
     }
 
-    pub fn roles(&self, conventions: &Conventions) -> Reading<Vec<Role>> {
+    /// In a `series` of samples, the times lie close together.
+    pub fn roles(&self, conventions: &Conventions, series: bool) -> Reading<Vec<Role>> {
         let (kinds, mut roles) = (&self.layout.kinds, self.signals());
         let of_kind = |wanted| kinds.iter().position(|&kind| kind == wanted);
         let numeric_times: Vec<_> =
@@ -131,13 +138,14 @@ impl Sample<'_> {
                 Role::Date(if year_first {
                     DateOrder::Ymd
                 } else {
-                    DateOrder::of(&cells, conventions.date_order, true)?
+                    DateOrder::of(&cells, conventions.date_order, series)?
                 })
             }
             _ => fault!(
-                "`{}` in the column `{}` is no time that can be read; to do without it, give --time-column none and --rate",
+                "`{}` in the column `{}` is no time that can be read; to do without it, give --time-column none{}",
                 self.cells(column).next().map(cell::text).unwrap_or_default(),
-                self.header(column)
+                self.header(column),
+                if series { " and --rate" } else { "" }
             ),
         };
         Ok(roles)

@@ -1,15 +1,24 @@
 //! Parses the rows of a text whose layout is known.
 
+use rayon::prelude::*;
+
 use super::cell::{self, Cells, DecimalMark};
-use super::layout::{is_blank, is_comment};
+use super::layout::{Layout, is_blank, is_comment};
 use crate::read::calendar::{self, DateOrder};
 use crate::read::columns::TimeScale;
+use crate::read::frame::Categories;
+use crate::read::{Reading, fault};
+
+/// Text that one thread parses at a time.
+const PIECE_BYTES: usize = 1 << 18;
 
 /// What is done with a column's cells.
 #[derive(Clone, Copy, Debug)]
 pub enum Role {
     Ignored,
     Signal,
+    /// Kept as it is written, such as a label.
+    Text,
     /// A signal that starts empty, so that text in it may be a logger's remarks.
     SparseSignal,
     /// The parts of a row's time add up.
@@ -44,6 +53,7 @@ pub struct RowParser {
 #[derive(Default)]
 pub struct Rows {
     pub columns: Vec<Vec<f64>>,
+    pub texts: Vec<Categories>,
     pub times: Vec<i64>,
     pub lines: usize,
     /// Repeated header lines, each with the number of rows before it.
@@ -51,28 +61,67 @@ pub struct Rows {
 }
 
 impl RowParser {
+    /// With no roles yet.
+    pub fn new(layout: &Layout, preamble: &[&[u8]], newline: u8, mark: DecimalMark) -> Self {
+        let name = |column: usize| {
+            layout.names.get(column).filter(|name| !name.is_empty()).cloned().unwrap_or_else(|| column.to_string())
+        };
+        let starts = preamble.iter().filter_map(|line| Cells::new(line, layout.separator).next()).map(<[u8]>::to_vec);
+        Self {
+            newline,
+            separator: layout.separator,
+            mark,
+            roles: Vec::new(),
+            names: (0..layout.kinds.len()).map(name).collect(),
+            widest: layout.kinds.len().max(layout.names.len()),
+            header_starts: starts.filter(|start| !start.is_empty() && cell::kind(start) == cell::Kind::Text).collect(),
+        }
+    }
+
+    /// Parses pieces of `text` on all threads, and counts its lines into `lines_read`.
+    pub fn parse_pieces(&self, text: &[u8], lines_read: &mut usize) -> Reading<Vec<Rows>> {
+        let mut rest = text;
+        let pieces: Vec<_> = std::iter::from_fn(|| {
+            let from = PIECE_BYTES.min(rest.len().checked_sub(1)?);
+            rest.split_off(..memchr::memchr(self.newline, &rest[from..]).map_or(rest.len(), |end| from + end + 1))
+        })
+        .collect();
+        let counted = |piece: Result<Rows, _>| match piece {
+            Ok(rows) => {
+                *lines_read += rows.lines;
+                Ok(rows)
+            }
+            Err((lines, cause)) => fault!("line {}: {cause}", *lines_read + lines + 1),
+        };
+        pieces.par_iter().map(|piece| self.parse(piece)).collect::<Vec<_>>().into_iter().map(counted).collect()
+    }
+
     /// A failure comes with the number of lines before it.
-    pub fn parse(&self, text: &[u8]) -> Result<Rows, (usize, String)> {
+    fn parse(&self, text: &[u8]) -> Result<Rows, (usize, String)> {
         let capacity = memchr::memchr_iter(self.newline, text).count() + 1;
         let timed = self.roles.iter().any(|role| role.is_time());
         let columns = self.roles.iter().filter(|role| role.is_signal()).map(|_| Vec::with_capacity(capacity)).collect();
-        let mut rows = Rows { columns, times: Vec::with_capacity(if timed { capacity } else { 0 }), ..Rows::default() };
+        let texts =
+            self.roles.iter().filter(|role| matches!(role, Role::Text)).map(|_| Categories::default()).collect();
+        let mut rows =
+            Rows { columns, texts, times: Vec::with_capacity(if timed { capacity } else { 0 }), ..Rows::default() };
         let mut count = 0;
         for line in lines(text, self.newline) {
             rows.lines += 1;
             // Without times, a row of empty cells is a sample that is missing from every channel.
-            if line.trim_ascii().is_empty() || (timed && is_blank(line, self.separator)) {
+            if line.trim_ascii().is_empty() || ((timed || !rows.texts.is_empty()) && is_blank(line, self.separator)) {
                 continue;
             }
             // With its first cell unread, a header line could pass for a row.
-            let unread = matches!(self.roles[0], Role::Ignored) && self.is_header(line);
-            match if unread { Err(String::new()) } else { self.parse_line(line, &mut rows.columns) } {
+            let unread = matches!(self.roles[0], Role::Ignored | Role::Text) && self.is_header(line);
+            match if unread { Err(String::new()) } else { self.parse_line(line, &mut rows) } {
                 Ok(time) => {
                     rows.times.extend(timed.then_some(time));
                     count += 1;
                 }
                 Err(cause) => {
                     rows.columns.iter_mut().for_each(|column| column.truncate(count));
+                    rows.texts.iter_mut().for_each(|column| column.codes.truncate(count));
                     if self.is_header(line) {
                         rows.headers.push((count, line.to_vec()));
                     } else if !is_comment(line) && !is_blank(line, self.separator) && line != b"\x1a" {
@@ -94,16 +143,16 @@ impl RowParser {
             && !cells().map(cell::text).zip(&self.names).any(is_moved)
     }
 
-    fn parse_line(&self, line: &[u8], columns: &mut [Vec<f64>]) -> Result<i64, String> {
+    fn parse_line(&self, line: &[u8], rows: &mut Rows) -> Result<i64, String> {
         let (mut cells, mut time) = (Cells::new(line, self.separator), 0_i64);
-        let mut columns = columns.iter_mut();
+        let (mut columns, mut texts) = (rows.columns.iter_mut(), rows.texts.iter_mut());
         let plain = self.mark == DecimalMark::Point;
         for (&role, name) in self.roles.iter().zip(&self.names) {
             let numeric = role.is_signal() || matches!(role, Role::Elapsed(_));
             let quick = if numeric && plain { cells.plain_number() } else { None };
             let cell = match quick.map_or_else(|| cells.next(), |_| Some(&[])) {
                 Some(cell) => cell,
-                None if matches!(role, Role::Ignored | Role::SparseSignal) => &[],
+                None if matches!(role, Role::Ignored | Role::SparseSignal | Role::Text) => &[],
                 None => return Err(format!("it ends before the column `{name}`; is the file cut short?")),
             };
             let number = || quick.or_else(|| cell::number(cell, self.mark));
@@ -112,6 +161,10 @@ impl RowParser {
             };
             let part = match role {
                 Role::Ignored => continue,
+                Role::Text => {
+                    texts.next().expect("each text has a column").push(&cell::text(cell));
+                    continue;
+                }
                 Role::Signal | Role::SparseSignal => {
                     let missing = || (matches!(role, Role::SparseSignal) || cell::is_missing(cell)).then_some(f64::NAN);
                     let value = number().or_else(missing).ok_or_else(|| unreadable("a number"))?;

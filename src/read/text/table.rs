@@ -8,10 +8,7 @@ use super::Source;
 use super::groups::Segments;
 use super::rows::{Role, RowParser, Rows};
 use crate::read::calendar::DAY;
-use crate::read::{Block, Blocks, Reading, Times, fault};
-
-/// Text that one thread parses at a time.
-const PIECE_BYTES: usize = 1 << 18;
+use crate::read::{Block, Blocks, Reading, Times};
 
 /// Counts the midnights in times that have no date.
 #[derive(Default)]
@@ -43,22 +40,7 @@ impl Table {
             .for_each(|(_, role)| *role = Role::Ignored);
         // A number takes 8 bytes in memory, and as few as 2 in text.
         let text = self.source.peek(bytes / 2)?;
-        let mut rest = text;
-        let pieces: Vec<_> = std::iter::from_fn(|| {
-            let from = PIECE_BYTES.min(rest.len().checked_sub(1)?);
-            rest.split_off(..memchr::memchr(parser.newline, &rest[from..]).map_or(rest.len(), |end| from + end + 1))
-        })
-        .collect();
-        let mut parsed = Vec::new();
-        for piece in pieces.par_iter().map(|piece| parser.parse(piece)).collect::<Vec<_>>() {
-            match piece {
-                Ok(rows) => {
-                    self.lines_read += rows.lines;
-                    parsed.push(rows);
-                }
-                Err((lines, cause)) => fault!("line {}: {cause}", self.lines_read + lines + 1),
-            }
-        }
+        let parsed = parser.parse_pieces(text, &mut self.lines_read)?;
         let used = text.len();
         self.source.consume(used);
         Ok((used > 0).then_some(parsed))

@@ -1,0 +1,101 @@
+//! What the commands on tables share: their input and output, their progress, and their summary.
+
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use clap::Args;
+use serde::Serialize;
+
+use super::options::{Common, ConventionArguments};
+use super::{Done, console};
+use crate::{Data, DetectOptions, Detection, Model, Outcome, Result, Run};
+
+/// Lines of a report's first table that are printed.
+const MOST_LINES: usize = 16;
+
+#[derive(Args)]
+pub struct Arguments<Options: Args> {
+    /// Parquet (a file or a folder), CSV, XLSX, MAT or NPY
+    table: PathBuf,
+    /// The folder for the results and report.html
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    /// Names or globs; @FILE reads one a line [default: every numeric column with no other role]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    columns: Vec<String>,
+    #[command(flatten)]
+    options: Options,
+    /// Replace earlier results, once the new ones are complete
+    #[arg(long)]
+    overwrite: bool,
+    #[command(flatten)]
+    conventions: ConventionArguments,
+}
+
+#[derive(Args)]
+pub struct Detect {
+    #[command(flatten)]
+    options: DetectOptions,
+    /// In place of --baseline: go on from the `model` that an earlier run saved, with its columns and settings
+    #[arg(long, value_name = "MODEL")]
+    from: Option<PathBuf>,
+}
+
+pub fn detect(data: &Data, Detect { options, from }: &Detect, run: &Run) -> Result<Outcome<Detection>> {
+    crate::detect(data, &DetectOptions { from: from.as_ref().map(Model::open).transpose()?, ..options.clone() }, run)
+}
+
+pub type Analysis<Options, Summary> = fn(&Data, &Options, &Run) -> Result<Outcome<Summary>>;
+
+pub fn run<Options: Args, Summary: Serialize>(
+    arguments: Arguments<Options>,
+    analysis: Analysis<Options, Summary>,
+    common: &Common,
+) -> Result<Done> {
+    let Arguments { table, output, columns, options, overwrite, conventions } = arguments;
+    let mut data = Data::file(table);
+    (data.columns, data.conventions) = (columns, conventions.into());
+    let outcome = saved(&output, overwrite, common, |run| analysis(&data, &options, run))?;
+    console::summary(common, &outcome.summary, || describe(&outcome, &output));
+    Ok(Done::Wholly)
+}
+
+/// Runs an analysis under a progress bar, and saves it.
+pub fn saved<S>(
+    folder: &Path,
+    overwrite: bool,
+    common: &Common,
+    analysis: impl FnOnce(&Run) -> Result<Outcome<S>>,
+) -> Result<Outcome<S>> {
+    crate::outcome::check_free(folder, overwrite)?;
+    let (run, bar, (finished, ended)) =
+        (common.run(), console::progress_bar(common, "Working", "{percent}%"), mpsc::channel::<()>());
+    let watch = run.watch.clone();
+    let outcome = std::thread::scope(|scope| {
+        scope.spawn(move || {
+            while ended.recv_timeout(Duration::from_millis(200)) == Err(mpsc::RecvTimeoutError::Timeout) {
+                let (done, planned) = watch.steps();
+                bar.set_length(planned.max(1));
+                bar.set_position(done);
+            }
+        });
+        let _finished = finished;
+        analysis(&run)
+    })?;
+    outcome.save(folder, overwrite).map(|()| outcome)
+}
+
+pub fn describe<S>(outcome: &Outcome<S>, folder: &Path) -> String {
+    let page = &outcome.page;
+    let mut parts = vec![page.finding.clone() + "\n"];
+    let tables = page.sections.iter().take(2).filter(|section| section.table.len() > 1);
+    parts.extend(tables.map(|section| {
+        let more = section.table.len().saturating_sub(MOST_LINES);
+        console::table(section.table.iter().take(MOST_LINES)).replace('\u{a0}', " ")
+            + &if more > 0 { format!("and {more} more\n") } else { String::new() }
+    }));
+    parts.extend((!page.notes.is_empty()).then(|| page.notes.iter().map(|note| format!("Note: {note}\n")).collect()));
+    parts.push(format!("Report: {}\n", folder.join("report.html").display()));
+    parts.join("\n")
+}

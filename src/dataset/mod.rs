@@ -1,0 +1,281 @@
+//! The tables that are learned from and monitored: opening one, and finding the columns that the user names.
+
+mod extraction;
+mod period;
+mod windows;
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use arrow_array::RecordBatch;
+use rayon::prelude::*;
+
+use crate::read::frame::{self, Column, Frame, Values, Wanted, is_called};
+pub use crate::read::frame::{Categories, Clock};
+use crate::read::text::with_lists;
+use crate::read::{Conventions, Fault, Format, Reading, contain_panics, fault, name_and_unit};
+use crate::table::{Metadata, has_extension};
+use crate::{Error, Result};
+pub use extraction::Extraction;
+pub use period::{Chronology, Until, time_array};
+pub use windows::Windows;
+
+/// Columns that a message names.
+const MOST_LISTED: usize = 12;
+
+/// A table to learn from or to monitor, and which of its columns to use.
+#[derive(Clone, Debug)]
+pub struct Data {
+    path: PathBuf,
+    memory: Option<RecordBatch>,
+    /// Names, globs or `@FILE`. With none, every numeric column that has no other role is used.
+    pub columns: Vec<String>,
+    /// Answers for what the file leaves ambiguous.
+    pub conventions: Conventions,
+}
+
+impl Data {
+    /// Parquet (a file or a folder), CSV, XLSX, MAT or NPY.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), memory: None, columns: Vec::new(), conventions: Conventions::default() }
+    }
+
+    /// A table in memory.
+    pub fn arrow(table: RecordBatch) -> Self {
+        Self { memory: Some(table), ..Self::file("the table") }
+    }
+
+    fn read(&self, wanted: Wanted) -> Reading<(Frame, Option<Metadata>)> {
+        let (batch, metadata) = match &self.memory {
+            Some(batch) => (batch.clone(), Metadata::of_schema(batch.schema_ref()).map_err(Fault)?),
+            None if self.path.is_dir() => read_parts(&self.path)?,
+            None if Format::of_named(&self.path).name == "Parquet" => frame::parquet(&self.path)?,
+            None => return Ok((Frame::open(&self.path, &self.conventions, wanted)?, None)),
+        };
+        Ok((Frame::of_arrow(batch, &self.conventions, wanted)?, metadata))
+    }
+}
+
+fn read_parts(folder: &Path) -> Reading<(RecordBatch, Option<Metadata>)> {
+    let mut paths = std::fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Reading<Vec<_>>>()?;
+    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    paths.retain(|path| has_extension(path, "parquet") && !name(path).starts_with(['.', '_']));
+    paths.sort_by_cached_key(|path| crate::read::natural_key(&name(path)));
+    let part = |path: &PathBuf| frame::parquet(path).map_err(|cause| Fault(format!("{}: {}", name(path), cause.0)));
+    let (batches, mut footers): (Vec<_>, Vec<_>) = paths.par_iter().map(part).collect::<Reading<_>>()?;
+    let Some(first) = batches.first() else { fault!("it holds no Parquet file") };
+    for ((batch, footer), path) in batches.iter().zip(&footers).zip(&paths) {
+        let settings = footers[0].as_ref().zip(footer.as_ref()).map(|(a, b)| a.settings.differences(&b.settings));
+        let columns = batch.schema_ref().fields() != first.schema_ref().fields();
+        if let Some(difference) = settings.into_iter().flatten().next().or(columns.then(|| "the columns differ".into()))
+        {
+            fault!("{} is no part of the same table as {}: {difference}", name(path), name(&paths[0]));
+        }
+    }
+    Ok((arrow_select::concat::concat_batches(first.schema_ref(), &batches)?, footers.swap_remove(0)))
+}
+
+/// An open table. That of `extract` has a row for each window, with its channels side by side.
+pub struct Dataset {
+    pub path: PathBuf,
+    pub rows: usize,
+    pub clock: Option<Clock>,
+    pub windows: Option<Windows>,
+    columns: Vec<Column>,
+    patterns: Vec<String>,
+}
+
+/// Columns of numbers, taken out of a table. What is missing or infinite is NaN.
+#[derive(Default)]
+pub struct Numbers {
+    pub names: Vec<String>,
+    pub columns: Vec<Vec<f64>>,
+}
+
+impl Dataset {
+    /// The columns named in `text` are read as text. `needed` are those that a saved model asks for.
+    pub fn open(data: &Data, text: &[&str], needed: &[String]) -> Result<Self> {
+        let patterns = with_lists(&data.columns)?;
+        let is_asked = |header: &str| patterns.iter().chain(needed).any(|pattern| matcher(pattern)(header));
+        let text = [text, &windows::TEXT_KEYS[..]].concat();
+        let open = || {
+            let (frame, metadata) = data.read(Wanted { text: &text, is_asked: &is_asked })?;
+            if frame.rows == 0 {
+                fault!("the table has no rows");
+            }
+            windows::arrange(frame, metadata)
+        };
+        let (Frame { rows, columns, clock }, windows) =
+            contain_panics(open).map_err(|fault| Error::input(&data.path, fault.0))?;
+        Ok(Self { path: data.path.clone(), rows, clock, windows, columns, patterns })
+    }
+
+    pub fn error(&self, cause: impl Display) -> Error {
+        Error::input(&self.path, cause)
+    }
+
+    fn position(&self, name: &str) -> Option<usize> {
+        let exact = self.columns.iter().position(|column| column.name == name);
+        let bare = || self.columns.iter().enumerate().filter(|(_, column)| feature_of(&column.name) == name);
+        exact.or_else(|| self.columns.iter().position(|column| is_called(&column.name, name))).or_else(|| {
+            // A table of one channel needs no channel in its names.
+            (self.windows.is_some() && bare().count() == 1).then(|| bare().next().map(|(index, _)| index))?
+        })
+    }
+
+    fn absent(&self, name: &str) -> Error {
+        let names: Vec<_> = self.columns.iter().map(|column| column.name.clone()).collect();
+        match &self.clock {
+            Some(clock) if is_called(&clock.name, name) => {
+                self.error(format!("`{name}` is its time; to use it as numbers, give --time-column none"))
+            }
+            _ => self.error(format!("it has no column `{name}`; it has {}", listed(&names))),
+        }
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.position(name).is_some()
+    }
+
+    /// A column that was named when the table was opened.
+    pub fn text(&self, name: &str) -> Result<&Categories> {
+        match self.position(name).map(|index| &self.columns[index].values) {
+            Some(Values::Text(text)) => Ok(text),
+            _ => Err(self.absent(name)),
+        }
+    }
+
+    /// Takes out the columns with these names, in this order.
+    pub fn take_named(&mut self, names: &[String]) -> Result<Numbers> {
+        let places = names.iter().map(|name| self.position(name).ok_or_else(|| self.absent(name)));
+        self.take(&places.collect::<Result<Vec<_>>>()?)
+    }
+
+    /// Takes out the columns that match these names or globs, in the order of those.
+    pub fn take_matching(&mut self, patterns: &[String]) -> Result<Numbers> {
+        self.take(&self.matching(patterns)?)
+    }
+
+    /// The same, but they stay in the table too.
+    pub fn copy_matching(&mut self, patterns: &[String]) -> Result<Numbers> {
+        let places = self.matching(patterns)?;
+        let taken = self.take(&places)?;
+        places
+            .iter()
+            .zip(&taken.columns)
+            .for_each(|(&place, values)| self.columns[place].values = Values::Numbers(values.clone()));
+        Ok(taken)
+    }
+
+    fn matching(&self, patterns: &[String]) -> Result<Vec<usize>> {
+        let (mut places, mut taken) = (Vec::new(), vec![false; self.columns.len()]);
+        for pattern in patterns {
+            let (matches, mut found) = (matcher(pattern), Vec::from_iter(self.position(pattern)));
+            if found.is_empty() {
+                let is_number = |column: &Column| matches!(column.values, Values::Numbers(_)) && column.measured;
+                found.extend(
+                    (0..taken.len()).filter(|&at| is_number(&self.columns[at]) && matches(&self.columns[at].name)),
+                );
+            }
+            if found.is_empty() {
+                return Err(self.absent(pattern));
+            }
+            places.extend(found.into_iter().filter(|&place| !std::mem::replace(&mut taken[place], true)));
+        }
+        Ok(places)
+    }
+
+    /// Takes out the columns that the user has chosen, or else every measured one that is left but for `others`.
+    pub fn take_chosen(&mut self, others: &[String]) -> Result<Numbers> {
+        if !self.patterns.is_empty() {
+            return self.take_matching(&self.patterns.clone());
+        }
+        let is_usual = |column: &Column| {
+            column.measured && matches!(column.values, Values::Numbers(_)) && !others.contains(&column.name)
+        };
+        let places: Vec<_> = (0..self.columns.len()).filter(|&at| is_usual(&self.columns[at])).collect();
+        let mut variables: Vec<_> = places.iter().map(|&at| variable_of(&self.columns[at].name).to_owned()).collect();
+        variables.dedup();
+        match Format::of(&self.path).map(|format| format.name) {
+            _ if places.is_empty() => Err(self.error("it has no column of numbers to use")),
+            Some("MAT" | "HDF5") if variables.len() > 1 => {
+                Err(self.error(format!("it holds several variables, {}: choose with --columns", listed(&variables))))
+            }
+            _ => self.take(&places),
+        }
+    }
+
+    /// The columns of text that play no part.
+    pub fn unread(&self) -> Vec<String> {
+        let unread = self.columns.iter().filter(|column| matches!(column.values, Values::Unread));
+        unread.filter(|_| self.patterns.is_empty()).map(|column| column.name.clone()).collect()
+    }
+
+    fn take(&mut self, places: &[usize]) -> Result<Numbers> {
+        let mut taken = Numbers::default();
+        for &place in places {
+            let Column { name, values, .. } = &mut self.columns[place];
+            let Values::Numbers(mut values) = std::mem::replace(values, Values::Text(Categories::default())) else {
+                return Err(Error::input(
+                    &self.path,
+                    format!("the column `{name}` holds no numbers, or has another role"),
+                ));
+            };
+            values.iter_mut().filter(|value| value.abs() > 1e150).for_each(|value| *value = f64::NAN);
+            taken.names.push(name.clone());
+            taken.columns.push(values);
+        }
+        Ok(taken)
+    }
+}
+
+impl Numbers {
+    /// Keeps the columns for which `keep` holds, and returns the names of the others.
+    pub fn retain(&mut self, mut keep: impl FnMut(&[f64]) -> bool) -> Vec<String> {
+        let (mut removed, Self { names, columns }) = (Vec::new(), std::mem::take(self));
+        for (name, column) in names.into_iter().zip(columns) {
+            if keep(&column) {
+                self.names.push(name);
+                self.columns.push(column);
+            } else {
+                removed.push(name);
+            }
+        }
+        removed
+    }
+
+    /// Keeps these rows, in this order.
+    pub fn pick_rows(&mut self, rows: &[usize]) {
+        if !rows.iter().copied().eq(0..self.columns.first().map_or(0, Vec::len)) {
+            self.columns.par_iter_mut().for_each(|column| *column = rows.iter().map(|&row| column[row]).collect());
+        }
+    }
+}
+
+/// `mfcc_3` of `deck__mfcc_3`.
+pub fn feature_of(column: &str) -> &str {
+    column.rsplit_once("__").map_or(column, |(_, feature)| feature)
+}
+
+/// `modes.f` of `modes.f.3`, and nothing of a bare array's `3`.
+fn variable_of(column: &str) -> &str {
+    column.trim_end_matches(|c: char| c.is_ascii_digit()).strip_suffix('.').unwrap_or(column)
+}
+
+/// A name or glob stands for whole columns, for a feature of every channel, and for all of a variable.
+fn matcher(pattern: &str) -> impl Fn(&str) -> bool {
+    let glob = glob::Pattern::new(pattern.trim()).ok();
+    let options = glob::MatchOptions { case_sensitive: false, ..glob::MatchOptions::new() };
+    move |column| {
+        let forms = [column, name_and_unit(column).0, feature_of(column), variable_of(column)];
+        column == pattern || glob.as_ref().is_some_and(|glob| forms.iter().any(|form| glob.matches_with(form, options)))
+    }
+}
+
+/// The first few, and how many more there are.
+pub fn listed(names: &[String]) -> String {
+    match names.len().saturating_sub(MOST_LISTED) {
+        0 => names.join(", "),
+        more => format!("{} and {more} more", names[..MOST_LISTED].join(", ")),
+    }
+}

@@ -1,0 +1,255 @@
+//! Cross-validates classifiers, and fits the best.
+
+use serde::Serialize;
+
+use super::clusters::{Clusters, Distance};
+use super::model::{Setting, search};
+use super::select::anova;
+use super::study::{Stage, Study};
+use super::{Chance, Classifier, ClassifyOptions, Family, Prediction, Protocol, Run, Scores, StudyFacts};
+use crate::dataset::Data;
+use crate::outcome::{floats, integers, table, texts};
+use crate::report::{self, Page, percent, rounded};
+use crate::stats::{deviation, falling, first_best, mean};
+use crate::{Model, Outcome, Result};
+
+/// Features that a report names.
+pub(super) const SHOWN_FEATURES: usize = 20;
+/// The correlation map shows the most important features up to this many.
+const MAPPED_FEATURES: usize = 40;
+
+/// The summary of [`classify`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Classification {
+    /// The result in words.
+    pub finding: String,
+    /// The model with the highest mean F1; the first among equals.
+    pub best: Family,
+    /// Its settings in the saved model.
+    pub settings: String,
+    /// Each model that was tried.
+    pub models: Vec<ModelScores>,
+    /// What guessing would give.
+    pub chance: Chance,
+    /// What was studied.
+    #[serde(flatten)]
+    pub study: StudyFacts,
+}
+
+/// How one model did.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ModelScores {
+    /// Its kind.
+    pub model: Family,
+    /// The means over the folds.
+    #[serde(flatten)]
+    pub scores: Scores,
+    /// The standard deviation of F1 over the folds.
+    pub f1_deviation: f64,
+    /// Those of each fold.
+    pub settings: Vec<String>,
+}
+
+/// One model in one fold.
+#[derive(Clone)]
+struct Trial {
+    setting: Setting,
+    scores: Scores,
+    predicted: Vec<u32>,
+}
+
+/// Cross-validates classifiers on a labelled table, and fits the best on all of it.
+///
+/// The tables are `scores` and `predictions`.
+pub fn classify(data: &Data, options: &ClassifyOptions, run: &Run) -> Result<Outcome<Classification>> {
+    run.install(|compute| {
+        let study = Study::new(data, options, compute)?;
+        compute.watch.plan(study.folds.len() * (study.families.len() + 1) + 1);
+        let trials = cross_validate(&study, options.pca)?;
+        let models: Vec<_> =
+            study.families.iter().zip(&trials).map(|(&model, folds)| ModelScores::of(model, folds)).collect();
+        let best = first_best(models.iter().map(|model| model.scores.f1));
+        let setting = match study.protocol {
+            Protocol::Paper => trials[best][0].setting,
+            Protocol::Nested => {
+                study.grid.in_full(study.tune(&study.all_rows(), &[models[best].model], options.pca)?[0])
+            }
+        };
+        let classifier = Classifier::fit(&study, setting, options.pca)?;
+        compute.watch.step()?;
+
+        let predicted: Vec<_> =
+            trials.iter().map(|folds| study.by_row(folds.iter().map(|trial| &trial.predicted[..]))).collect();
+        let chance = study.chance(&predicted.iter().map(Vec::as_slice).collect::<Vec<_>>());
+        let finding =
+            study.finding(&format!("The best model ({})", models[best].model.title()), models[best].scores.f1, &chance);
+        let summary = Classification {
+            finding,
+            best: models[best].model,
+            settings: setting.to_string(),
+            models,
+            chance,
+            study: study.facts(),
+        };
+        let page = page(&study, &summary, &predicted[best], classifier.importances());
+        let tables =
+            vec![("scores", scores_table(&study, &trials)), ("predictions", predictions_table(&study, &predicted))];
+        Ok(Outcome::new(summary, tables, Some(Model::of(&classifier)), page))
+    })
+}
+
+/// By family and fold.
+fn cross_validate(study: &Study, pca: Option<f64>) -> Result<Vec<Vec<Trial>>> {
+    let by_fold = study.each(&study.folds, |fold| {
+        let grids: Vec<Vec<Setting>> = match study.protocol {
+            Protocol::Paper => study.families.iter().map(|&family| study.grid.settings(family)).collect(),
+            Protocol::Nested => study
+                .tune(&fold.train, &study.families, pca)?
+                .into_iter()
+                .map(|setting| vec![study.grid.in_full(setting)])
+                .collect(),
+        };
+        study.compute.watch.step()?;
+        let Stage { train, test } = study.stage(fold, pca)?;
+        study.each(&grids, |grid| {
+            let judge = |found: Prediction| (Scores::of(&test.labels, &found, test.classes), found.classes);
+            let judged = search(grid, (&train, &test.x), study.compute, judge)?;
+            study.compute.watch.step()?;
+            Ok(grid
+                .iter()
+                .zip(judged)
+                .map(|(&setting, (scores, predicted))| Trial { setting, scores, predicted })
+                .collect::<Vec<_>>())
+        })
+    })?;
+    let best_of = |family: usize| {
+        let f1 = |setting: usize| mean(by_fold.iter().map(|fold| fold[family][setting].scores.f1));
+        let best = first_best((0..by_fold[0][family].len()).map(f1));
+        by_fold.iter().map(|fold| fold[family][best].clone()).collect()
+    };
+    Ok((0..study.families.len()).map(best_of).collect())
+}
+
+impl ModelScores {
+    fn of(model: Family, folds: &[Trial]) -> Self {
+        let scores: Vec<_> = folds.iter().map(|trial| trial.scores).collect();
+        let f1_deviation = deviation(&scores.iter().map(|scores| scores.f1).collect::<Vec<_>>());
+        Self {
+            model,
+            scores: Scores::mean(&scores),
+            f1_deviation,
+            settings: folds.iter().map(|trial| trial.setting.to_string()).collect(),
+        }
+    }
+}
+
+fn scores_table(study: &Study, trials: &[Vec<Trial>]) -> arrow_array::RecordBatch {
+    let rows = || {
+        study
+            .families
+            .iter()
+            .zip(trials)
+            .flat_map(|(family, folds)| folds.iter().enumerate().map(move |(fold, trial)| (family, fold, trial)))
+    };
+    let keys = [("model", texts(rows().map(|row| row.0.to_string()))), ("fold", integers(rows().map(|row| row.1)))];
+    let scores = Scores::NAMES
+        .into_iter()
+        .enumerate()
+        .map(|(index, name)| (name, floats(rows().map(|row| row.2.scores.values()[index]))));
+    table(keys.into_iter().chain(scores).chain([("settings", texts(rows().map(|row| row.2.setting.to_string())))]))
+}
+
+fn predictions_table(study: &Study, predicted: &[Vec<u32>]) -> arrow_array::RecordBatch {
+    let numbers: Vec<_> = study.folds.iter().enumerate().map(|(number, fold)| vec![number; fold.test.len()]).collect();
+    let (folds, models) = (study.by_row(numbers.iter().map(Vec::as_slice)), study.families.len());
+    let names = |classes: &[u32]| texts(classes.iter().map(|&class| &study.class_names[class as usize]));
+    table([
+        ("model", texts(study.families.iter().flat_map(|family| std::iter::repeat_n(family.to_string(), folds.len())))),
+        ("row", integers(study.table_rows.repeat(models))),
+        ("fold", integers(folds.repeat(models))),
+        ("label", names(&study.labels.repeat(models))),
+        ("predicted", names(&predicted.concat())),
+    ])
+}
+
+fn page(study: &Study, summary: &Classification, predicted: &[u32], importances: Option<&[f64]>) -> Page {
+    let mut page = Page::new("Classification of states", &study.path, &summary.finding, &summary.study.notes);
+    let row = |model: &ModelScores| {
+        let Scores { accuracy, balanced_accuracy, f1, mcc, roc_auc, .. } = model.scores;
+        let usual = &model.settings
+            [first_best(model.settings.iter().map(|own| model.settings.iter().filter(|other| *other == own).count()))];
+        let f1 = format!("{}\u{a0}±\u{a0}{:.1}", percent(f1), 100.0 * model.f1_deviation);
+        [
+            model.model.to_string(),
+            f1,
+            percent(accuracy),
+            percent(balanced_accuracy),
+            format!("{mcc:.3}"),
+            format!("{roc_auc:.3}"),
+            usual.clone(),
+        ]
+    };
+    let balanced = percent(1.0 / study.class_names.len() as f64);
+    let guess = ["chance", &percent(summary.chance.f1), &percent(summary.chance.accuracy), &balanced, "0", "0.5", ""]
+        .map(String::from);
+    let order = falling(&summary.models.iter().map(|model| model.scores.f1).collect::<Vec<_>>());
+    let text =
+        format!("{} F1 is 100% when every row is right; ± is its spread over the folds.", summary.study.method());
+    page.section("The models", text).table(
+        ["model", "F1", "accuracy", "balanced", "MCC", "ROC-AUC", "usual settings"],
+        order.iter().map(|&at| row(&summary.models[at])).chain([guess]),
+    );
+    study.report_confusion(predicted, &mut page);
+
+    let all = study.scaled(&study.all_rows());
+    let (values, text) = match importances {
+        Some(values) => (values.to_vec(), "Each feature's share of what the saved trees have learned."),
+        None => (anova(&all), "How far the states lie apart in each feature on its own (ANOVA's F)."),
+    };
+    let order = falling(&values);
+    let label = |value: f64| if importances.is_some() { percent(value) } else { rounded(value) };
+    let bars: Vec<_> = order
+        .iter()
+        .take(SHOWN_FEATURES)
+        .map(|&at| (study.numbers.names[at].as_str(), values[at], label(values[at])))
+        .collect();
+    page.section("The features that matter most", format!("{text} The command select finds how few are enough."))
+        .figure(report::bars("Importances", &bars));
+    let mapped = &order[..order.len().min(MAPPED_FEATURES)];
+    let names: Vec<_> = mapped.iter().map(|&at| study.numbers.names[at].clone()).collect();
+    Clusters::new(&all.with_columns(mapped).x, study.distance()).report(&names, &mut page);
+    page
+}
+
+impl Study<'_> {
+    pub(super) fn distance(&self) -> Distance {
+        if self.protocol == Protocol::Paper { Distance::Profiles } else { Distance::Correlation }
+    }
+
+    pub(super) fn chance(&self, predictions: &[&[u32]]) -> Chance {
+        Chance::of(&self.labels, self.class_names.len(), &self.units, predictions, self.compute.seed)
+    }
+
+    pub(super) fn finding(&self, subject: &str, f1: f64, chance: &Chance) -> String {
+        let (states, f1, guess) = (self.class_names.len(), percent(f1), percent(chance.f1));
+        if chance.is_beaten() {
+            format!(
+                "{subject} tells the {states} states apart with an F1 score of {f1} on held-out rows, where guessing gives {guess}."
+            )
+        } else {
+            format!(
+                "The {states} states were not told apart better than by chance. {subject} has an F1 score of {f1} and guessing gives {guess}; luck can explain the difference."
+            )
+        }
+    }
+
+    pub(super) fn report_confusion(&self, predicted: &[u32], page: &mut Page) {
+        let mut counts = vec![vec![0; self.class_names.len()]; self.class_names.len()];
+        self.labels.iter().zip(predicted).for_each(|(&label, &class)| counts[label as usize][class as usize] += 1);
+        let text =
+            "Held-out rows by their true state and the state that was predicted. Those on the diagonal are right.";
+        page.section("Which states are confused", text).figure(report::confusion(&self.class_names, &counts));
+    }
+}

@@ -1,0 +1,83 @@
+//! Learning from tables: the models, their evaluation, and the choice of features.
+
+mod bayes;
+pub mod boost;
+mod classifier;
+mod classify;
+pub mod clusters;
+mod compute;
+mod folds;
+mod forest;
+mod grid;
+mod knn;
+mod metrics;
+mod model;
+mod permutation;
+pub mod prepare;
+mod select;
+mod study;
+mod svm;
+#[cfg(test)]
+mod tests;
+pub mod timing;
+mod tree;
+
+use faer::Mat;
+
+use crate::stats::{first_best, matrix};
+pub use classifier::Classifier;
+pub use classify::{Classification, ModelScores, classify};
+pub use compute::{Compute, Run};
+pub use grid::{Family, parameters};
+pub use metrics::{Chance, Scores};
+pub use select::{Choice, Method, SelectOptions, Selected, select};
+pub use study::{ClassifyOptions, Protocol, StudyFacts};
+
+/// Rows that are ready for a model, with their classes.
+pub struct Labelled {
+    pub x: Mat<f64>,
+    pub labels: Vec<u32>,
+    /// Some of them may have no rows here.
+    pub classes: usize,
+}
+
+impl Labelled {
+    fn counts(&self) -> Vec<f64> {
+        let mut counts = vec![0.0; self.classes];
+        self.labels.iter().for_each(|&label| counts[label as usize] += 1.0);
+        counts
+    }
+
+    fn with_columns(&self, columns: &[usize]) -> Self {
+        let x = matrix(self.x.nrows(), columns.len(), |at, out| out.copy_from_slice(self.x.col_as_slice(columns[at])));
+        self.with(x)
+    }
+
+    fn with(&self, x: Mat<f64>) -> Self {
+        Self { x, labels: self.labels.clone(), classes: self.classes }
+    }
+}
+
+pub struct Prediction {
+    pub classes: Vec<u32>,
+    /// By row and class: probabilities, or an SVM's margins.
+    pub scores: Vec<f64>,
+}
+
+impl Prediction {
+    /// The heaviest class of each row; the first among equals.
+    fn of_weights(mut weights: Vec<f64>, classes: usize) -> Self {
+        let normalise = |row: &mut [f64]| {
+            let (class, total) = (first_best(row.iter().copied()), row.iter().sum::<f64>());
+            row.iter_mut().for_each(|weight| *weight /= total);
+            class as u32
+        };
+        Self { classes: weights.chunks_exact_mut(classes).map(normalise).collect(), scores: weights }
+    }
+}
+
+/// Turns logarithms, times `factor`, into weights of which the greatest is one.
+fn exponentiate(logs: &mut [f64], factor: f64) {
+    let greatest = logs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    logs.iter_mut().for_each(|log| *log = (factor * (*log - greatest)).exp());
+}

@@ -1,0 +1,413 @@
+//! A labelled table with its folds: what `classify` and `select` have in common.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::folds::{Fold, Ties, stratified};
+use super::grid::Grid;
+use super::metrics::Tally;
+use super::model::{Setting, search};
+use super::prepare::{Pca, Scaler};
+use super::{Compute, Family, Labelled};
+use crate::dataset::{Categories, Data, Dataset, Extraction, Numbers, listed};
+use crate::report::count;
+use crate::stats::first_best;
+use crate::{Error, Result};
+
+const USUAL_FOLDS: usize = 5;
+const INNER_FOLDS: usize = 3;
+/// Settings are told apart well enough by this many held-out rows.
+const TUNING_ROWS: usize = 4000;
+const MOST_CLASSES: usize = 500;
+/// An SVM's time grows with the square of the rows. Beyond this many it must be asked for.
+const MOST_ROWS_FOR_SVM: usize = 20_000;
+/// Folds of larger tables take turns, so that memory does not grow with the threads.
+const MOST_CELLS_AT_ONCE: usize = 2_000_000;
+
+/// How models are tuned and tested.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Protocol {
+    /// Recordings stay whole, and all tuning and selection is done inside the training rows
+    #[default]
+    Nested,
+    /// As published: unshuffled stratified folds, and whole grids tuned on the rows that are scored
+    Paper,
+}
+
+/// What to classify, and how.
+#[derive(Clone, Debug, clap::Args, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ClassifyOptions {
+    /// The column of classes
+    #[arg(long, value_name = "COL", default_value = "label")]
+    pub label: String,
+    /// The classifiers to compare; by default all
+    #[arg(long = "model", alias = "models", value_name = "A,B", value_delimiter = ',', ignore_case = true)]
+    pub models: Vec<Family>,
+    /// How models are tuned and tested
+    #[arg(long, default_value = "nested", ignore_case = true)]
+    pub protocol: Protocol,
+    /// The number of folds; by default 5, or as many as the classes have recordings
+    #[arg(long, value_name = "K")]
+    pub folds: Option<usize>,
+    /// The column whose equal rows stay on one side of each split, or `none`; by default `source`
+    #[arg(long, value_name = "COL|none")]
+    pub groups: Option<String>,
+    /// Project onto the principal components that hold this share of the variance
+    #[arg(long, value_name = "SHARE")]
+    pub pca: Option<f64>,
+    /// Fix a setting instead of searching it: k, weights, kernel, c, gamma, trees, depth, criterion, distribution
+    #[arg(long = "param", value_name = "NAME=VALUE", value_delimiter = ',')]
+    pub params: Vec<String>,
+}
+
+impl Default for ClassifyOptions {
+    fn default() -> Self {
+        let (models, protocol, folds, groups, pca, params) = Default::default();
+        Self { label: "label".into(), models, protocol, folds, groups, pca, params }
+    }
+}
+
+/// What was studied.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct StudyFacts {
+    /// Those with a label.
+    pub rows: usize,
+    /// The rows of each class.
+    pub classes: BTreeMap<String, usize>,
+    /// The columns that were used.
+    pub columns: Vec<String>,
+    /// How models were tuned and tested.
+    pub protocol: Protocol,
+    /// Their number.
+    pub folds: usize,
+    /// The column whose equal rows stayed together.
+    pub groups: Option<String>,
+    /// The GPU, if one was used.
+    pub adapter: Option<String>,
+    /// What limits the result.
+    pub notes: Vec<String>,
+}
+
+pub struct Study<'a> {
+    pub path: PathBuf,
+    pub compute: &'a Compute,
+    pub grid: Grid,
+    pub protocol: Protocol,
+    pub families: Vec<Family>,
+    pub numbers: Numbers,
+    pub extraction: Option<Extraction>,
+    /// Each row's number in the table, which may have rows with no label too.
+    pub table_rows: Vec<usize>,
+    pub labels: Vec<u32>,
+    pub class_names: Vec<String>,
+    pub folds: Vec<Fold>,
+    /// The recording or block of each row.
+    pub units: Vec<u32>,
+    pub notes: Vec<String>,
+    group_column: Option<String>,
+    groups: Vec<u32>,
+    spans: Option<Vec<(u32, [f64; 2])>>,
+}
+
+/// The rows of a fold, ready for a model.
+pub struct Stage {
+    pub train: Labelled,
+    pub test: Labelled,
+}
+
+impl<'a> Study<'a> {
+    pub fn new(data: &Data, options: &ClassifyOptions, compute: &'a Compute) -> Result<Self> {
+        let grid = Grid::new(options.protocol, &options.params)?;
+        options.check()?;
+        let asked_groups = options.groups.as_deref().filter(|name| !name.eq_ignore_ascii_case("none"));
+        let mut table = Dataset::open(
+            data,
+            &Vec::from_iter([&*options.label].into_iter().chain(asked_groups)),
+            std::slice::from_ref(&options.label),
+        )?;
+        let (table_rows, labels, class_names) = classes(&table, &options.label)?;
+        let by_source = options.groups.is_none() && table.has("source");
+        let group_column =
+            asked_groups.or(by_source.then_some("source")).filter(|_| options.protocol == Protocol::Nested);
+        let groups = groups(group_column.map(|name| table.text(name)).transpose()?, &table_rows);
+        let spans = table.windows.as_ref().map(|windows| {
+            table_rows.iter().map(|&row| (windows.sources.codes[row].unwrap_or(0), windows.spans[row])).collect()
+        });
+
+        let mut numbers = table.take_chosen(&[])?;
+        numbers.pick_rows(&table_rows);
+        let empty = numbers.retain(|column| column.iter().any(|value| !value.is_nan()));
+        if numbers.names.is_empty() {
+            return Err(table.error(format!("its columns have no values in the labelled rows: {}", listed(&empty))));
+        }
+        let mut notes = Vec::new();
+        let unlabelled = table.rows - table_rows.len();
+        notes.extend((unlabelled > 0).then(|| format!("Left out for having no label: {}.", count(unlabelled, "row"))));
+        for (names, why) in [(empty, "having no values"), (table.unread(), "not being numbers")] {
+            notes.extend((!names.is_empty()).then(|| format!("Columns left out for {why}: {}.", listed(&names))));
+        }
+        let mut families =
+            if options.models.is_empty() { Family::value_variants().to_vec() } else { options.models.clone() };
+        families.sort();
+        families.dedup();
+        if options.models.is_empty() && labels.len() > MOST_ROWS_FOR_SVM {
+            families.retain(|&family| family != Family::Svm);
+            notes.push(format!(
+                "The SVM is slow beyond {}, and was left out; --model svm runs it.",
+                count(MOST_ROWS_FOR_SVM, "row")
+            ));
+        }
+        let mut study = Self {
+            path: table.path.clone(),
+            compute,
+            grid,
+            protocol: options.protocol,
+            families,
+            numbers,
+            extraction: table.extraction(),
+            table_rows,
+            labels,
+            class_names,
+            folds: Vec::new(),
+            units: Vec::new(),
+            notes,
+            group_column: group_column.map(Into::into),
+            groups,
+            spans,
+        };
+        study.make_folds(options.folds)?;
+        Ok(study)
+    }
+
+    fn make_folds(&mut self, asked: Option<usize>) -> Result<()> {
+        let (rows, wanted) = (self.all_rows(), asked.unwrap_or(USUAL_FOLDS));
+        let names = |classes: &[u32]| {
+            listed(&classes.iter().map(|&class| self.class_names[class as usize].clone()).collect::<Vec<_>>())
+        };
+        if self.protocol == Protocol::Paper {
+            (self.folds, self.units) = (stratified(&self.labels, &rows, wanted), self.groups.clone());
+            self.notes.push("This is the published protocol, and it flatters: a recording can be on both sides of a split, and settings are chosen on the rows that are scored.".into());
+        } else {
+            let split = self.ties().split(&rows, wanted, asked.unwrap_or(2));
+            if !split.blocked.is_empty() {
+                self.notes.push(format!(
+                    "Too few recordings to hold whole ones out: {}. Their rows were cut into consecutive blocks, with no window overlapping across a split, so the score may reflect the recording and not the state.",
+                    names(&split.blocked)
+                ));
+            } else if self.group_column.is_none() {
+                self.notes.push("No column says which rows are of one recording, so each class was cut into consecutive blocks. --groups names such a column.".into());
+            }
+            (self.folds, self.units) = (split.folds, split.units);
+        }
+        if self.folds.len() < 2 || self.folds.iter().any(|fold| fold.train.is_empty()) {
+            return Err(Error::input(
+                &self.path,
+                "it has too few rows that do not overlap to train on some and test on others",
+            ));
+        }
+        let is_sometimes_absent =
+            |&class: &u32| self.folds.iter().any(|fold| fold.test.iter().all(|&row| self.labels[row] != class));
+        let rare: Vec<_> = (0..self.class_names.len() as u32).filter(is_sometimes_absent).collect();
+        if !rare.is_empty() {
+            self.notes.push(format!(
+                "Too small to be tested in each of the {} folds: {}.",
+                self.folds.len(),
+                names(&rare)
+            ));
+        }
+        if self.folds.len() < wanted {
+            self.notes.push(format!(
+                "There are {} folds and not {wanted}, since no class has more recordings or rows.",
+                self.folds.len()
+            ));
+        }
+        Ok(())
+    }
+
+    fn ties(&self) -> Ties<'_> {
+        Ties { labels: &self.labels, groups: &self.groups, spans: self.spans.as_deref() }
+    }
+
+    pub fn all_rows(&self) -> Vec<usize> {
+        (0..self.labels.len()).collect()
+    }
+
+    pub fn columns(&self) -> Vec<&[f64]> {
+        self.numbers.columns.iter().map(Vec::as_slice).collect()
+    }
+
+    pub fn labelled(&self, x: faer::Mat<f64>, rows: &[usize]) -> Labelled {
+        Labelled { x, labels: rows.iter().map(|&row| self.labels[row]).collect(), classes: self.class_names.len() }
+    }
+
+    pub fn scaled(&self, rows: &[usize]) -> Labelled {
+        self.labelled(Scaler::fit(&self.columns(), rows).apply(&self.columns(), rows), rows)
+    }
+
+    /// Folds within training rows: as many as it takes to hold out `enough` rows. There may be none.
+    pub fn inner_folds(&self, rows: &[usize], enough: usize) -> Vec<Fold> {
+        let mut folds = match self.protocol {
+            Protocol::Paper => {
+                return stratified(&self.labels, rows, USUAL_FOLDS)
+                    .into_iter()
+                    .filter(|fold| !fold.train.is_empty())
+                    .collect();
+            }
+            Protocol::Nested => self.ties().split(rows, INNER_FOLDS, 2).folds,
+        };
+        let mut held_out = 0;
+        folds.retain_mut(|fold| {
+            fold.test = fold.test.iter().copied().step_by(fold.test.len().div_ceil(TUNING_ROWS).max(1)).collect();
+            let needed = held_out < enough && !fold.train.is_empty();
+            held_out += if needed { fold.test.len() } else { 0 };
+            needed
+        });
+        folds
+    }
+
+    pub fn stage(&self, fold: &Fold, pca: Option<f64>) -> Result<Stage> {
+        let columns = self.columns();
+        let scaler = Scaler::fit(&columns, &fold.train);
+        let [mut train, mut test] = [&fold.train, &fold.test].map(|rows| scaler.apply(&columns, rows));
+        if let Some(share) = pca {
+            let pca = Pca::fit(&train, share)?;
+            (train, test) = (pca.apply(&train), pca.apply(&test));
+        }
+        Ok(Stage { train: self.labelled(train, &fold.train), test: self.labelled(test, &fold.test) })
+    }
+
+    /// Does `work` for each item, side by side if the table is small.
+    pub fn each<I: Sync, T: Send>(&self, items: &[I], work: impl Fn(&I) -> Result<T> + Sync + Send) -> Result<Vec<T>> {
+        if self.labels.len() * self.numbers.columns.len() <= MOST_CELLS_AT_ONCE {
+            items.par_iter().with_max_len(1).map(work).collect()
+        } else {
+            items.iter().map(work).collect()
+        }
+    }
+
+    /// For each family, the setting with the best mean F1 in folds within `rows`.
+    pub fn tune(&self, rows: &[usize], families: &[Family], pca: Option<f64>) -> Result<Vec<Setting>> {
+        let grids: Vec<_> = families.iter().map(|&family| self.grid.settings(family)).collect();
+        let folds =
+            if grids.iter().all(|grid| grid.len() == 1) { Vec::new() } else { self.inner_folds(rows, TUNING_ROWS) };
+        let scores = self.each(&folds, |fold| {
+            let Stage { train, test } = self.stage(fold, pca)?;
+            let f1 = |prediction: super::Prediction| Tally::of(&test.labels, &prediction.classes, test.classes).f1();
+            self.each(&grids, |grid| {
+                if grid.len() == 1 { Ok(vec![0.0]) } else { search(grid, (&train, &test.x), self.compute, f1) }
+            })
+        })?;
+        let total = |family: usize, setting: usize| scores.iter().map(|fold| fold[family][setting]).sum::<f64>();
+        Ok(grids
+            .iter()
+            .enumerate()
+            .map(|(family, grid)| grid[first_best((0..grid.len()).map(|setting| total(family, setting)))])
+            .collect())
+    }
+
+    /// One value for each row, from those for each fold's test rows.
+    pub fn by_row<'f, T: Copy + Default + 'f>(&self, folds: impl Iterator<Item = &'f [T]>) -> Vec<T> {
+        let mut values = vec![T::default(); self.labels.len()];
+        for (fold, own) in self.folds.iter().zip(folds) {
+            fold.test.iter().zip(own).for_each(|(&row, &value)| values[row] = value);
+        }
+        values
+    }
+
+    pub fn facts(&self) -> StudyFacts {
+        let rows_of = |(class, name): (usize, &String)| {
+            (name.clone(), self.labels.iter().filter(|&&label| label as usize == class).count())
+        };
+        StudyFacts {
+            rows: self.labels.len(),
+            classes: self.class_names.iter().enumerate().map(rows_of).collect(),
+            columns: self.numbers.names.clone(),
+            protocol: self.protocol,
+            folds: self.folds.len(),
+            groups: self.group_column.clone(),
+            adapter: self.compute.adapter().map(|adapter| adapter.name.clone()),
+            notes: self.notes.iter().cloned().chain(self.compute.notice()).collect(),
+        }
+    }
+}
+
+impl StudyFacts {
+    /// How the scores came about, for a report.
+    pub(super) fn method(&self) -> String {
+        let held_out = match &self.groups {
+            Some(column) => format!("Rows with the same {column} stayed on one side of each split"),
+            None => "Each fold tests consecutive rows of each class".into(),
+        };
+        let tuning = if self.protocol == Protocol::Nested {
+            ", and every choice was made on the training rows alone"
+        } else {
+            ""
+        };
+        let (rows, columns, classes) =
+            (count(self.rows, "row"), count(self.columns.len(), "column"), count(self.classes.len(), "class"));
+        format!("{rows} of {classes} and {columns}, in {} folds. {held_out}{tuning}.", self.folds)
+    }
+}
+
+impl ClassifyOptions {
+    fn check(&self) -> Result<()> {
+        let problem = match () {
+            () if self.folds.is_some_and(|folds| !(2..=1000).contains(&folds)) => "--folds must be from 2 to 1000",
+            () if self.pca.is_some_and(|share| !(share > 0.0 && share <= 1.0)) => {
+                "--pca is a share of the variance, such as 0.9"
+            }
+            () if self.protocol == Protocol::Paper
+                && self.groups.as_ref().is_some_and(|name| !name.eq_ignore_ascii_case("none")) =>
+            {
+                "--protocol paper has no groups"
+            }
+            () => return Ok(()),
+        };
+        Err(Error::Settings(problem.into()))
+    }
+}
+
+/// The rows that have a label, their classes, and the names of those: in the order of their numbers, or else of their letters.
+fn classes(table: &Dataset, column: &str) -> Result<(Vec<usize>, Vec<u32>, Vec<String>)> {
+    let text = table.text(column)?;
+    let rows: Vec<_> = (0..table.rows).filter(|&row| text.codes[row].is_some()).collect();
+    let mut names =
+        Vec::from_iter(rows.iter().filter_map(|&row| text.get(row)).collect::<std::collections::BTreeSet<_>>());
+    if names.iter().all(|name| name.parse::<f64>().is_ok()) {
+        names.sort_by(|a, b| a.parse().unwrap_or(0.0_f64).total_cmp(&b.parse().unwrap_or(0.0)));
+    }
+    let problem = match names[..] {
+        [] if table.windows.is_some() => "no labels; extract with --labels or --label-from".into(),
+        [] => "no labels".into(),
+        [only] => format!("only one class, `{only}`; for a healthy structure alone there is `detect`"),
+        _ if names.len() > MOST_CLASSES.min(rows.len() / 2).max(2) => {
+            format!(
+                "{} different labels in {} rows, too many for classes; for amounts there is `regress`",
+                names.len(),
+                rows.len()
+            )
+        }
+        _ => {
+            let classes: BTreeMap<_, _> = names.iter().copied().zip(0..).collect();
+            let labels = rows.iter().filter_map(|&row| text.get(row)).map(|name| classes[name]).collect();
+            return Ok((rows, labels, names.into_iter().map(Into::into).collect()));
+        }
+    };
+    Err(table.error(format!("the column `{column}` has {problem}")))
+}
+
+/// Numbered as they first occur. A row with no group is one of its own.
+fn groups(column: Option<&Categories>, rows: &[usize]) -> Vec<u32> {
+    let mut firsts = BTreeMap::new();
+    let group = |(&row, place): (&usize, u32)| {
+        column.and_then(|column| column.codes[row]).map_or(place, |code: u32| *firsts.entry(code).or_insert(place))
+    };
+    rows.iter().zip(0..).map(group).collect()
+}

@@ -1,0 +1,137 @@
+//! The paper's detectors: the Mahalanobis distance outside the main components, on an EWMA chart. NLRMC cleans each row first.
+
+use faer::Mat;
+use serde::{Deserialize, Serialize};
+
+use super::gaussian::{apply, dot};
+use super::{DetectMethod, DetectOptions, Reading};
+use crate::learn::prepare::{centred, singular_axes};
+use crate::monitor::nlrmc::{Effort, Window};
+use crate::stats::{deviation, mean};
+use crate::{Result, Watch};
+
+const EFFORT: Effort = Effort { tolerance: 1e-4, most_iterations: 500 };
+const USUAL_VARIANCE_SHARE: f64 = 0.9;
+const USUAL_BETA: f64 = 0.2;
+const USUAL_RHO: f64 = 5.0;
+/// Below this share of the largest singular value, a direction holds only the solver's error.
+const NEGLIGIBLE: f64 = 1e-4;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Projection {
+    /// With none, rows that have gaps are passed over.
+    window: Option<Window>,
+    mean: Vec<f64>,
+    /// The inverse of the covariance, without the main components.
+    metric: Vec<f64>,
+    /// The mean distance in the baseline, and the widest that the limits get.
+    centre: f64,
+    reach: f64,
+    beta: f64,
+    average: f64,
+    /// The weight that the starting value still has in the average.
+    memory: f64,
+    /// Steps of the solver in this run, and the windows in which it gave up.
+    #[serde(skip)]
+    pub effort: [usize; 2],
+}
+
+impl Projection {
+    /// The inner error is the baseline's fault.
+    pub fn fit(
+        baseline: &[f64],
+        spreads: &[f64],
+        options: &DetectOptions,
+        watch: &Watch,
+    ) -> Result<Result<Self, String>> {
+        let (size, count) = (spreads.len(), baseline.len() / spreads.len());
+        let solved = |rows: usize| {
+            let column =
+                |channel| baseline[(count - rows) * size..].iter().copied().skip(channel).step_by(size).collect();
+            let mut window =
+                Window::new(&(0..size).map(column).collect::<Vec<_>>(), &vec![0.0; size], spreads, options.lambda);
+            window.solve(&mut window.workspace(), EFFORT, watch).map(|_| window)
+        };
+        let (rows, window) = match (options.method(), options.window) {
+            (DetectMethod::Nlrmc, Some(rows)) if !(2 * size..=count).contains(&rows) => {
+                return Ok(Err(format!("--window must be from {} to the baseline's {count} rows", 2 * size)));
+            }
+            (DetectMethod::Nlrmc, rows) => {
+                let whole = solved(count)?;
+                (whole.low_rank_matrix(), Some(rows.filter(|&rows| rows < count).map_or(Ok(whole), solved)?))
+            }
+            _ => {
+                let whole: Vec<_> =
+                    baseline.chunks_exact(size).filter(|row| row.iter().all(|value| !value.is_nan())).collect();
+                if whole.len() < super::least_rows(size) {
+                    return Ok(Err(format!(
+                        "this method uses only rows with no gaps, and the baseline has {} of those",
+                        whole.len()
+                    )));
+                }
+                (Mat::from_fn(whole.len(), size, |row, channel| whole[row][channel]), None)
+            }
+        };
+        let centres: Vec<_> = (0..size).map(|channel| mean(rows.col_as_slice(channel).iter().copied())).collect();
+        let rows = centred(&rows, &centres);
+        let (values, axes) = singular_axes(&rows)?;
+        let share = if options.method() == DetectMethod::Mahalanobis {
+            0.0
+        } else {
+            options.variance.unwrap_or(USUAL_VARIANCE_SHARE)
+        };
+        let held = |count: usize| values[..count].iter().map(|value| value * value).sum::<f64>();
+        let real = values.iter().filter(|&&value| value > NEGLIGIBLE * values[0]).count();
+        if real == 0 {
+            return Ok(Err("nothing of the baseline is left in the low-rank part; raise --lambda".into()));
+        }
+        let first = (0..real - 1).find(|&count| held(count) >= share * held(size)).unwrap_or(real - 1);
+        let degrees = (rows.nrows() as f64 - 1.0).sqrt();
+        let whitener = Mat::from_fn(size, real - first, |channel, axis| {
+            axes[(channel, first + axis)] * degrees / values[first + axis]
+        });
+        let distances: Vec<_> = (&rows * &whitener).row_iter().map(|row| row.norm_l2()).collect();
+        let (centre, beta) = (mean(distances.iter().copied()), options.beta.unwrap_or(USUAL_BETA));
+        Ok(Ok(Self {
+            window,
+            mean: centres,
+            metric: (&whitener * whitener.transpose()).col_iter().flat_map(|column| column.iter().copied()).collect(),
+            centre,
+            reach: options.rho.unwrap_or(USUAL_RHO) * deviation(&distances) * (beta / (2.0 - beta)).sqrt(),
+            beta,
+            average: centre,
+            memory: 1.0,
+            effort: [0; 2],
+        }))
+    }
+
+    /// Replaces each value of `rows` by its channel's part of the squared distance.
+    pub fn score(&mut self, rows: &mut [f64], watch: &Watch) -> Result<Vec<Reading>> {
+        let (mut workspace, mut pull) = (self.window.as_ref().map(Window::workspace), vec![0.0; self.mean.len()]);
+        let mut readings = Vec::with_capacity(rows.len() / pull.len());
+        for row in rows.chunks_exact_mut(pull.len()) {
+            if let Some((window, workspace)) =
+                self.window.as_mut().zip(workspace.as_mut()).filter(|_| row.iter().any(|value| !value.is_nan()))
+            {
+                let place = window.push(row);
+                let convergence = window.solve(workspace, EFFORT, watch)?;
+                self.effort =
+                    [self.effort[0] + convergence.iterations, self.effort[1] + usize::from(!convergence.converged)];
+                row.iter_mut().enumerate().for_each(|(channel, value)| *value = window.low_rank(place, channel));
+            }
+            if row.iter().any(|value| value.is_nan()) {
+                row.fill(0.0);
+            } else {
+                row.iter_mut().zip(&self.mean).for_each(|(value, mean)| *value -= mean);
+                apply(&self.metric, row, &mut pull);
+                self.average += self.beta * (dot(row, &pull).max(0.0).sqrt() - self.average);
+                self.memory *= 1.0 - self.beta;
+                row.iter_mut().zip(&pull).for_each(|(value, pull)| *value *= pull);
+            }
+            let reach = self.reach * (1.0 - self.memory * self.memory).sqrt();
+            let (indicator, lower, upper) = (self.average, self.centre - reach, self.centre + reach);
+            readings.push(Reading { indicator, lower, upper, alarm: indicator < lower || indicator > upper });
+        }
+        Ok(readings)
+    }
+}

@@ -1,0 +1,46 @@
+//! Monitoring without labels: matrix completion, novelty detection and regression.
+
+mod complete;
+mod detect;
+mod nlrmc;
+mod regress;
+mod scales;
+
+pub use complete::{CompleteOptions, Completion, complete};
+pub use detect::{Alarm, DetectMethod, DetectOptions, Detection, detect};
+pub use regress::{Errors, RegressOptions, Regression, Regressor, regress};
+
+use crate::dataset::Chronology;
+use crate::read::calendar::{self, DAY};
+use crate::report::Axis;
+
+const YEAR: f64 = 365.25 * DAY as f64;
+
+impl Chronology {
+    fn axis(&self) -> Axis {
+        if self.dated { Axis::Dates } else { Axis::Linear("row".into()) }
+    }
+
+    fn dates(&self) -> Option<&[i64]> {
+        self.times.as_deref().filter(|_| self.dated)
+    }
+
+    /// Of the `at`th earliest row.
+    fn date(&self, at: usize) -> Option<i64> {
+        self.dates().map(|dates| dates[at])
+    }
+
+    /// Where that row lies on [`Self::axis`].
+    fn place(&self, at: usize) -> f64 {
+        self.date(at).map_or(self.rows[at] as f64, |time| time as f64)
+    }
+
+    fn time_column(&self, places: std::ops::Range<usize>) -> arrow_array::ArrayRef {
+        crate::dataset::time_array(places.map(|at| self.times.as_ref().map(|times| times[at])), self.dated)
+    }
+}
+
+/// To the minute, and with no time at midnight.
+fn day_and_time(time: i64) -> String {
+    calendar::format(time)[..16].replace("T00:00", "").replace('T', " ")
+}

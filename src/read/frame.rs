@@ -1,0 +1,241 @@
+//! A table of any format, held whole: columns of numbers or of text, and perhaps a time for each row.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_schema::DataType;
+use rayon::prelude::*;
+
+use super::arrow::{Roles, SAMPLE_ROWS, numbers};
+use super::columns::make_unique;
+pub use super::parquet::whole as parquet;
+use super::text::{self, Source};
+use super::{Conventions, Format, Reading, Recording, Times, fault, name_and_unit, xlsx};
+
+pub struct Frame {
+    pub rows: usize,
+    pub columns: Vec<Column>,
+    pub clock: Option<Clock>,
+}
+
+pub struct Column {
+    pub name: String,
+    pub values: Values,
+    /// It holds numbers that neither count the rows nor tell the time.
+    pub measured: bool,
+}
+
+pub enum Values {
+    /// NaN where one is missing.
+    Numbers(Vec<f64>),
+    Text(Categories),
+    /// Text that nobody asked for.
+    Unread,
+}
+
+#[derive(Clone)]
+pub struct Clock {
+    pub name: String,
+    /// In nanoseconds: since 1970 if `dated`.
+    pub times: Vec<Option<i64>>,
+    pub dated: bool,
+}
+
+/// A column of text, with each distinct cell stored once.
+#[derive(Clone, Default)]
+pub struct Categories {
+    pub names: Vec<String>,
+    pub codes: Vec<Option<u32>>,
+    known: HashMap<String, u32>,
+}
+
+/// What the caller needs of a table.
+#[derive(Clone, Copy)]
+pub struct Wanted<'a> {
+    /// Columns to read as text, whatever they hold.
+    pub text: &'a [&'a str],
+    /// Whether a column is among those asked for. It picks the sheet, or the arrays of one length.
+    pub is_asked: &'a (dyn Fn(&str) -> bool + Sync),
+}
+
+impl Wanted<'_> {
+    pub(super) fn is_text(self, header: &str) -> bool {
+        self.text.iter().any(|name| is_called(header, name))
+    }
+}
+
+/// In any case, and with or without the unit.
+pub fn is_called(header: &str, name: &str) -> bool {
+    let name = name.trim().to_lowercase();
+    header.trim().to_lowercase() == name || name_and_unit(header).0.to_lowercase() == name
+}
+
+impl Categories {
+    /// `none` is kept, since it is a common name for no damage.
+    pub fn push(&mut self, cell: &str) {
+        let missing =
+            ["", "nan", "na", "n/a", "#n/a", "<na>", "null"].iter().any(|word| cell.eq_ignore_ascii_case(word));
+        let code = (!missing).then(|| self.code(cell));
+        self.codes.push(code);
+    }
+
+    fn code(&mut self, name: &str) -> u32 {
+        self.known.get(name).copied().unwrap_or_else(|| {
+            self.known.insert(name.into(), self.names.len() as u32);
+            self.names.push(name.into());
+            self.names.len() as u32 - 1
+        })
+    }
+
+    pub(super) fn joined<'a>(parts: impl Iterator<Item = &'a Self>) -> Self {
+        let mut all = Self::default();
+        parts.for_each(|part| (0..part.codes.len()).for_each(|row| all.push(part.get(row).unwrap_or_default())));
+        all
+    }
+
+    pub fn get(&self, row: usize) -> Option<&str> {
+        self.codes[row].map(|code| self.names[code as usize].as_str())
+    }
+
+    pub fn with_codes(&self, codes: Vec<Option<u32>>) -> Self {
+        Self { names: self.names.clone(), codes, known: HashMap::new() }
+    }
+
+    fn of_numbers(values: &[f64]) -> Self {
+        let mut categories = Self::default();
+        values.iter().for_each(|value| categories.push(&value.to_string()));
+        categories
+    }
+
+    fn of_arrow(array: &ArrayRef) -> Reading<Self> {
+        if array.data_type().is_floating() {
+            return Ok(Self::of_numbers(&numbers(array)?));
+        }
+        let (mut categories, cells) = (Self::default(), arrow_cast::cast(array, &DataType::Utf8)?);
+        for cell in cells.as_string::<i32>() {
+            let code = cell.map(str::trim).filter(|cell| !cell.is_empty()).map(|cell| categories.code(cell));
+            categories.codes.push(code);
+        }
+        Ok(categories)
+    }
+}
+
+impl Frame {
+    pub(super) fn new(mut columns: Vec<Column>, clock: Option<Clock>) -> Self {
+        make_unique(columns.iter_mut().map(|column| &mut column.name));
+        let rows = |column: &Column| match &column.values {
+            Values::Numbers(values) => values.len(),
+            Values::Text(text) => text.codes.len(),
+            Values::Unread => 0,
+        };
+        let clock = clock.filter(|clock| clock.times.iter().any(Option::is_some));
+        Self { rows: columns.iter().map(rows).max().unwrap_or(0), columns, clock }
+    }
+
+    /// Any format but Parquet.
+    pub fn open(path: &Path, conventions: &Conventions, wanted: Wanted) -> Reading<Self> {
+        let format = Format::of_named(path);
+        let frames: Vec<Reading<Self>> = match format.name {
+            "text" => vec![text::frame(Source::open(path)?, conventions, wanted)],
+            "XLSX" => {
+                let sheet = |(name, sheet)| match text::frame(xlsx::source(&sheet)?, conventions, wanted) {
+                    Ok(frame) => Ok(frame),
+                    Err(cause) => fault!("sheet {name}: {}", cause.0),
+                };
+                xlsx::table_sheets(path)?.into_iter().map(sheet).collect()
+            }
+            _ => {
+                let mut recordings = format.open(path, conventions)?;
+                let asked =
+                    |recording: &Recording| recording.channels.iter().any(|channel| (wanted.is_asked)(&channel.name));
+                if recordings.iter().any(asked) {
+                    recordings.retain(asked);
+                }
+                recordings.into_iter().map(|recording| Self::of_recording(recording, wanted)).collect()
+            }
+        };
+        let mut frames = frames.into_iter().collect::<Reading<Vec<_>>>()?;
+        let asked = |frame: &Self| frame.columns.iter().any(|column| (wanted.is_asked)(&column.name));
+        if frames.iter().any(asked) {
+            frames.retain(asked);
+        }
+        if let [first, second, ..] = &frames[..] {
+            let name = |frame: &Self| frame.columns.first().map_or(String::new(), |column| column.name.clone());
+            fault!(
+                "it holds several tables, one with `{}` and one with `{}`: choose columns of one with --columns",
+                name(first),
+                name(second)
+            );
+        }
+        frames.pop().map_or_else(|| fault!("it holds no table"), Ok)
+    }
+
+    fn of_recording(mut recording: Recording, wanted: Wanted) -> Reading<Self> {
+        let all: Vec<_> = (0..recording.channels.len()).collect();
+        let (mut columns, mut times) = (vec![Vec::new(); all.len()], Vec::new());
+        while let Some(block) = recording.blocks.next(&all, 16 << 20)? {
+            columns.iter_mut().zip(&block.columns).for_each(|(column, samples)| samples.append_to(column));
+            if let Times::Each(each) = &block.times {
+                times.extend(each.iter().map(|time| Some(time + recording.epoch.unwrap_or(0))));
+            }
+        }
+        let column = |(channel, values): (super::Channel, Vec<f64>)| {
+            let measured = !wanted.is_text(&channel.name);
+            let values = if measured { Values::Numbers(values) } else { Values::Text(Categories::of_numbers(&values)) };
+            Column { name: channel.name, values, measured }
+        };
+        let clock = Clock { name: "time".into(), times, dated: recording.epoch.is_some() };
+        Ok(Self::new(recording.channels.into_iter().zip(columns).map(column).collect(), Some(clock)))
+    }
+
+    pub fn of_arrow(batch: RecordBatch, conventions: &Conventions, wanted: Wanted) -> Reading<Self> {
+        let (schema, arrays, rows) = batch.into_parts();
+        if rows == 0 {
+            fault!("the table has no rows");
+        }
+        // Labels and sources may be spelled like dates.
+        let first_rows = |column: usize| {
+            Ok(match schema.field(column) {
+                field if wanted.is_text(field.name()) && !field.data_type().is_numeric() => {
+                    arrow_array::new_null_array(&DataType::Utf8, 1)
+                }
+                _ => arrays[column].slice(0, rows.min(SAMPLE_ROWS)),
+            })
+        };
+        let roles = Roles::find(schema.fields(), first_rows, conventions, false)?;
+        let clock = roles.time.map(|(column, coding)| {
+            let times = coding.convert(&arrays[column])?.iter().collect();
+            Ok(Clock { name: schema.field(column).name().clone(), times, dated: coding.dated() })
+        });
+        let column = |(index, array): (usize, ArrayRef)| {
+            let name = schema.field(index).name().clone();
+            let values = match array.data_type() {
+                _ if wanted.is_text(&name) => Values::Text(Categories::of_arrow(&array)?),
+                _ if roles.time.is_some_and(|(column, _)| column == index) => return Ok(None),
+                kind if kind.is_numeric() => Values::Numbers(numbers(&array)?),
+                _ => Values::Unread,
+            };
+            Ok(Some(Column { name, values, measured: roles.signals.binary_search(&index).is_ok() }))
+        };
+        let clock: Reading<Option<Clock>> = clock.transpose();
+        let columns = arrays.into_par_iter().enumerate().map(column).collect::<Reading<Vec<_>>>()?;
+        Ok(Self::new(columns.into_iter().flatten().collect(), clock?))
+    }
+
+    /// Spreadsheets save rows that were once used.
+    pub(super) fn drop_empty_last_rows(&mut self) {
+        let used = |column: &Column| match &column.values {
+            Values::Numbers(values) => values.iter().rposition(|value| !value.is_nan()).map_or(0, |last| last + 1),
+            Values::Text(text) => text.codes.len(),
+            Values::Unread => 0,
+        };
+        self.rows = self.clock.as_ref().map_or(self.columns.iter().map(used).max().unwrap_or(0), |_| self.rows);
+        for column in &mut self.columns {
+            if let Values::Numbers(values) = &mut column.values {
+                values.truncate(self.rows);
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! A text table read whole, with its labels.
+
+use rayon::prelude::*;
+
+use super::cell::Kind;
+use super::groups::Group;
+use super::layout::Layout;
+use super::roles::Sample;
+use super::rows::{Role, RowParser, Rows};
+use super::{LONG_SAMPLE_BYTES, Source, lines};
+use crate::read::frame::{Categories, Clock, Column, Frame, Values, Wanted};
+use crate::read::{Conventions, Reading};
+
+const CHUNK_BYTES: usize = 16 << 20;
+
+pub fn frame(mut source: Source, conventions: &Conventions, wanted: Wanted) -> Reading<Frame> {
+    let newline = source.newline;
+    source.peek(LONG_SAMPLE_BYTES)?;
+    let complete = source.ended;
+    let first: Vec<_> = lines(source.peek(0)?, newline).collect();
+    let layout = Layout::find(&first)?;
+    let (preamble, rows) = first.split_at(layout.preamble);
+    let sample = Sample::new(&layout, rows, complete, conventions)?;
+    let mut parser = RowParser::new(&layout, preamble, newline, sample.mark);
+    parser.roles = sample.roles(conventions, false)?;
+    let measured: Vec<_> = parser.roles.iter().map(|role| role.is_signal()).collect();
+    for ((role, name), kind) in parser.roles.iter_mut().zip(&parser.names).zip(&layout.kinds) {
+        match role {
+            _ if wanted.is_text(name) => *role = Role::Text,
+            Role::Ignored if *kind == Kind::Number => *role = Role::SparseSignal,
+            _ => {}
+        }
+    }
+
+    let (mut pieces, mut lines_read) = (Vec::<Rows>::new(), layout.preamble);
+    source.consume_lines(layout.preamble);
+    while let text @ [_, ..] = source.peek(CHUNK_BYTES)? {
+        pieces.extend(parser.parse_pieces(text, &mut lines_read)?);
+        let used = text.len();
+        source.consume(used);
+    }
+
+    let signals = parser.roles.iter().filter(|role| role.is_signal()).count();
+    let join = |index: usize| pieces.iter().map(|rows| &rows.columns[index][..]).collect::<Vec<_>>().concat();
+    let mut numbers = (0..signals).into_par_iter().map(join).collect::<Vec<_>>().into_iter();
+    let mut texts = (0..).map(|index| Categories::joined(pieces.iter().map(|rows| &rows.texts[index])));
+    let mut columns = Vec::new();
+    for (index, (role, name)) in parser.roles.iter().zip(&parser.names).enumerate() {
+        let values = match role {
+            Role::Text => texts.next().map(Values::Text),
+            _ if role.is_signal() => numbers.next().map(Values::Numbers),
+            Role::Ignored if layout.names.get(index).is_some_and(|name| !name.is_empty()) => Some(Values::Unread),
+            _ => None,
+        };
+        columns.extend(values.map(|values| Column { name: name.clone(), values, measured: measured[index] }));
+    }
+    let clock = parser.roles.iter().position(|role| role.is_time()).map(|column| Clock {
+        name: parser.names[column].clone(),
+        times: pieces.iter().flat_map(|rows| rows.times.iter().copied().map(Some)).collect(),
+        dated: Group::plain(parser.roles.clone()).epoch.is_some(),
+    });
+    let mut frame = Frame::new(columns, clock);
+    frame.drop_empty_last_rows();
+    Ok(frame)
+}

@@ -1,0 +1,248 @@
+//! Charts with two axes. However long a series is, it is drawn with a few points for each pixel.
+
+use std::collections::BTreeSet;
+
+use chrono::{DateTime, Datelike, NaiveDate};
+
+use super::svg::{Anchor, COLOURS, Canvas, FAINT, Figure, INK, LETTER, WIDTH, shortened, stroke};
+use crate::read::calendar::{DAY, midnight};
+use crate::stats::extent;
+
+const LEFT: f64 = 68.0;
+const RIGHT: f64 = WIDTH - 28.0;
+const TOP: f64 = 34.0;
+const SPAN_COLOUR: &str = "#fbdcc8";
+
+type Point = [f64; 2];
+
+#[derive(Clone, PartialEq)]
+pub enum Axis {
+    Linear(String),
+    Logarithmic(String),
+    /// Nanoseconds since 1970.
+    Dates,
+}
+
+enum Mark {
+    Line,
+    Dashes,
+    Dots,
+    /// Between the points and these upper values.
+    Band(Vec<f64>),
+    /// Each point is the start and end of a stretch of the horizontal axis.
+    Spans,
+}
+
+pub struct Chart {
+    axes: [Axis; 2],
+    height: f64,
+    layers: Vec<(String, &'static str, Mark, Vec<Point>)>,
+}
+
+impl Chart {
+    pub fn new(x: Axis, y: Axis, height: f64) -> Self {
+        Self { axes: [x, y], height, layers: Vec::new() }
+    }
+
+    fn layer(mut self, name: &str, colour: &'static str, mark: Mark, points: impl IntoIterator<Item = Point>) -> Self {
+        self.layers.push((shortened(name), colour, mark, points.into_iter().collect()));
+        self
+    }
+
+    /// NaN breaks it. A layer with no name is left out of the legend.
+    pub fn line(self, name: &str, colour: usize, points: impl IntoIterator<Item = Point>) -> Self {
+        self.layer(name, COLOURS[colour % COLOURS.len()], Mark::Line, points)
+    }
+
+    pub fn dashes(self, name: &str, colour: usize, points: impl IntoIterator<Item = Point>) -> Self {
+        self.layer(name, COLOURS[colour], Mark::Dashes, points)
+    }
+
+    pub fn dots(self, name: &str, colour: usize, points: impl IntoIterator<Item = Point>) -> Self {
+        self.layer(name, COLOURS[colour], Mark::Dots, points)
+    }
+
+    /// Each item is a place, and the lower and upper value there.
+    pub fn band(self, name: &str, items: impl IntoIterator<Item = [f64; 3]>) -> Self {
+        let (lower, upper): (Vec<_>, _) = items
+            .into_iter()
+            .filter(|item| item.iter().all(|value| value.is_finite()))
+            .map(|[x, low, high]| ([x, low], high))
+            .unzip();
+        self.layer(name, "#cfe2f0", Mark::Band(upper), lower)
+    }
+
+    pub fn spans(self, name: &str, spans: impl IntoIterator<Item = Point>) -> Self {
+        self.layer(name, SPAN_COLOUR, Mark::Spans, spans)
+    }
+
+    fn scale(&self, axis: usize, pixels: [f64; 2]) -> Scale<'_> {
+        let values =
+            self.layers.iter().filter(|layer| !matches!(layer.2, Mark::Spans)).flat_map(|(_, _, mark, points)| {
+                let upper = if let (Mark::Band(upper), 1) = (mark, axis) { &upper[..] } else { &[] };
+                points.iter().map(move |point| point[axis]).chain(upper.iter().copied())
+            });
+        let kind = &self.axes[axis];
+        let [low, high] = extent(values.map(|value| kind.forward(value)).filter(|value| value.is_finite()));
+        let [low, high] = if low > high { [0.0, 1.0] } else { [low, high] };
+        let margin = if high > low { (high - low) * [0.01, 0.05][axis] } else { (low.abs() * 1e-3).max(0.5) };
+        Scale { axis: kind, range: [low - margin, high + margin], pixels }
+    }
+
+    pub fn draw(&self, description: &str) -> Figure {
+        let bottom = self.height - if self.axes[0] == Axis::Dates { 26.0 } else { 44.0 };
+        let (x, y) = (self.scale(0, [LEFT, RIGHT]), self.scale(1, [bottom, TOP]));
+        let mut canvas = Canvas::new(self.height, description);
+        let place = |point: &Point| [x.pixel(point[0]), y.pixel(point[1])];
+        let (behind, before): (Vec<_>, Vec<_>) =
+            self.layers.iter().partition(|layer| matches!(layer.2, Mark::Spans | Mark::Band(_)));
+        for (_, colour, mark, points) in behind {
+            if let Mark::Band(upper) = mark {
+                let upper = points.iter().zip(upper).map(|(point, &high)| place(&[point[0], high]));
+                let outline = thinned(points.iter().map(place)).into_iter().chain(thinned(upper).into_iter().rev());
+                canvas.path(outline, &format!(r#"fill="{colour}""#));
+            } else {
+                let pixels: BTreeSet<_> =
+                    points.iter().map(|span| span.map(|end| x.pixel(end).clamp(LEFT, RIGHT) as i32)).collect();
+                pixels.iter().for_each(|&[from, to]| {
+                    canvas.rectangle([from.into(), TOP], [f64::from(to - from + 2), bottom - TOP], colour)
+                });
+            }
+        }
+        for (value, label) in y.ticks(((bottom - TOP) / 45.0).max(3.0)) {
+            canvas.line([[LEFT, y.pixel(value)], [RIGHT, y.pixel(value)]], FAINT, 1.0);
+            canvas.text([LEFT - 6.0, y.pixel(value)], Anchor::End, INK, &label);
+        }
+        for (value, label) in x.ticks(8.0) {
+            canvas.line([[x.pixel(value), bottom], [x.pixel(value), bottom + 4.0]], INK, 1.0);
+            canvas.text([x.pixel(value), bottom + 15.0], Anchor::Middle, INK, &label);
+        }
+        canvas.line([[LEFT, bottom], [RIGHT, bottom]], INK, 1.0);
+        canvas.text([LEFT.midpoint(RIGHT), bottom + 34.0], Anchor::Middle, INK, self.axes[0].title());
+        canvas.text([9.0, TOP.midpoint(bottom)], Anchor::Upright, INK, self.axes[1].title());
+        for (_, colour, mark, points) in before {
+            let pixels = points.iter().map(place);
+            match mark {
+                Mark::Dots => {
+                    let cells: BTreeSet<_> = pixels
+                        .filter(|pixel| pixel.iter().all(|at| at.is_finite()))
+                        .map(|pixel| pixel.map(|at| (at / 1.5).round() as i32))
+                        .collect();
+                    let width = if cells.len() < 60 { 7.0 } else { 3.0 };
+                    let dots = cells.iter().step_by(cells.len().div_ceil(4000).max(1));
+                    canvas.line(
+                        dots.flat_map(|cell| [cell.map(|at| 1.5 * f64::from(at)), [f64::NAN; 2]]),
+                        colour,
+                        width,
+                    );
+                }
+                Mark::Dashes => canvas.path(thinned(pixels), &(stroke(colour, 1.3) + r#" stroke-dasharray="5 5""#)),
+                _ => canvas.line(thinned(pixels), colour, if points.len() > 400 { 1.0 } else { 2.0 }),
+            }
+        }
+        let mut left = LEFT;
+        for (name, colour, ..) in self.layers.iter().filter(|layer| !layer.0.is_empty() && !layer.3.is_empty()) {
+            canvas.rectangle([left, 9.0], [12.0, 10.0], colour);
+            canvas.text([left + 17.0, 14.0], Anchor::Start, INK, name);
+            left += 34.0 + name.chars().count() as f64 * LETTER;
+        }
+        canvas.finish()
+    }
+}
+
+/// Of each run of points in one column of pixels, the highest and the lowest, in their order.
+fn thinned(pixels: impl Iterator<Item = Point>) -> Vec<Point> {
+    let pixels: Vec<_> = pixels.collect();
+    let extremes = |run: &[Point]| {
+        let drawn = || run.iter().filter(|pixel| pixel[1].is_finite());
+        let ends = [drawn().min_by(|a, b| a[1].total_cmp(&b[1])), drawn().max_by(|a, b| a[1].total_cmp(&b[1]))];
+        let mut ends: Vec<_> = ends.into_iter().map(|end| *end.unwrap_or(&run[0])).collect();
+        ends.sort_by(|a, b| a[0].total_cmp(&b[0]));
+        ends.dedup();
+        ends
+    };
+    pixels.chunk_by(|a, b| a[0].floor() == b[0].floor()).flat_map(extremes).collect()
+}
+
+impl Axis {
+    fn forward(&self, value: f64) -> f64 {
+        if matches!(self, Self::Logarithmic(_)) { value.log10() } else { value }
+    }
+
+    fn title(&self) -> &str {
+        if let Self::Linear(title) | Self::Logarithmic(title) = self { title } else { "" }
+    }
+}
+
+struct Scale<'a> {
+    axis: &'a Axis,
+    range: [f64; 2],
+    pixels: [f64; 2],
+}
+
+impl Scale<'_> {
+    fn pixel(&self, value: f64) -> f64 {
+        let share = (self.axis.forward(value) - self.range[0]) / (self.range[1] - self.range[0]);
+        self.pixels[0] + share * (self.pixels[1] - self.pixels[0])
+    }
+
+    /// Round values, up to about `most` of them.
+    fn ticks(&self, most: f64) -> Vec<(f64, String)> {
+        let [low, high] = self.range;
+        let multiples = |step: f64| {
+            ((low / step).ceil() as i64..=(high / step).floor() as i64).take(40).map(move |count| count as f64 * step)
+        };
+        let least_step = (high - low) / most;
+        let power = 10_f64.powf(least_step.log10().floor());
+        let round_step = [1.0, 2.0, 5.0]
+            .into_iter()
+            .map(|factor| factor * power)
+            .find(|&step| step >= least_step)
+            .unwrap_or(10.0 * power);
+        match self.axis {
+            Axis::Linear(_) => {
+                let digits = (-round_step.log10().floor()).max(0.0) as usize;
+                let label = |value: f64| {
+                    if digits > 5 || value.abs() >= 1e7 {
+                        format!("{:e}", value as f32)
+                    } else {
+                        format!("{:.digits$}", value + 0.0)
+                    }
+                };
+                multiples(round_step).map(|value| (value, label(value))).collect()
+            }
+            Axis::Logarithmic(_) => {
+                let factors: &[f64] = if high - low > most / 2.5 { &[1.0] } else { &[1.0, 2.0, 5.0] };
+                let powers = (low.floor() as i32..=high as i32).step_by(least_step.ceil().max(1.0) as usize);
+                let values = powers.flat_map(|power| factors.iter().map(move |factor| factor * 10_f64.powi(power)));
+                let label = |value: f64| {
+                    if (1e-3..1e6).contains(&value) { (value as f32).to_string() } else { format!("{value:.0e}") }
+                };
+                values
+                    .filter(|value| (low..=high).contains(&value.log10()))
+                    .map(|value| (value, label(value)))
+                    .collect()
+            }
+            Axis::Dates => {
+                const MINUTES: [i64; 13] = [1, 5, 15, 30, 60, 180, 360, 720, 1440, 2880, 7200, 10_080, 20_160];
+                let date = |time: f64| DateTime::from_timestamp_nanos(time as i64);
+                if let Some(step) =
+                    MINUTES.map(|minutes| minutes as f64 * 60e9).into_iter().find(|&step| step >= least_step)
+                {
+                    let format = if step < DAY as f64 { "%-d %b %H:%M" } else { "%-d %b %Y" };
+                    return multiples(step).map(|time| (time, date(time + 1e6).format(format).to_string())).collect();
+                }
+                let months = [1, 2, 3, 6, 12, 24, 60, 120]
+                    .into_iter()
+                    .find(|&months| f64::from(months) * 30.5 * DAY as f64 >= least_step)
+                    .unwrap_or(600);
+                let all = (12 * date(low).year()..12 * (date(high).year() + 1)).filter(|month| month % months == 0);
+                let firsts = all.filter_map(|month| NaiveDate::from_ymd_opt(month / 12, month as u32 % 12 + 1, 1));
+                let format = if months < 12 { "%b %Y" } else { "%Y" };
+                let ticks =
+                    firsts.filter_map(|first| Some((midnight(first)? as f64, first.format(format).to_string())));
+                ticks.filter(|tick| (low..=high).contains(&tick.0)).collect()
+            }
+        }
+    }
+}
