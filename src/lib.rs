@@ -75,12 +75,15 @@ pub use monitor::{
     Alarm, CompleteOptions, Completion, DetectMethod, DetectOptions, Detection, Errors, RegressOptions, Regression,
     complete, detect, regress,
 };
-pub use outcome::Outcome;
+pub use outcome::{Outcome, check_output};
 pub use predict::predict;
 pub use read::{Channel, Conventions, DateOrder, DecimalMark};
 pub use simulate::{FileFormat, Simulation, State, Truth};
 pub use stored::Model;
-pub use sweep::{FileInfo, Gap, Inventory, Job, Progress, RecordingInfo, Report, Shard, Skipped, describe, sweep};
+pub use sweep::{
+    FileInfo, Gap, Inventory, Job, Progress, RecordingInfo, Report, Shard, Skipped, describe, shard_sizes, sweep,
+    sweep_to_memory,
+};
 pub use table::WindowShape;
 pub use watch::Watch;
 pub use window::{Labels, Length};

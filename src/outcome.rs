@@ -66,7 +66,7 @@ impl<S> Outcome<S> {
     /// Writes every file to `folder`. Earlier ones are replaced only with `overwrite`, and only once all are written.
     pub fn save(&self, folder: impl AsRef<Path>, overwrite: bool) -> Result<()> {
         let folder = folder.as_ref();
-        check_free(folder, overwrite)?;
+        check_output(folder, overwrite)?;
         let failed = |cause: std::io::Error| Error::output(folder, cause);
         fs::create_dir_all(folder).map_err(failed)?;
         let draft = tempfile::Builder::new().prefix(atomic::TEMPORARY_PREFIX).tempdir_in(folder).map_err(failed)?;
@@ -83,8 +83,7 @@ impl<S> Outcome<S> {
             (stored::FILE_NAME, self.model.as_ref().map(Model::to_bytes)),
         ];
         for (name, bytes) in files.into_iter().filter_map(|(name, bytes)| Some((name, bytes?))) {
-            let mut file = fs::File::create(draft.path().join(name)).map_err(failed)?;
-            std::io::Write::write_all(&mut file, &bytes).and_then(|()| file.sync_all()).map_err(failed)?;
+            atomic::write(&draft.path().join(name), &bytes, false)?;
             names.push(name.into());
         }
         // The model comes last: a detector's state must not move on without the rows that moved it.
@@ -98,7 +97,7 @@ fn as_line(name: &str) -> String {
 }
 
 /// Fails if the results of an analysis may not be saved in `folder`. Call it before long work.
-pub fn check_free(folder: &Path, overwrite: bool) -> Result<()> {
+pub fn check_output(folder: &Path, overwrite: bool) -> Result<()> {
     if folder.exists() && !folder.is_dir() {
         return Err(Error::output(folder, "it is a file, and the results need a folder"));
     }

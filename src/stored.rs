@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::table::atomic;
 use crate::{Error, Result};
 
 /// Raised when a model of this version would be misread by an earlier release.
@@ -63,6 +64,11 @@ impl Model {
     pub fn to_bytes(&self) -> Vec<u8> {
         let line = format!("{START} {FORMAT_VERSION} {} {:08x}\n", self.kind, crc32fast::hash(&self.body));
         [line.as_bytes(), &self.body].concat()
+    }
+
+    /// Writes it to a file, whole or not at all.
+    pub fn save(&self, path: impl AsRef<Path>, overwrite: bool) -> Result<()> {
+        atomic::write(path.as_ref(), &self.to_bytes(), overwrite)
     }
 
     pub(crate) fn is<T: Stored>(&self) -> bool {

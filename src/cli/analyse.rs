@@ -68,7 +68,7 @@ pub fn saved<S>(
     common: &Common,
     analysis: impl FnOnce(&Run) -> Result<Outcome<S>>,
 ) -> Result<Outcome<S>> {
-    crate::outcome::check_free(folder, overwrite)?;
+    crate::check_output(folder, overwrite)?;
     let (run, bar, (finished, ended)) =
         (common.run(), console::progress_bar(common, "Working", "{percent}%"), mpsc::channel::<()>());
     let watch = run.watch.clone();
@@ -89,7 +89,7 @@ pub fn saved<S>(
 pub fn describe<S>(outcome: &Outcome<S>, folder: &Path) -> String {
     let page = &outcome.page;
     let mut parts = vec![page.finding.clone() + "\n"];
-    let tables = page.sections.iter().take(2).filter(|section| section.table.len() > 1);
+    let tables = page.sections.iter().filter(|section| section.table.len() > 1).take(3);
     parts.extend(tables.map(|section| {
         let more = section.table.len().saturating_sub(MOST_LINES);
         console::table(section.table.iter().take(MOST_LINES)).replace('\u{a0}', " ")

@@ -32,6 +32,9 @@ pub struct Arguments {
     /// Time learning on this table, which has a column `label`, and the fits too [default: synthetic rows]
     #[arg(long, value_name = "TABLE")]
     table: Option<PathBuf>,
+    /// Time only boosting, with these settings of `regress`, on a --table that has a column `target`
+    #[arg(long, value_name = "NAME=VALUE", value_delimiter = ',', requires = "table", conflicts_with_all = ["only", "output"])]
+    boosting: Option<Vec<String>>,
     /// Also write the figures to this Parquet file
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -47,6 +50,14 @@ enum Part {
 }
 
 pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
+    if let Some((params, table)) = arguments.boosting.as_ref().zip(arguments.table.as_ref()) {
+        let [seconds, rmse] = crate::monitor::time_boosting(&Data::file(table), params, &common.run())?;
+        let data = serde_json::json!({ "seconds": seconds, "rmse": rmse });
+        console::answer(common, &data, || {
+            format!("Fitted in {} s, with an RMS error of {} on the last fifth", rounded(seconds), rounded(rmse))
+        });
+        return Ok(Done::Wholly);
+    }
     arguments.output.iter().try_for_each(|path| atomic::check_free(path, arguments.overwrite))?;
     let sets = arguments.set.iter().filter(|_| arguments.only != Some(Part::Learning));
     let jobs: Vec<_> = sets.flat_map(|&set| arguments.windows.iter().map(move |&window| (set, window))).collect();

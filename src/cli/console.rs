@@ -26,7 +26,11 @@ pub fn answer(common: &Common, data: &impl Serialize, text: impl FnOnce() -> Str
     } else {
         text()
     };
-    _ = writeln!(std::io::stdout(), "{}", output.trim_end());
+    say(output.trim_end());
+}
+
+pub fn say(text: impl Display) {
+    _ = writeln!(std::io::stdout(), "{text}");
 }
 
 /// The same for an account of work done, which `--quiet` leaves out.

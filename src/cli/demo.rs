@@ -1,22 +1,22 @@
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use arrow_array::cast::AsArray;
-use arrow_array::types::Float64Type;
 use clap::Args;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use super::options::Common;
-use super::{Done, console, extract, simulate};
-use crate::{Error, Job, Labels, Length, Result, Selection, Simulation, Truth};
+use super::{Done, analyse, console, extract, simulate};
+use crate::{
+    ClassifyOptions, Data, DetectOptions, Error, Family, Job, Labels, Length, Method, Report, Result, SelectOptions,
+    Selection, Simulation, State, Truth, Until,
+};
 
-/// The sub-band from 5 to 6.7 Hz, and the mode that lies in it.
-const SHOWN_COLUMN: &str = "subband_frequency_3";
-const SHOWN_MODE: usize = 1;
+/// The monitored bridge is recorded for a minute about once a day. The first year is its baseline.
+const HEALTHY_RECORDINGS: usize = 480;
+const BASELINE_RECORDINGS: usize = 356;
+const HOURS_APART: f64 = 25.0;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Where the recordings and their features go [default: a new temporary folder]
+    /// Where the recordings, their features and the reports go [default: a new temporary folder]
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
     /// Replace an earlier demo in the folder
@@ -24,52 +24,86 @@ pub struct Arguments {
     overwrite: bool,
 }
 
-pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
+struct Demo<'a> {
+    common: &'a Common,
+    overwrite: bool,
+}
+
+pub fn run(Arguments { output, overwrite }: Arguments, common: &Common) -> Result<Done> {
     let temporary = || tempfile::Builder::new().prefix("spanwise-demo-").tempdir().map(tempfile::TempDir::keep);
-    let folder =
-        arguments.output.map_or_else(temporary, Ok).map_err(|cause| Error::output(&std::env::temp_dir(), cause))?;
-    let (recordings, table) = (folder.join("recordings"), folder.join("features.parquet"));
-    let simulation = Simulation { seed: common.seed, ..Simulation::default() };
-    let truths = simulate::with_progress(&simulation, &recordings, arguments.overwrite, common)?;
-    let job = Job {
-        labels: Labels::Folder,
-        overwrite: arguments.overwrite,
-        ..Job::new([&recordings], Length::Seconds(60.0), &table)
+    let folder = output.map_or_else(temporary, Ok).map_err(|cause| Error::output(&std::env::temp_dir(), cause))?;
+    let (demo, monitoring) = (Demo { common, overwrite }, folder.join("monitoring"));
+
+    let states = Simulation { seed: common.seed, ..Simulation::default() };
+    let (_, extracted) = demo.features(&states, &folder)?;
+    let years = Simulation {
+        states: vec![State::Healthy, State::MidspanCrack],
+        files: HEALTHY_RECORDINGS,
+        seconds: 60.0,
+        interval: HOURS_APART * 3600.0,
+        sensors: 2,
+        ..states
     };
-    let report = extract::with_progress(common.settings(Selection::default()), &job, common)?;
-    let finding = finding(&simulation, &truths, &table).map_err(|cause| Error::input(&table, cause))?;
-    console::summary(common, &report, || {
+    let (truths, Report { output: table, .. }) = demo.features(&years, &monitoring)?;
+
+    demo.say(|| {
+        format!("$ spanwise detect {} --baseline {BASELINE_RECORDINGS} -o {}", table.display(), monitoring.display())
+    });
+    let options = DetectOptions { baseline: Some(Until::Rows(BASELINE_RECORDINGS)), ..DetectOptions::default() };
+    let detected =
+        analyse::saved(&monitoring, overwrite, common, |run| crate::detect(&Data::file(&table), &options, run))?;
+    demo.say(|| {
+        format!(
+            "{}In truth, the crack opened on {}.\n",
+            analyse::describe(&detected, &monitoring),
+            &truths[HEALTHY_RECORDINGS].start[..10]
+        )
+    });
+
+    let table = &extracted.output;
+    demo.say(|| {
+        format!(
+            "$ spanwise select {} --model knn,svm,forest --method anova,rfe,cluster -o {}",
+            table.display(),
+            folder.display()
+        )
+    });
+    let study =
+        ClassifyOptions { models: vec![Family::Knn, Family::Svm, Family::Forest], ..ClassifyOptions::default() };
+    let options = SelectOptions { study, methods: vec![Method::Anova, Method::Rfe, Method::Cluster] };
+    let selected = analyse::saved(&folder, overwrite, common, |run| crate::select(&Data::file(table), &options, run))?;
+
+    let mut summary = serde_json::json!(extracted);
+    (summary["detect"], summary["select"]) = (serde_json::json!(detected.summary), serde_json::json!(selected.summary));
+    console::summary(common, &summary, || analyse::describe(&selected, &folder));
+    Ok(Done::Wholly)
+}
+
+impl Demo<'_> {
+    fn say(&self, text: impl FnOnce() -> String) {
+        if !self.common.json && !self.common.quiet {
+            console::say(text());
+        }
+    }
+
+    /// Simulates an archive, and extracts it.
+    fn features(&self, simulation: &Simulation, folder: &Path) -> Result<(Vec<Truth>, Report)> {
+        let (recordings, table) = (folder.join("recordings"), folder.join("features.parquet"));
+        let truths = simulate::with_progress(simulation, &recordings, self.overwrite, self.common)?;
+        let job = Job {
+            labels: Labels::Folder,
+            overwrite: self.overwrite,
+            ..Job::new([&recordings], Length::Seconds(60.0), &table)
+        };
+        let report = extract::with_progress(self.common.settings(Selection::default()), &job, self.common)?;
         let command = format!(
             "spanwise extract {} --window 60s --label-from folder -o {}",
             recordings.display(),
             table.display()
         );
-        format!(
-            "{}\n\n$ {command}\n{}\n{finding}",
-            simulate::describe(&simulation, &recordings),
-            extract::describe(&report)
-        )
-    });
-    Ok(Done::Wholly)
-}
-
-/// One feature beside the frequency that it follows, as medians for each state.
-fn finding(simulation: &Simulation, truths: &[Truth], table: &Path) -> Result<String, Box<dyn std::error::Error>> {
-    let mut found = Vec::new();
-    for batch in ParquetRecordBatchReaderBuilder::try_new(File::open(table)?)?.build()? {
-        let batch = batch?;
-        let rows = batch["label"].as_string::<i32>().iter().zip(batch[SHOWN_COLUMN].as_primitive::<Float64Type>());
-        found.extend(rows.filter_map(|(label, value)| Some((label?.to_owned(), value?))));
+        self.say(|| {
+            format!("{}\n$ {command}\n{}", simulate::describe(simulation, &recordings), extract::describe(&report))
+        });
+        Ok((truths, report))
     }
-    let median = |mut values: Vec<f64>| {
-        values.sort_by(f64::total_cmp);
-        values.get(values.len() / 2).map_or(String::new(), |hertz| format!("{hertz:.3} Hz"))
-    };
-    let rows = simulation.states.iter().map(|&state| {
-        let (label, own) = (state.to_string(), truths.iter().filter(|truth| truth.label == state));
-        let measured = median(found.iter().filter(|row| row.0 == label).map(|row| row.1).collect());
-        [label, median(own.map(|truth| truth.frequencies[SHOWN_MODE]).collect()), measured]
-    });
-    let header = ["state", "true second mode", SHOWN_COLUMN].map(String::from);
-    Ok(format!("The features follow the damage:\n{}", console::table(std::iter::once(header).chain(rows))))
 }

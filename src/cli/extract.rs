@@ -5,10 +5,7 @@ use clap::Args;
 use super::Done;
 use super::console::{self, count};
 use super::options::{Common, ConventionArguments, amount};
-use crate::read::text::with_lists;
-use crate::{
-    Band, Error, Extractor, FeatureSet, Job, Labels, Length, Report, Result, Selection, Settings, Shard, sweep,
-};
+use crate::{Band, Extractor, FeatureSet, Job, Labels, Length, Report, Result, Selection, Settings, Shard, sweep};
 
 pub const EXAMPLES: &str = "Examples:
   spanwise extract bridge.csv --window 60s -o features.parquet
@@ -73,20 +70,8 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
     let Arguments {
         inputs, output, window, hop, rate, channels, band, fill_gaps, wide, shard, memory, overwrite, ..
     } = arguments;
-    let features = if arguments.features.is_empty() {
-        arguments.set.into()
-    } else {
-        Selection::named(with_lists(&arguments.features)?)?
-    };
-    if band.is_some() && arguments.features.is_empty() && !features.uses_band() {
-        return Err(Error::Settings(format!("--band has no effect on the {} set", arguments.set)));
-    }
-    let labels = match (arguments.labels, arguments.label_from.as_deref()) {
-        (Some(path), _) => Labels::Table(path),
-        (None, Some("folder")) => Labels::Folder,
-        (None, Some("file")) => Labels::File,
-        (None, pattern) => pattern.map_or(Labels::None, |pattern| Labels::Pattern(pattern.into())),
-    };
+    let features = Selection::choose(arguments.set, &arguments.features, band)?;
+    let labels = Labels::choose(arguments.labels, arguments.label_from.as_deref());
     let conventions = arguments.conventions.into();
     let job = Job {
         inputs,

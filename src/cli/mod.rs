@@ -33,7 +33,7 @@ const AFTER_HELP: &str = "Start with `spanwise demo`.\n\
 
 #[derive(Subcommand)]
 enum Command {
-    /// Simulate a bridge and extract its features
+    /// Simulate a bridge, and run the whole chain on it
     Demo(demo::Arguments),
     /// Cut recordings into windows and write their features
     #[command(after_help = extract::EXAMPLES)]

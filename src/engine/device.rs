@@ -27,8 +27,13 @@ pub enum Device {
 
 impl Device {
     /// Which of `adapters`, as [`adapters`] orders them, this choice takes for a big job.
+    /// Of several that are equally good, the variable `SPANWISE_GPU` picks one, counting round from 0.
     pub fn choose(self, adapters: &[Adapter]) -> Option<&Adapter> {
-        adapters.first().filter(|best| match self {
+        let equals = adapters
+            .iter()
+            .take_while(|adapter| (adapter.kind, &adapter.backend) == (adapters[0].kind, &adapters[0].backend));
+        let number = std::env::var("SPANWISE_GPU").ok().and_then(|number| number.parse::<usize>().ok());
+        adapters.get(number.unwrap_or(0) % equals.count().max(1)).filter(|best| match self {
             Self::Auto => best.kind != AdapterKind::Software,
             Self::Cpu => false,
             Self::Gpu => true,

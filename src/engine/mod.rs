@@ -14,7 +14,7 @@ use rayon::ThreadPool;
 use crate::backend::{Recent, StageTime};
 use crate::features::{Band, Plan, Quality, Selection, Window};
 use crate::gpu::Adapter;
-use crate::{Error, Result};
+use crate::{Error, Result, Watch};
 use device::Backends;
 pub use device::Device;
 pub(crate) use stream::{Batch, Stream};
@@ -51,6 +51,7 @@ pub struct Extractor {
     pool: Arc<ThreadPool>,
     backends: Backends,
     planner: Planner,
+    watch: Watch,
 }
 
 impl Extractor {
@@ -64,6 +65,7 @@ impl Extractor {
             pool: Arc::new(thread_pool(settings.threads)?),
             backends,
             planner: Planner::new(&settings),
+            watch: Watch::default(),
             settings,
         })
     }
@@ -86,6 +88,16 @@ impl Extractor {
     /// What the user should be told since the last call, such as that the CPU took over from a lost GPU.
     pub fn take_notices(&mut self) -> Vec<String> {
         std::mem::take(&mut self.backends.notices)
+    }
+
+    /// A new handle by which another thread can stop the calls that follow.
+    pub fn watch(&mut self) -> Watch {
+        self.watch = Watch::default();
+        self.current_watch()
+    }
+
+    pub(crate) fn current_watch(&self) -> Watch {
+        self.watch.clone()
     }
 
     /// The features of each row of `windows`, of `f32` or `f64` samples taken at `rate` Hz.
@@ -160,7 +172,7 @@ impl Extractor {
         &mut self,
         deliver: F,
     ) -> Stream<'_, B, F> {
-        Stream::new(&mut self.backends, &self.pool, deliver)
+        Stream::new(&mut self.backends, &self.pool, &self.watch, deliver)
     }
 }
 

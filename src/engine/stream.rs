@@ -9,9 +9,12 @@ use rayon::ThreadPool;
 
 use super::Features;
 use super::device::Backends;
-use crate::Result;
 use crate::backend::Backend;
 use crate::features::{Plan, Quality, Window};
+use crate::{Result, Watch};
+
+/// For each thread of the CPU: about a third of a second.
+const SAMPLES_BETWEEN_CHECKS: usize = 1 << 24;
 
 /// Windows of one plan, in storage that the batch keeps alive until their rows are done.
 pub trait Batch {
@@ -23,6 +26,7 @@ pub trait Batch {
 pub struct Stream<'a, B, F> {
     backends: &'a mut Backends,
     pool: &'a ThreadPool,
+    watch: &'a Watch,
     /// Takes a batch, its rows, and whether the GPU is in use.
     deliver: F,
     /// The batches with chunks in flight, oldest first, and the rows of each chunk.
@@ -31,9 +35,9 @@ pub struct Stream<'a, B, F> {
 }
 
 impl<'a, B: Batch, F: FnMut(B, Features, bool) -> Result<()>> Stream<'a, B, F> {
-    pub(super) fn new(backends: &'a mut Backends, pool: &'a ThreadPool, deliver: F) -> Self {
+    pub(super) fn new(backends: &'a mut Backends, pool: &'a ThreadPool, watch: &'a Watch, deliver: F) -> Self {
         backends.active().abandon();
-        Self { backends, pool, deliver, open: VecDeque::new(), chunks: VecDeque::new() }
+        Self { backends, pool, watch, deliver, open: VecDeque::new(), chunks: VecDeque::new() }
     }
 
     /// Starts on a batch that is not empty. Earlier ones may be delivered meanwhile.
@@ -48,7 +52,9 @@ impl<'a, B: Batch, F: FnMut(B, Features, bool) -> Result<()>> Stream<'a, B, F> {
         let mut next = 0;
         while next < rows {
             let capacity = attempt(self.backends, self.pool, &plan, |backend| backend.prepare(&plan, rows))?;
-            let chunk = next..rows.min(next.saturating_add(capacity));
+            self.watch.check()?;
+            let soon_done = self.pool.current_num_threads() * SAMPLES_BETWEEN_CHECKS.div_ceil(plan.samples);
+            let chunk = next..rows.min(next + if self.on_gpu() { capacity } else { capacity.min(soon_done) });
             let windows = self.open.back().expect("the batch is open until its last chunk").0.windows(chunk.clone());
             attempt(self.backends, self.pool, &plan, |backend| backend.submit(&windows))?;
             next = chunk.end;

@@ -6,7 +6,7 @@ use super::clusters::{Clusters, Distance};
 use super::model::{Setting, search};
 use super::select::anova;
 use super::study::{Stage, Study};
-use super::{Chance, Classifier, ClassifyOptions, Family, Prediction, Protocol, Run, Scores, StudyFacts};
+use super::{Chance, Classifier, ClassifyOptions, Family, Labelled, Prediction, Protocol, Run, Scores, StudyFacts};
 use crate::dataset::Data;
 use crate::outcome::{floats, integers, table, texts};
 use crate::report::{self, Page, percent, rounded};
@@ -217,9 +217,7 @@ fn page(study: &Study, summary: &Classification, predicted: &[u32], importances:
         .collect();
     page.section("The features that matter most", format!("{text} The command select finds how few are enough."))
         .figure(report::bars("Importances", &bars));
-    let mapped = &order[..order.len().min(MAPPED_FEATURES)];
-    let names: Vec<_> = mapped.iter().map(|&at| study.numbers.names[at].clone()).collect();
-    Clusters::new(&all.with_columns(mapped).x, study.distance()).report(&names, &mut page);
+    study.report_likeness(&all, &order, &mut page);
     page
 }
 
@@ -243,6 +241,13 @@ impl Study<'_> {
                 "The {states} states were not told apart better than by chance. {subject} has an F1 score of {f1} and guessing gives {guess}; luck can explain the difference."
             )
         }
+    }
+
+    /// Of the first features in `order`.
+    pub(super) fn report_likeness(&self, rows: &Labelled, order: &[usize], page: &mut Page) {
+        let mapped = &order[..order.len().min(MAPPED_FEATURES)];
+        let names: Vec<_> = mapped.iter().map(|&at| self.numbers.names[at].clone()).collect();
+        Clusters::new(&rows.with_columns(mapped).x, self.distance()).report(&names, page);
     }
 
     pub(super) fn report_confusion(&self, predicted: &[u32], page: &mut Page) {

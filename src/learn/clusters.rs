@@ -87,7 +87,7 @@ impl Clusters {
         page.section("Which features say the same", text)
             .figure(correlation_map(&ordered, |a, b| self.correlations[(order[a], order[b])]));
         let text = format!(
-            "Similar features join early, on the left (Ward's clustering). At the cut, the {} features form {} groups.",
+            "Similar features join early, on the left (Ward's clustering). At the cut, these {} leading features form {} groups.",
             names.len(),
             self.count()
         );

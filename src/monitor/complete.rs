@@ -1,5 +1,6 @@
 //! Splits a table into a low-rank part, which has no gaps, and a sparse part of outliers.
 
+use indicatif::HumanCount;
 use serde::{Deserialize, Serialize};
 
 use super::nlrmc::{Effort, Window};
@@ -107,7 +108,7 @@ pub fn complete(data: &Data, options: &CompleteOptions, run: &Run) -> Result<Out
         notes.extend((!convergence.converged).then(|| "The solver stopped before it met its tolerance.".into()));
         let (cells, steps) = (input.rows * parts.spreads.len(), count(convergence.iterations, "iteration"));
         let summary = Completion {
-            finding: format!("Of {}, {filled} were missing and are filled, and {outliers} were far from the pattern of the rest and are corrected ({steps}).", count(cells, "value")),
+            finding: format!("Of {}, {} were missing and are filled, and {} were far from the pattern of the rest and are corrected ({steps}).", count(cells, "value"), HumanCount(filled as u64), HumanCount(outliers as u64)),
             rows: input.rows,
             columns: parts.numbers.names.clone(),
             lambda: window.lambda,

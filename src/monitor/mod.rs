@@ -8,7 +8,7 @@ mod scales;
 
 pub use complete::{CompleteOptions, Completion, complete};
 pub use detect::{Alarm, DetectMethod, DetectOptions, Detection, detect};
-pub use regress::{Errors, RegressOptions, Regression, Regressor, regress};
+pub use regress::{Errors, RegressOptions, Regression, Regressor, regress, time_boosting};
 
 use crate::dataset::Chronology;
 use crate::read::calendar::{self, DAY};

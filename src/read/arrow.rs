@@ -8,7 +8,7 @@ use arrow_schema::{DataType, Field, Fields, TimeUnit};
 
 use super::calendar::{self, DateOrder};
 use super::columns::{TimeChoice, TimeScale, is_counter, looks_like_time, name_and_unit, names_time};
-use super::{Blocks, Channel, Conventions, Reading, Recording, Samples, fault};
+use super::{Blocks, Channel, Conventions, Reading, Recording, Samples, Times, fault};
 
 /// Rows looked at to tell a time or a counter from a signal.
 pub const SAMPLE_ROWS: usize = 1024;
@@ -141,6 +141,14 @@ impl TimeCoding {
             Self::Number(scale) => numbers(array)?.into_iter().map(|value| scale.convert(value)).collect(),
         })
     }
+}
+
+/// Every row needs its time. `before` rows have been read.
+pub fn stamps(times: Option<Int64Array>, before: usize) -> Reading<Times> {
+    if let Some(row) = times.as_ref().and_then(|times| times.nulls()?.iter().position(|present| !present)) {
+        fault!("row {} has no readable time", before + row + 1);
+    }
+    Ok(times.map_or(Times::Following, |times| Times::Each(times.values().clone())))
 }
 
 pub fn numbers(array: &ArrayRef) -> Reading<Vec<f64>> {

@@ -125,6 +125,9 @@ impl Categories {
 impl Frame {
     pub(super) fn new(mut columns: Vec<Column>, clock: Option<Clock>) -> Self {
         make_unique(columns.iter_mut().map(|column| &mut column.name));
+        // The index that pandas saves follows the order of the rows, and would give the labels away.
+        let is_index = |name: &str| name.starts_with("__index_level_") || name.starts_with("Unnamed: ");
+        columns.iter_mut().for_each(|column| column.measured &= !is_index(&column.name));
         let rows = |column: &Column| match &column.values {
             Values::Numbers(values) => values.len(),
             Values::Text(text) => text.codes.len(),
@@ -214,7 +217,7 @@ impl Frame {
             let values = match array.data_type() {
                 _ if wanted.is_text(&name) => Values::Text(Categories::of_arrow(&array)?),
                 _ if roles.time.is_some_and(|(column, _)| column == index) => return Ok(None),
-                kind if kind.is_numeric() => Values::Numbers(numbers(&array)?),
+                kind if kind.is_numeric() || kind.is_null() => Values::Numbers(numbers(&array)?),
                 _ => Values::Unread,
             };
             Ok(Some(Column { name, values, measured: roles.signals.binary_search(&index).is_ok() }))

@@ -10,6 +10,7 @@ pub mod frame;
 mod grid;
 mod hdf5;
 mod mat;
+pub mod memory;
 mod mseed;
 mod npy;
 mod number;

@@ -12,9 +12,9 @@ use parquet::file::reader::{ChunkReader, Length};
 use rayon::prelude::*;
 
 use super::arrays::rows_in;
-use super::arrow::{Roles, SAMPLE_ROWS, TimeCoding, samples};
+use super::arrow::{Roles, SAMPLE_ROWS, TimeCoding, samples, stamps};
 use super::store::{Store, Stream};
-use super::{Block, Blocks, Conventions, Fault, Reading, Recording, Times, fault};
+use super::{Block, Blocks, Conventions, Fault, Reading, Recording, fault};
 use crate::table::{Metadata, is_feature_table};
 
 struct Table {
@@ -124,11 +124,9 @@ impl Blocks for Table {
         if columns.iter().any(|column| column.len() != rows) || times.as_ref().map(Array::len) != time.map(|_| rows) {
             fault!("its columns differ in length after row {rows_read}");
         }
-        if let Some(row) = times.as_ref().and_then(|times| times.nulls()?.iter().position(|present| !present)) {
-            fault!("row {} has no readable time", *rows_read + row + 1);
-        }
+        let times = stamps(times, *rows_read)?;
         *rows_read += rows;
-        Ok(Some(Block { columns, times: times.map_or(Times::Following, |times| Times::Each(times.values().clone())) }))
+        Ok(Some(Block { columns, times }))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use chrono::{DateTime, Datelike, NaiveDate};
 
-use super::svg::{Anchor, COLOURS, Canvas, FAINT, Figure, INK, LETTER, WIDTH, shortened, stroke};
+use super::svg::{Anchor, COLOURS, Canvas, FAINT, Figure, INK, WIDTH, shortened, shortened_to, stroke, width};
 use crate::read::calendar::{DAY, midnight};
 use crate::stats::extent;
 
@@ -89,6 +89,17 @@ impl Chart {
         Scale { axis: kind, range: [low - margin, high + margin], pixels }
     }
 
+    /// No line is drawn across a long time without rows.
+    fn with_breaks(&self, mut pixels: Vec<Point>) -> Vec<Point> {
+        let longest = (20.0 * (RIGHT - LEFT) / pixels.len() as f64).max(12.0);
+        for at in (1..pixels.len()).rev().filter(|_| self.axes[0] == Axis::Dates) {
+            if pixels[at][0] - pixels[at - 1][0] > longest {
+                pixels.insert(at, [f64::NAN; 2]);
+            }
+        }
+        pixels
+    }
+
     pub fn draw(&self, description: &str) -> Figure {
         let bottom = self.height - if self.axes[0] == Axis::Dates { 26.0 } else { 44.0 };
         let (x, y) = (self.scale(0, [LEFT, RIGHT]), self.scale(1, [bottom, TOP]));
@@ -109,7 +120,7 @@ impl Chart {
                 });
             }
         }
-        for (value, label) in y.ticks(((bottom - TOP) / 45.0).max(3.0)) {
+        for (value, label) in y.ticks(((bottom - TOP) / 36.0).max(5.0)) {
             canvas.line([[LEFT, y.pixel(value)], [RIGHT, y.pixel(value)]], FAINT, 1.0);
             canvas.text([LEFT - 6.0, y.pixel(value)], Anchor::End, INK, &label);
         }
@@ -119,7 +130,12 @@ impl Chart {
         }
         canvas.line([[LEFT, bottom], [RIGHT, bottom]], INK, 1.0);
         canvas.text([LEFT.midpoint(RIGHT), bottom + 34.0], Anchor::Middle, INK, self.axes[0].title());
-        canvas.text([9.0, TOP.midpoint(bottom)], Anchor::Upright, INK, self.axes[1].title());
+        canvas.text(
+            [9.0, TOP.midpoint(bottom)],
+            Anchor::Upright,
+            INK,
+            &shortened_to(self.axes[1].title(), (self.height / 11.0) as usize),
+        );
         for (_, colour, mark, points) in before {
             let pixels = points.iter().map(place);
             match mark {
@@ -128,7 +144,7 @@ impl Chart {
                         .filter(|pixel| pixel.iter().all(|at| at.is_finite()))
                         .map(|pixel| pixel.map(|at| (at / 1.5).round() as i32))
                         .collect();
-                    let width = if cells.len() < 60 { 7.0 } else { 3.0 };
+                    let width = if cells.len() < 6 { 8.0 } else { 3.5 };
                     let dots = cells.iter().step_by(cells.len().div_ceil(4000).max(1));
                     canvas.line(
                         dots.flat_map(|cell| [cell.map(|at| 1.5 * f64::from(at)), [f64::NAN; 2]]),
@@ -137,14 +153,27 @@ impl Chart {
                     );
                 }
                 Mark::Dashes => canvas.path(thinned(pixels), &(stroke(colour, 1.3) + r#" stroke-dasharray="5 5""#)),
-                _ => canvas.line(thinned(pixels), colour, if points.len() > 400 { 1.0 } else { 2.0 }),
+                _ => canvas.line(
+                    thinned(self.with_breaks(pixels.collect()).into_iter()),
+                    colour,
+                    if points.len() > 400 { 1.0 } else { 2.0 },
+                ),
             }
         }
         let mut left = LEFT;
-        for (name, colour, ..) in self.layers.iter().filter(|layer| !layer.0.is_empty() && !layer.3.is_empty()) {
-            canvas.rectangle([left, 9.0], [12.0, 10.0], colour);
+        for (name, colour, mark, _) in self.layers.iter().filter(|layer| !layer.0.is_empty() && !layer.3.is_empty()) {
+            match mark {
+                Mark::Line => canvas.line([[left, 14.0], [left + 12.0, 14.0]], colour, 2.5),
+                Mark::Dashes => canvas.line(
+                    [[left, 14.0], [left + 4.0, 14.0], [f64::NAN; 2], [left + 9.0, 14.0], [left + 13.0, 14.0]],
+                    colour,
+                    1.5,
+                ),
+                Mark::Dots => canvas.line([[left + 7.0, 14.0]], colour, 7.0),
+                Mark::Band(_) | Mark::Spans => canvas.rectangle([left, 9.0], [12.0, 10.0], colour),
+            }
             canvas.text([left + 17.0, 14.0], Anchor::Start, INK, name);
-            left += 34.0 + name.chars().count() as f64 * LETTER;
+            left += 32.0 + width(name);
         }
         canvas.finish()
     }

@@ -8,8 +8,6 @@ use serde::Serialize;
 pub const WIDTH: f64 = 860.0;
 pub const INK: &str = "#1d2733";
 pub const FAINT: &str = "#dde2e8";
-/// About the width of a character.
-pub const LETTER: f64 = 6.6;
 /// Told apart with any kind of colour blindness.
 pub const COLOURS: [&str; 6] = ["#0b6aa8", "#d55e00", "#00875f", "#b0569a", "#d99100", "#566271"];
 const LONGEST_LABEL: usize = 44;
@@ -42,6 +40,9 @@ impl Canvas {
     }
 
     pub fn text(&mut self, [x, y]: [f64; 2], anchor: Anchor, colour: &str, text: &str) {
+        if text.is_empty() {
+            return;
+        }
         let (side, turn) = match anchor {
             Anchor::Start => ("start", ""),
             Anchor::Middle => ("middle", ""),
@@ -90,18 +91,30 @@ pub fn stroke(colour: &str, width: f64) -> String {
 
 /// A long name loses its middle.
 pub fn shortened(name: &str) -> String {
+    shortened_to(name, LONGEST_LABEL)
+}
+
+pub fn shortened_to(name: &str, most: usize) -> String {
     let letters: Vec<_> = name.chars().collect();
-    match letters.len().checked_sub(LONGEST_LABEL + 1) {
-        Some(_) => letters[..LONGEST_LABEL / 3]
-            .iter()
-            .chain(&['…'])
-            .chain(&letters[letters.len() - 2 * LONGEST_LABEL / 3..])
-            .collect(),
+    match letters.len().checked_sub(most + 1) {
+        Some(_) => letters[..most / 3].iter().chain(&['…']).chain(&letters[letters.len() - 2 * most / 3..]).collect(),
         None => name.into(),
     }
 }
 
 /// The room that the longest of these labels takes.
 pub fn label_width<'a>(names: impl IntoIterator<Item = &'a str>) -> f64 {
-    names.into_iter().map(|name| shortened(name).chars().count()).max().unwrap_or(0) as f64 * LETTER + 12.0
+    names.into_iter().map(|name| width(&shortened(name))).fold(0.0, f64::max) + 12.0
+}
+
+/// In a wide font, so that it is enough in any.
+pub fn width(text: &str) -> f64 {
+    let of = |letter: char| match letter {
+        'i' | 'l' | 'j' | 't' | 'f' | 'r' | ' ' | '.' | ',' => 4.9,
+        'm' | 'w' | 'M' | 'W' => 11.8,
+        'a'..='z' | '0'..='9' | '_' => 7.6,
+        _ if letter.is_ascii() => 9.6,
+        _ => 12.0,
+    };
+    text.chars().map(of).sum()
 }

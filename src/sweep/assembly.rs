@@ -39,7 +39,7 @@ impl<'a> Assembly<'a> {
     pub fn new(sources: &'a [Source], output: Output<'a>, memory: usize, report: Report) -> Self {
         let columns = output.settings().features.len();
         let wide = output.settings().wide.as_ref().map(|channels| WideRow::new(channels.len(), columns));
-        let held = Held::new(columns, memory / 16, output.folder());
+        let held = Held::new(columns, memory / 16, &output.folder());
         Self { sources, columns, held, wide, current: Current::default(), output, report, longest_stretch: 0 }
     }
 

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
+use arrow_array::RecordBatch;
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
@@ -22,6 +23,8 @@ pub struct Source {
     pub bytes: u64,
     /// In nanoseconds since 1970.
     pub modified: i64,
+    /// Its samples, if it is no file.
+    pub memory: Option<RecordBatch>,
 }
 
 #[derive(Default)]
@@ -84,6 +87,7 @@ pub fn discover(inputs: &[PathBuf], excluded: &[&Path]) -> Result<Found> {
     found.sources.sort_by_cached_key(|source| (natural_key(&source.name), source.name.clone()));
     match (&found.sources[..], inputs.first()) {
         ([], Some(input)) => Err(Error::input(input, "no recordings were found there")),
+        ([], None) => Err(Error::Settings("no input is named".into())),
         _ => Ok(found),
     }
 }
@@ -110,6 +114,19 @@ fn expand(input: &Path) -> Result<(PathBuf, Vec<PathBuf>)> {
 }
 
 impl Source {
+    pub fn in_memory(table: RecordBatch) -> Self {
+        let (name, bytes) = ("memory".to_owned(), table.get_array_memory_size() as u64);
+        Self {
+            path: "the data".into(),
+            absolute: PathBuf::new(),
+            name,
+            folder: None,
+            bytes,
+            modified: 0,
+            memory: Some(table),
+        }
+    }
+
     /// A file that cannot be looked at now fails when it is read.
     fn new(absolute: PathBuf, root: &Path, path: PathBuf) -> Self {
         let name = name_below(root, &absolute);
@@ -122,6 +139,7 @@ impl Source {
             name,
             path,
             absolute,
+            memory: None,
         }
     }
 }

@@ -3,10 +3,11 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use crate::features::Plan;
+use crate::read::text::with_lists;
 use crate::read::{Channel, Conventions, Reading, fault, name_and_unit};
 use crate::table::{TableSettings, has_extension};
 use crate::window::{Labels, Length, Shape};
-use crate::{Error, Result, Settings};
+use crate::{Band, Error, FeatureSet, Result, Selection, Settings};
 
 /// The least memory that the buffers can be sized for.
 const LEAST_MEMORY: usize = 32 << 20;
@@ -162,6 +163,19 @@ impl Job {
     }
 }
 
+impl Selection {
+    /// As the flags `--set` and `--features` choose: the `names`, with each `@FILE` for its lines, or else the set.
+    pub fn choose(set: FeatureSet, names: &[String], band: Option<Band>) -> Result<Self> {
+        match Self::from(set) {
+            _ if !names.is_empty() => Self::named(with_lists(names)?),
+            whole if band.is_some() && !whole.uses_band() => {
+                Err(Error::Settings(format!("--band has no effect on the {set} set")))
+            }
+            whole => Ok(whole),
+        }
+    }
+}
+
 /// One of several equal shares of the files. A file's share follows from its `source` alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shard {
@@ -182,9 +196,13 @@ impl Shard {
     }
 
     pub(super) fn holds(self, source: &str) -> bool {
+        Self::index_of(source, self.count) == self.index
+    }
+
+    pub(super) fn index_of(source: &str, count: u32) -> u32 {
         // The product spreads a checksum's bits, whose low ones follow patterns in the names.
         let mixed = u64::from(crc32fast::hash(source.as_bytes())).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
-        (mixed * u64::from(self.count)) >> 32 == u64::from(self.index)
+        ((mixed * u64::from(count)) >> 32) as u32
     }
 }
 

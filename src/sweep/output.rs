@@ -1,7 +1,9 @@
-//! Where rows go: one file, or one part of a folder after another.
+//! Where rows go: one file, one part of a folder after another, or memory.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
+
+use arrow_array::RecordBatch;
 
 use super::discover::Source;
 use super::folder::Folder;
@@ -26,6 +28,8 @@ pub struct Output<'a> {
     job: &'a Job,
     settings: &'a Settings,
     folder: Option<Folder>,
+    /// In place of a file.
+    kept: Option<Vec<RecordBatch>>,
     rows: Builder,
     /// Of the file or part in hand.
     metadata: Metadata,
@@ -38,12 +42,19 @@ pub struct Output<'a> {
 
 impl<'a> Output<'a> {
     /// A single file is begun at once, so that a path that cannot be written fails before the work.
-    pub fn new(job: &'a Job, settings: &'a Settings, table: TableSettings, folder: Option<Folder>) -> Result<Self> {
+    pub fn new(
+        job: &'a Job,
+        settings: &'a Settings,
+        table: TableSettings,
+        folder: Option<Folder>,
+        in_memory: bool,
+    ) -> Result<Self> {
         let mut output = Self {
             job,
             settings,
             path: folder.as_ref().map_or(job.output.clone(), Folder::next_part),
             folder,
+            kept: in_memory.then(Vec::new),
             rows: Builder::new(&table.features, table.wide.as_deref()),
             metadata: Metadata {
                 format_version: FORMAT_VERSION,
@@ -59,7 +70,9 @@ impl<'a> Output<'a> {
             part_time: FIRST_PART_TIME,
             part_started: Instant::now(),
         };
-        output.write_rows()?;
+        if !in_memory {
+            output.write_rows()?;
+        }
         Ok(output)
     }
 
@@ -71,8 +84,9 @@ impl<'a> Output<'a> {
         &self.metadata.shapes
     }
 
-    pub fn folder(&self) -> &Path {
-        atomic::folder_of(&self.path)
+    /// For rows that must wait on disk.
+    pub fn folder(&self) -> PathBuf {
+        if self.kept.is_some() { std::env::temp_dir() } else { atomic::folder_of(&self.path).into() }
     }
 
     pub fn set_device(&mut self, device: &str, adapter: Option<&str>) {
@@ -86,6 +100,10 @@ impl<'a> Output<'a> {
     }
 
     fn write_rows(&mut self) -> Result<()> {
+        if let Some(kept) = &mut self.kept {
+            kept.push(self.rows.take());
+            return Ok(());
+        }
         let writer = match &mut self.writer {
             Some(writer) => writer,
             none => none.insert(Writer::create(&self.path, &self.rows.schema)?),
@@ -129,6 +147,7 @@ impl<'a> Output<'a> {
     /// Forgets every row of the file or part in hand.
     pub fn discard(&mut self) {
         self.rows.take();
+        self.kept.iter_mut().for_each(Vec::clear);
         (self.writer, self.part_bytes) = (None, 0);
     }
 
@@ -146,8 +165,17 @@ impl<'a> Output<'a> {
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<()> {
+    /// Returns the rows that were kept in memory, with the metadata in their schema.
+    pub fn finish(mut self) -> Result<Vec<RecordBatch>> {
+        if let Some(mut kept) = self.kept.take() {
+            kept.push(self.rows.take());
+            let schema = self.metadata.added_to(&self.rows.schema);
+            return Ok(kept
+                .into_iter()
+                .map(|batch| batch.with_schema(schema.clone()).expect("only metadata is added"))
+                .collect());
+        }
         if self.has_parts() { self.close_part() } else { self.close_file() }?;
-        self.folder.map_or(Ok(()), Folder::finish)
+        self.folder.map_or(Ok(()), Folder::finish).map(|()| Vec::new())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::mpsc::{Receiver, sync_channel};
 use std::sync::{Arc, Mutex};
 use std::thread::Scope;
 
@@ -11,7 +11,7 @@ use rayon::ThreadPool;
 use super::discover::Source;
 use super::job::Job;
 use crate::Settings;
-use crate::read::{Fault, Format, Reading, Recording, contain_panics, fault};
+use crate::read::{Fault, Format, Reading, Recording, contain_panics, fault, memory};
 use crate::window::{Labeller, Run, Shape, SourceLabels, Tally, Timeline, Windower};
 
 /// More files at once gain nothing: each is read by all threads.
@@ -87,11 +87,21 @@ impl<'a> Readers<'a> {
                     queue.send(events).ok().map(|()| (group, sender))
                 };
                 while let Some((group, sender)) = claim() {
-                    self.send_group(group, block_bytes, &sender);
+                    self.send_group(group, block_bytes, |events| sender.send(events).is_ok());
                 }
             });
         }
         files.into_iter().flatten().flatten()
+    }
+
+    /// All events at once, read on the pool.
+    pub fn all(self) -> impl Iterator<Item = Event> + use<> {
+        let mut events = Vec::new();
+        self.send_group(0..self.sources.len(), 1 << 22, |more| {
+            events.extend(more);
+            true
+        });
+        events.into_iter()
     }
 
     /// Takes the next file from `left`, and more while they are too small to be worth a turn each.
@@ -107,7 +117,7 @@ impl<'a> Readers<'a> {
     }
 
     /// All work is done on the pool, so that `--threads` holds, and all waiting off it.
-    fn send_group(self, mut group: Range<usize>, block_bytes: usize, sender: &SyncSender<Vec<Event>>) {
+    fn send_group(self, mut group: Range<usize>, block_bytes: usize, mut send: impl FnMut(Vec<Event>) -> bool) {
         let mut file = None;
         while !group.is_empty() {
             let mut events = Vec::new();
@@ -122,7 +132,7 @@ impl<'a> Readers<'a> {
                     (file, group.start) = (None, group.start + 1);
                 }
             });
-            if sender.send(events).is_err() {
+            if !send(events) {
                 return;
             }
         }
@@ -131,7 +141,10 @@ impl<'a> Readers<'a> {
 
 /// The recordings that have wanted channels, with the indices of those.
 pub fn open_wanted(job: &Job, source: &Source) -> Reading<Vec<(Recording, Vec<usize>)>> {
-    let recordings = Format::of_named(&source.path).open(&source.path, &job.conventions)?;
+    let recordings = match &source.memory {
+        Some(table) => memory::open(table, &job.conventions)?,
+        None => Format::of_named(&source.path).open(&source.path, &job.conventions)?,
+    };
     let wanted = job.choose(&recordings.iter().map(|recording| &recording.channels[..]).collect::<Vec<_>>())?;
     let mut chosen: Vec<_> = recordings.into_iter().zip(wanted).filter(|(_, wanted)| !wanted.is_empty()).collect();
     if job.channels.is_empty() && job.rate.is_none() {

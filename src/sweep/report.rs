@@ -77,6 +77,12 @@ impl Report {
         let mut name = output.file_name().unwrap_or_default().to_owned();
         name.push(shard.map_or(String::new(), |shard| format!(".{shard}")) + SKIPPED_SUFFIX);
         let path = if self.output.file_name().is_some() { &self.output } else { &output }.with_file_name(name);
+        if shard.is_none() {
+            // This run has tried the shards' files again.
+            let stem = glob::Pattern::escape(&output.to_string_lossy());
+            let lists = glob::glob(&format!("{}.[0-9]*-of-[0-9]*{SKIPPED_SUFFIX}", stem.trim_end_matches('/')));
+            lists.into_iter().flatten().flatten().for_each(|list| _ = std::fs::remove_file(list));
+        }
         if self.skipped.is_empty() {
             // An earlier run's list is out of date.
             _ = std::fs::remove_file(path);

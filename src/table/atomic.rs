@@ -31,6 +31,14 @@ pub fn draft(path: &Path) -> Result<File> {
         .map_err(|cause| Error::output(path, cause))
 }
 
+/// Writes a whole small file.
+pub fn write(path: &Path, bytes: &[u8], overwrite: bool) -> Result<()> {
+    check_free(path, overwrite)?;
+    let mut file = draft(path)?;
+    io::Write::write_all(&mut file, bytes).map_err(|cause| Error::output(path, cause))?;
+    publish(file, path, overwrite)
+}
+
 /// Gives a finished draft its name.
 pub fn publish(mut draft: File, path: &Path, overwrite: bool) -> Result<()> {
     let mut place = || -> io::Result<()> {

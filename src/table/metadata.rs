@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use arrow_schema::Schema;
+use arrow_schema::{Schema, SchemaRef};
 use parquet::file::metadata::{KeyValue, ParquetMetaData};
 use serde::{Deserialize, Serialize};
 
@@ -95,6 +95,11 @@ impl Metadata {
             }
             _ => serde_json::from_value(json).map_err(|cause| format!("its metadata is damaged: {cause}")),
         }
+    }
+
+    pub fn added_to(&self, schema: &Schema) -> SchemaRef {
+        let entry = (KEY.to_owned(), serde_json::to_string(self).expect("the paths are text"));
+        Schema::new_with_metadata(schema.fields().clone(), [entry]).into()
     }
 
     pub fn to_entry(&self) -> serde_json::Result<KeyValue> {

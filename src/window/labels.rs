@@ -26,6 +26,18 @@ pub enum Labels {
     Pattern(String),
 }
 
+impl Labels {
+    /// As the flags `--labels` and `--label-from` choose.
+    pub fn choose(table: Option<PathBuf>, from: Option<&str>) -> Self {
+        match (table, from) {
+            (Some(path), _) => Self::Table(path),
+            (None, Some("folder")) => Self::Folder,
+            (None, Some("file")) => Self::File,
+            (None, pattern) => pattern.map_or(Self::None, |pattern| Self::Pattern(pattern.into())),
+        }
+    }
+}
+
 pub enum Labeller {
     None,
     Table(Table),

@@ -11,6 +11,8 @@ fn the_demo_finds_the_simulated_frequencies() {
     let sandbox = Sandbox::new();
     let (stdout, stderr) = sandbox.run("demo -o demo", 0);
     assert!(stdout.contains("1,920 rows of 183 features") && stderr.is_empty(), "{stdout}{stderr}");
+    assert!(stdout.contains("An alarm has been on since 2025-08") && stdout.ends_with("report.html\n"), "{stdout}");
+    assert!(sandbox.path("demo/report.html").exists() && sandbox.path("demo/monitoring/report.html").exists());
     let truths: Vec<Value> =
         serde_json::from_slice(&std::fs::read(sandbox.path("demo/recordings/truth.json")).unwrap()).unwrap();
     let table =
@@ -85,7 +87,7 @@ fn bench_times_both_devices_and_compares_them() {
     );
     let table = sandbox.table("bench.parquet");
     assert!(
-        ["memory", "files", "upload", "select", "ricker", "morlet"]
+        ["memory", "files", "upload", "select", "ricker", "morlet", "knn", "knn trials", "forest trials"]
             .iter()
             .all(|part| table["part"].contains(&part.to_string()))
     );

@@ -7,5 +7,8 @@ mod commands;
 mod folders;
 mod formats;
 mod labels;
+mod learning;
+mod monitoring;
+mod stored;
 mod text;
 mod windows;

@@ -126,3 +126,14 @@ pub fn ramp(samples: impl IntoIterator<Item = usize>) -> String {
         .chain(samples.into_iter().map(|i| format!("{:.1},{i}\n", i as f64 / 10.0)))
         .collect()
 }
+
+/// Seeded draws from the standard normal distribution.
+pub fn normals(seed: u64) -> impl FnMut() -> f64 {
+    let mut random = <rand_xoshiro::Xoshiro256PlusPlus as rand::SeedableRng>::seed_from_u64(seed);
+    move || rand::Rng::sample(&mut random, rand_distr::StandardNormal)
+}
+
+/// The header, and then a line for each of `rows`.
+pub fn csv(header: &str, rows: usize, line: impl FnMut(usize) -> String) -> String {
+    std::iter::once(header.to_owned()).chain((0..rows).map(line)).map(|line| line + "\n").collect()
+}

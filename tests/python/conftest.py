@@ -13,11 +13,15 @@ ROOT = Path(__file__).resolve().parents[2]
 BINARY = os.environ.get("SPANWISE", ROOT / "target" / "debug" / "spanwise")
 
 
+def unavailable(reason):
+    (pytest.fail if "CI" in os.environ else pytest.skip)(reason)
+
+
 @pytest.fixture
 def shared():
     folder = ROOT.parent / "shared" / "data"
     if not folder.is_dir():
-        (pytest.fail if "CI" in os.environ else pytest.skip)("../shared/data is not there")
+        unavailable("../shared/data is not there")
     return folder
 
 

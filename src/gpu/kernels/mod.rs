@@ -30,7 +30,8 @@ mod tests {
 
     use super::*;
     use crate::features::{FeatureSet, Selection};
-    use crate::gpu::shader::render;
+    use crate::gpu::recipe::Dispatch;
+    use crate::gpu::shader::{render, render_alone};
 
     /// What WebGPU promises of every adapter, and what an H100 has.
     const ADAPTERS: [Limits; 2] = [
@@ -41,28 +42,35 @@ mod tests {
     fn check(plan: &Plan, limits: Limits) {
         let recipe = recipe(plan, limits);
         assert!(recipe.most_windows() >= 1);
-        for dispatch in &recipe.dispatches {
-            let source = render(&recipe, dispatch);
-            let fail = |cause: String| panic!("{} at {} samples: {cause}", dispatch.shader, plan.samples);
-            let module = naga::front::wgsl::parse_str(&source).unwrap_or_else(|e| fail(e.emit_to_string(&source)));
-            let info = Validator::new(ValidationFlags::all(), Capabilities::empty()).validate(&module);
-            let info = info.unwrap_or_else(|e| panic!("{}: {}", dispatch.shader, e.emit_to_string(&source)));
-            let shared = module.global_variables.iter().filter(|(handle, variable)| {
-                variable.space == naga::AddressSpace::WorkGroup && !info.get_entry_point(0)[*handle].is_empty()
-            });
-            let bytes =
-                shared.map(|(_, variable)| module.types[variable.ty].inner.size(module.to_ctx()).next_multiple_of(16));
-            assert!(bytes.sum::<u32>() as usize <= limits.workgroup_bytes, "{dispatch:?}");
-            assert!(module.entry_points[0].workgroup_size[0] as usize <= MOST_THREADS, "{dispatch:?}");
-            assert!(dispatch.groups <= 65_535 && dispatch.bindings.len() <= 8, "{dispatch:?}");
+        recipe.dispatches.iter().for_each(|dispatch| check_shader(dispatch, &render(&recipe, dispatch), limits));
+    }
 
-            let (mut hlsl, options) = (String::new(), naga::back::hlsl::Options::default());
-            naga::back::hlsl::Writer::new(&mut hlsl, &options, &Default::default())
-                .write(&module, &info, None)
-                .unwrap();
-            let options = naga::back::msl::Options { lang_version: (2, 0), ..Default::default() };
-            naga::back::msl::write_string(&module, &info, &options, &Default::default()).unwrap();
+    #[test]
+    fn the_shaders_of_learning_are_portable_too() {
+        for mut dispatch in crate::gpu::learning::all_dispatches() {
+            dispatch.constants.extend([("REPEATS", 3), ("CLASSES", 12)]);
+            check_shader(&dispatch, &render_alone(&dispatch), ADAPTERS[0]);
         }
+    }
+
+    fn check_shader(dispatch: &Dispatch, source: &str, limits: Limits) {
+        let fail = |cause: String| panic!("{dispatch:?}: {cause}");
+        let module = naga::front::wgsl::parse_str(source).unwrap_or_else(|e| fail(e.emit_to_string(source)));
+        let info = Validator::new(ValidationFlags::all(), Capabilities::empty()).validate(&module);
+        let info = info.unwrap_or_else(|e| panic!("{}: {}", dispatch.shader, e.emit_to_string(source)));
+        let shared = module.global_variables.iter().filter(|(handle, variable)| {
+            variable.space == naga::AddressSpace::WorkGroup && !info.get_entry_point(0)[*handle].is_empty()
+        });
+        let bytes =
+            shared.map(|(_, variable)| module.types[variable.ty].inner.size(module.to_ctx()).next_multiple_of(16));
+        assert!(bytes.sum::<u32>() as usize <= limits.workgroup_bytes, "{dispatch:?}");
+        assert!(module.entry_points[0].workgroup_size[0] as usize <= MOST_THREADS, "{dispatch:?}");
+        assert!(dispatch.groups <= 65_535 && dispatch.bindings.len() <= 8, "{dispatch:?}");
+
+        let (mut hlsl, options) = (String::new(), naga::back::hlsl::Options::default());
+        naga::back::hlsl::Writer::new(&mut hlsl, &options, &Default::default()).write(&module, &info, None).unwrap();
+        let options = naga::back::msl::Options { lang_version: (2, 0), ..Default::default() };
+        naga::back::msl::write_string(&module, &info, &options, &Default::default()).unwrap();
     }
 
     #[test]

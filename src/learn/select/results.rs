@@ -9,9 +9,8 @@ use super::curves::{Explored, Point};
 use super::{Choice, Method, Selected, anova};
 use crate::dataset::listed;
 use crate::learn::classify::SHOWN_FEATURES;
-use crate::learn::clusters::Clusters;
 use crate::learn::study::Study;
-use crate::learn::{Family, Labelled};
+use crate::learn::{Family, Labelled, Protocol};
 use crate::outcome::{floats, integers, table, texts};
 use crate::report::{Axis, Chart, Page, bars, percent, rounded};
 use crate::stats::{falling, first_best, mean};
@@ -102,10 +101,18 @@ impl<'a> Results<'a> {
             .iter()
             .map(|choice| row(name(choice), choice))
             .chain([row(format!("chosen: {}", name(&summary.choice)), &summary.choice)]);
-        let text = "The best point of each method, with its standard error. Being the best of many, these can flatter.";
+        let text = match self.study.protocol {
+            Protocol::Nested => {
+                "Below is each method's best point, with its standard error. The best of many flatters; the score at the top does not, since each fold made the whole choice anew."
+            }
+            Protocol::Paper => "Below is each method's best point, with its standard error.",
+        };
         page.section("The methods", format!("{} {text}", summary.study.method()))
             .table(["method", "model", "features", "F1"], rows);
 
+        page.section("Score against the number of features", "For each method, the best model at each size.")
+            .figure(self.chart(summary).draw("F1 against the number of features"));
+        self.report_models(&mut page);
         let ratios = anova(&self.all_rows);
         let order = falling(&features.iter().map(|&feature| ratios[feature]).collect::<Vec<_>>());
         let rows = order.iter().take(3 * SHOWN_FEATURES).map(|&at| {
@@ -117,11 +124,11 @@ impl<'a> Results<'a> {
             percent(summary.stability)
         );
         page.section("The chosen features", text).table(["feature", "folds that chose it", "ANOVA F"], rows);
-        page.section("Score against the number of features", "For each method, the best model at each size.")
-            .figure(self.chart(summary).draw("F1 against the number of features"));
         self.study.report_confusion(predicted, &mut page);
+        let mut leading = falling(&ratios);
+        leading.sort_by_key(|feature| !features.contains(feature));
         self.report_importances(&summary.choice, ratios, &mut page);
-        Clusters::new(&self.all_rows.x, self.study.distance()).report(&self.study.numbers.names, &mut page);
+        self.study.report_likeness(&self.all_rows, &leading, &mut page);
 
         let duplicates: Vec<_> =
             summary.duplicate_columns.iter().map(|(name, first)| format!("{name} (as {first})")).collect();
@@ -132,6 +139,19 @@ impl<'a> Results<'a> {
             page.section("Set aside", "These columns add nothing.").table(["kind", "columns"], rows.iter().cloned());
         }
         page
+    }
+
+    fn report_models(&self, page: &mut Page) {
+        let row = |&family: &Family| {
+            let whole = self.best(|point| point.1 == family && point.2 == self.study.numbers.names.len());
+            let best = self.best(|point| point.1 == family)?;
+            let whole = percent(whole.map_or(f64::NAN, |choice| choice.f1));
+            Some([family.title().into(), whole, percent(best.f1), best.features.to_string(), best.method?.to_string()])
+        };
+        page.section("The models", "F1 is 100% when every held-out row is right.").table(
+            ["model", "F1 with all features", "best F1", "features", "method"],
+            self.study.families.iter().filter_map(row),
+        );
     }
 
     fn chart(&self, summary: &Selected) -> Chart {

@@ -104,8 +104,9 @@ fn finding(alarms: &[Alarm], alarm_rows: usize, monitored: usize) -> String {
             _ => format!("No alarm: in all {rows} the structure behaves as it did in the baseline."),
         };
     };
-    let ([start, end], channels) = (ends(longest), longest.channels.join(", "));
-    let period = if longest.ongoing { format!("is on since {start}") } else { format!("lasted from {start} to {end}") };
+    let ([start, end], channels) = (ends(longest), longest.channels[..longest.channels.len().min(3)].join(", "));
+    let period =
+        if longest.ongoing { format!("has been on since {start}") } else { format!("lasted from {start} to {end}") };
     let which = if alarms.len() == 1 { "An alarm".into() } else { format!("Of {} alarms, the longest", alarms.len()) };
     format!(
         "{which} {period}, mostly through {channels}. In {} of the {rows} the structure does not behave as in the baseline.",
@@ -171,7 +172,7 @@ fn page(summary: &Detection, path: &Path, input: &Input, order: &Chronology, sco
         };
         [
             start,
-            if alarm.ongoing { "still on".into() } else { end },
+            if alarm.ongoing { "ongoing".into() } else { end },
             format!("{}{weather}", alarm.rows),
             rounded(alarm.peak),
             alarm.channels.join(", "),

@@ -133,6 +133,38 @@ pub fn regress(data: &Data, options: &RegressOptions, run: &Run) -> Result<Outco
     })
 }
 
+/// For benchmarks: the seconds that boosting takes on the first four fifths of a table with a `target`, and the error on the rest.
+pub fn time_boosting(data: &Data, params: &[String], run: &Run) -> Result<[f64; 2]> {
+    run.install(|compute| {
+        let mut input = Dataset::open(data, &[], &[])?;
+        let (targets, numbers) =
+            (input.take_named(&["target".into()])?.columns.swap_remove(0), input.take_chosen(&[])?);
+        let (rows, columns) = (
+            Vec::from_iter((0..input.rows).filter(|&row| !targets[row].is_nan())),
+            Vec::from_iter(numbers.columns.iter().map(Vec::as_slice)),
+        );
+        let (train, test) = rows.split_at(rows.len() * 4 / 5);
+        if !(LEAST_ROWS..=MOST_ROWS).contains(&train.len()) {
+            return Err(input.error("it has too few or too many rows with a target"));
+        }
+        let (setting, started) = (Fixed::new(params)?.largest(train.len()), std::time::Instant::now());
+        let scaler = Scaler::fit(&columns, train);
+        let booster = Booster::fit(
+            setting,
+            &scaler.apply(&columns, train),
+            &train.iter().map(|&row| targets[row]).collect::<Vec<_>>(),
+            compute,
+        )?;
+        let seconds = started.elapsed().as_secs_f64();
+        let errors = booster
+            .predict(&scaler.apply(&columns, test))
+            .into_iter()
+            .zip(test)
+            .map(|(predicted, &row)| (predicted - targets[row]).powi(2));
+        Ok([seconds, crate::stats::mean(errors).sqrt()])
+    })
+}
+
 fn training_rows(order: &Chronology, until: Option<&Until>, data: &Data) -> Result<usize, String> {
     match until {
         None => Ok(order.rows.len()),

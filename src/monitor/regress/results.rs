@@ -248,7 +248,7 @@ fn page(summary: &Regression, path: &Path, predicted: &Predicted, effects: &[Eff
         ("boosted trees", "training", summary.training, false),
     ];
     let text = format!(
-        "The linear model is the usual hydrostatic-season-time one, with {} as the level. The trees have {}.",
+        "The linear model is the usual hydrostatic-season-time one, with {} as the level. The settings of the trees are {}.",
         summary.inputs[0], summary.settings
     );
     page.section("Errors", text)

@@ -56,7 +56,7 @@ impl Fixed {
         Ok(fixed)
     }
 
-    fn largest(&self, rows: usize) -> BoostSetting {
+    pub fn largest(&self, rows: usize) -> BoostSetting {
         let (trees, rate, depth) = if rows < MANY_ROWS { (1000, 0.02, 3) } else { (400, 0.08, 6) };
         BoostSetting {
             trees: self.trees.unwrap_or(trees),

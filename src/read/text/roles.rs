@@ -97,7 +97,7 @@ impl<'a> Sample<'a> {
             && cells.iter().any(|cell| *cell != cells[0])
     }
 
-    fn is_empty(&self, column: usize) -> bool {
+    pub fn is_empty(&self, column: usize) -> bool {
         self.rows.iter().all(|row| Cells::new(row, self.layout.separator).nth(column).is_none_or(<[u8]>::is_empty))
     }
 

@@ -23,7 +23,15 @@ pub fn frame(mut source: Source, conventions: &Conventions, wanted: Wanted) -> R
     let sample = Sample::new(&layout, rows, complete, conventions)?;
     let mut parser = RowParser::new(&layout, preamble, newline, sample.mark);
     parser.roles = sample.roles(conventions, false)?;
-    let measured: Vec<_> = parser.roles.iter().map(|role| role.is_signal()).collect();
+    for (column, name) in layout.names.iter().enumerate().take(parser.roles.len()) {
+        // A sensor that is out has a column all the same.
+        if !name.is_empty() && layout.kinds[column] == Kind::Missing && sample.is_empty(column) {
+            parser.roles[column] = Role::SparseSignal;
+        }
+    }
+    let mut measured: Vec<_> = parser.roles.iter().map(|role| role.is_signal()).collect();
+    // A first column with no name, beside named ones, is an index.
+    measured[0] &= layout.names.first().is_none_or(|name| !name.is_empty());
     for ((role, name), kind) in parser.roles.iter_mut().zip(&parser.names).zip(&layout.kinds) {
         match role {
             _ if wanted.is_text(name) => *role = Role::Text,

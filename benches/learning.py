@@ -1,0 +1,133 @@
+"""Times learning beside scikit-learn and scikit-learn-intelex, in one run and on the same table.
+
+    cargo build --release
+    pip install -r benches/requirements.txt
+    python benches/learning.py [kernels] [long] [grids] [commands]
+
+The table has 3,800 rows, 141 columns and 12 classes; `long` is 50 times longer. All but `commands` run on one core.
+scikit-learn's grids would take hours, so its trees are timed in small forests and counted up.
+"""
+
+import itertools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from peers import SPANWISE
+from sklearn import ensemble, neighbors, svm
+from sklearn.datasets import make_classification
+from sklearn.inspection import permutation_importance
+from sklearn.preprocessing import MinMaxScaler
+from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_limits
+
+COSTS, GAMMAS = (0.1, 1, 10, 100, 1000), (1, 0.1, 0.01, 0.001, 0.0001)
+
+
+def best_of(runs: int, work: Callable[[], object]) -> float:
+    times = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    with threadpool_limits(1):
+        yield
+    os.sched_setaffinity(0, cores)
+
+
+def show(work: str, ours: float, peer: str, theirs: float) -> None:
+    print(f"| {work} | {ours:.3g} | {peer} | {theirs:,.3g} | {theirs / ours:.3g}x |", flush=True)
+
+
+class Table:
+    """Its file, and the first four fifths of it and the rest, scaled as spanwise scales them."""
+
+    def __init__(self, folder: Path, rows: int) -> None:
+        X, y = make_classification(rows, 141, n_informative=30, n_redundant=60, n_classes=12, random_state=0)
+        self.path, cut = folder / f"{rows}.parquet", rows * 4 // 5
+        pd.DataFrame(X).add_prefix("x").assign(label=y).to_parquet(self.path)
+        X = MinMaxScaler().fit(X[:cut]).transform(X)
+        self.train, self.test = (X[:cut], y[:cut]), (X[cut:], y[cut:])
+
+    def ours(self) -> dict[str, float]:
+        command = [str(SPANWISE), "bench", "--only", "learning", "--device", "cpu", "--json", "--table", str(self.path)]
+        timings = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["learning"]
+        return {timing["kernel"]: timing["seconds"] for timing in timings}
+
+    def command(self, name: str, *options: str) -> float:
+        output = self.path.with_name("result")
+        command = [str(SPANWISE), name, str(self.path), "-o", str(output), "--overwrite", "--quiet", "--device", "cpu"]
+        return best_of(1, partial(subprocess.run, [*command, *options], check=True))
+
+    def fit_and_predict(self, model: Any, runs: int = 1) -> float:
+        return best_of(runs, lambda: model.fit(*self.train).predict(self.test[0]))
+
+
+def kernels(table: Table, long: bool) -> None:
+    import sklearnex.ensemble
+    import sklearnex.neighbors
+    import sklearnex.svm
+
+    ours, runs, size = table.ours(), 1 if long else 3, ", long" if long else ""
+    forest, near = {"n_estimators": 150, "max_depth": 12}, {"n_neighbors": 10, "weights": "distance", "algorithm": "brute"}
+    fits = {"forest fit": sklearnex.ensemble.RandomForestClassifier(**forest)}
+    if not long:
+        fits["bagging fit"] = sklearnex.ensemble.RandomForestClassifier(300, max_depth=8, max_features=None)
+        fits["svm fit"] = sklearnex.svm.SVC(C=100, gamma=0.1)
+    for kernel, model in fits.items():
+        show(kernel + size, ours[kernel], "intelex", best_of(runs, partial(model.fit, *table.train)))
+    show("knn" + size, ours["knn"], "intelex", table.fit_and_predict(sklearnex.neighbors.KNeighborsClassifier(**near), runs))
+    tried = {"knn trials": neighbors.KNeighborsClassifier(**near), "forest trials": ensemble.RandomForestClassifier(**forest)}
+    for kernel, model in tried.items() if not long else ():
+        trials = partial(permutation_importance, model.fit(*table.train), *table.test, n_repeats=10)
+        show(kernel, ours[kernel], "scikit-learn", best_of(1, trials))
+
+
+def grids(table: Table) -> None:
+    """One fold of scikit-learn's, five times."""
+    machines = [svm.SVC(kernel="linear", C=c) for c in COSTS]
+    machines += [svm.SVC(kernel=kernel, C=c, gamma=g) for kernel in ("rbf", "sigmoid") for c in COSTS for g in GAMMAS]
+    machines += [neighbors.KNeighborsClassifier(k, weights=w) for k in range(3, 21) for w in ("uniform", "distance")]
+    theirs = sum(table.fit_and_predict(model) for model in machines)
+    for criterion, step in itertools.product(("gini", "entropy"), range(5)):
+        forest = ensemble.RandomForestClassifier(25, max_depth=4 + 2 * step, criterion=criterion)
+        bagging = ensemble.BaggingClassifier(DecisionTreeClassifier(max_depth=4 + step, criterion=criterion), 5)
+        theirs += table.fit_and_predict(forest) / 25 * (100 + 150 + 200 + 300 + 500)
+        theirs += table.fit_and_predict(bagging) / 5 * (100 + 150 + 300 + 500)
+    show("all grids, five folds", table.command("classify", "--protocol", "paper"), "scikit-learn", 5 * theirs)
+
+
+def main() -> None:
+    parts = sys.argv[1:] or ["kernels", "long", "grids", "commands"]
+    print("| Work | Seconds | Peer | Its seconds | Ratio |\n|---|--:|---|--:|--:|")
+    with tempfile.TemporaryDirectory() as folder:
+        table = Table(Path(folder), 3800)
+        with one_core():
+            if "kernels" in parts:
+                kernels(table, long=False)
+            if "long" in parts:
+                kernels(Table(Path(folder), 190_000), long=True)
+            if "grids" in parts:
+                grids(table)
+        for name in ("classify", "select") if "commands" in parts else ():
+            print(f"| `{name}`, all cores | {table.command(name):.3g} | | | |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,115 @@
+"""Times every command on shapes that nothing was tuned to, through the command and through Python, with peak memory.
+
+    cargo build --release
+    pip install . -r scripts/requirements.txt
+    python benches/wide.py [windows] [signals] [stages] [tables]
+
+Extraction is given as its cost for each sample, against that of windows of 30,000.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from peers import SPANWISE, seconds, signal
+
+import spanwise
+
+SAMPLES = 24_000_000
+WINDOWS = (30_000, 100, 500, 503, 1021, 4097, 10_007, 30_011, 65_537, 360_000, 1_000_003, 4_194_301)
+# Rows, columns and classes.
+TABLES = ((200, 5, 2), (200, 2000, 2), (2000, 50, 50), (20_000, 50, 5), (200_000, 5, 2), (200_000, 5, 50), (2000, 2000, 5))
+# A child's peak memory includes that of the process that started it, so a small one does.
+MEASURE = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+
+
+def command(*arguments: object) -> tuple[float, float]:
+    """Its seconds and megabytes."""
+    words = [sys.executable, "-S", "-c", MEASURE, str(SPANWISE), *map(str, arguments), "--overwrite", "--quiet", "--device=cpu"]
+    start = time.perf_counter()
+    kilobytes = subprocess.run(words, check=True, stdout=subprocess.PIPE).stdout
+    return time.perf_counter() - start, int(kilobytes) / 1e3
+
+
+def extraction(folder: Path, name: str, samples: NDArray[Any], usual: dict[str, float], **options: Any) -> None:
+    np.save(folder / "signal.npy", samples)
+    options = {"rate": 100, "window": 30_000, **options}
+    windows = (len(samples) - options["window"]) // options.get("hop", options["window"]) + 1
+    work = windows * options["window"] * (samples.size // len(samples)) / 1e9
+    flags = [f"--{flag}={value}" for flag, value in options.items()]
+    ours, megabytes = min(command("extract", folder / "signal.npy", "-o", folder / "out.parquet", *flags) for _ in range(2))
+    python = seconds(partial(spanwise.extract, samples, device="cpu", **options), runs=1)
+    ratio = ours / work / usual.setdefault(options.get("set", "shm"), ours / work)
+    print(f"| {name} | {ours / work:.1f} | {python / work:.1f} | {ratio:.2f}x | {megabytes:.0f} |", flush=True)
+
+
+def extractions(parts: list[str]) -> Iterator[tuple[str, NDArray[Any], dict[str, Any]]]:
+    plain, random = signal(SAMPLES, 100), np.random.default_rng(0)
+    for window in WINDOWS if "windows" in parts else WINDOWS[:1]:
+        for name in ("shm", "tsfel"):
+            few = {"features": "kurtosis,median,spectral_centroid,entropy"} if window < 256 else {}
+            yield f"`{name}` at {window:,}", plain, {"window": window, "set": name, **few}
+    if "signals" in parts:
+        signals = {
+            "quantised": np.round(plain * 8),
+            "mostly constant": np.where(np.arange(SAMPLES) % 30_000 < 27_000, 0, plain),
+            "impulsive": plain * (1e-3 + 1e3 * (random.random(SAMPLES) < 1e-4)).astype(np.float32),
+            "drifting": np.cumsum(plain + random.standard_normal(SAMPLES)),
+            "200 channels": plain.reshape(-1, 200),
+            "a tenth as long": plain[: SAMPLES // 10],
+            "ten times as long": np.tile(plain, 10),
+        }
+        yield from ((f"`{own}`, {name}", samples, {"set": own}) for name, samples in signals.items() for own in ("shm", "tsfel"))
+        yield "`shm`, 90% overlap", plain[: SAMPLES // 10], {"hop": 3000}
+    for name in ("shm", "tsfel") if "stages" in parts else ():
+        listed = subprocess.run([SPANWISE, "features", "--json", "--set", name], check=True, capture_output=True).stdout
+        yield from ((f"`{entry['name']}` alone", plain, {"features": entry["name"]}) for entry in json.loads(listed))
+
+
+def tables(folder: Path) -> None:
+    print("\n| Table | Command | Seconds | From Python | MB |\n|---|---|--:|--:|--:|")
+    for rows, columns, classes in TABLES:
+        random = np.random.default_rng(0)
+        labels = random.integers(classes, size=rows)
+        values = random.standard_normal((classes, 4))[labels] + random.standard_normal((rows, 4))
+        values = np.exp(0.3 * (values @ random.standard_normal((4, columns)) + random.standard_normal((rows, columns))))
+        table = pd.DataFrame(values).add_prefix("x").assign(label=labels, time=pd.date_range("2000", periods=rows, freq="h"))
+        table.to_parquet(path := folder / "table.parquet")
+        calls: dict[str, dict[str, Any]] = {
+            "select": {},
+            "detect": {"columns": "x*", "baseline": rows // 2},
+            "complete": {"columns": "x*"},
+            "regress": {"target": "x0", "inputs": "x1,x2,x3,x4"},
+            "classify": {},
+            "predict": {},
+        }
+        for name, options in calls.items():
+            flags = [f"--{flag}={value}" for flag, value in options.items()]
+            inputs = [folder / "result", path] if name == "predict" else [path]
+            ours, megabytes = command(name, *inputs, *flags, "-o", folder / ("p.parquet" if name == "predict" else "result"))
+            call = partial(getattr(spanwise, name), *inputs[:-1], table, device="cpu", **options)
+            python = f"{seconds(call, runs=1):.3g}" if ours < 3 else ""
+            print(f"| {rows:,} by {columns:,}, {classes} classes | `{name}` | {ours:.3g} | {python} | {megabytes:.0f} |", flush=True)
+
+
+def main() -> None:
+    parts, usual = sys.argv[1:] or ["windows", "signals", "stages", "tables"], dict[str, float]()
+    print("| Extraction | ns a sample | From Python | Against 30,000 | MB |\n|---|--:|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, samples, options in extractions(parts):
+            extraction(Path(folder), name, samples, usual, **options)
+        if "tables" in parts:
+            tables(Path(folder))
+
+
+if __name__ == "__main__":
+    main()

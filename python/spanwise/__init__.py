@@ -1,0 +1,29 @@
+"""Structural health monitoring on the GPU and the CPU: features of recordings, classifiers of damage, and alarms.
+
+>>> import numpy as np, spanwise
+>>> signal = np.sin(2 * np.pi * 4 * np.arange(2000) / 100)
+>>> spanwise.extract(signal, rate=100, window="10s")["band_peak_frequency"].to_pylist()
+[4.0, 4.0]
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from ._analysis import classify, complete, detect, predict, regress, select
+from ._extraction import extract, sweep
+from ._native import VERSION, Model
+from ._result import Result
+
+if TYPE_CHECKING:
+    from ._transformer import FeatureExtractor as FeatureExtractor
+
+__version__ = VERSION
+__all__ = ["Model", "Result", "classify", "complete", "detect", "extract", "predict", "regress", "select", "sweep"]
+
+
+def __getattr__(name: str) -> Any:
+    # scikit-learn is optional, and slow to import.
+    if name == "FeatureExtractor":
+        from ._transformer import FeatureExtractor
+
+        return FeatureExtractor
+    raise AttributeError(f"module 'spanwise' has no attribute {name!r}")

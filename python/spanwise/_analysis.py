@@ -1,0 +1,197 @@
+"""The commands on tables, as functions.
+
+A table is a pandas, Polars or Arrow table, a NumPy array of (rows, columns), or the path of a file or folder.
+"""
+
+import os
+from collections.abc import Mapping
+from datetime import date
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
+
+import pyarrow as pa
+
+from . import _convert, _native
+from ._convert import Names, Path
+from ._native import Model
+from ._result import Result
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Until: TypeAlias = int | str | date
+
+
+class Running(TypedDict, total=False):
+    """How a table is read, and where the work is done."""
+
+    seed: int
+    threads: int | None
+    device: str
+    time_column: str | None
+    date_order: str | None
+    decimal: str | None
+
+
+class Common(Running, total=False):
+    """`columns` are names or globs. With an `output`, the result is saved in that folder too."""
+
+    columns: Names | None
+    output: Path | None
+    overwrite: bool
+
+
+def _common(options: Mapping[str, Any], known: type) -> str:
+    if unknown := options.keys() - known.__annotations__.keys():
+        raise TypeError(f"there is no option {', '.join(sorted(unknown))}")
+    return _convert.as_json({**options, "columns": _convert.names(options.get("columns"))})
+
+
+def _analyse(name: str, table: Any, common: Common, own: Mapping[str, Any], resume: Model | None = None) -> Result:
+    output, overwrite = common.get("output"), common.get("overwrite", False)
+    if output is not None:
+        _native.check_output(output, overwrite)
+    result = Result(_native.analyse(name, _convert.table(table), _common(common, Common), _convert.as_json(own), resume))
+    if output is not None:
+        result.save(output, overwrite=overwrite)
+    return result
+
+
+def _params(params: Mapping[str, Any] | None) -> list[str]:
+    return [f"{name}={int(value) if isinstance(value, bool) else value}" for name, value in (params or {}).items()]
+
+
+def _model(model: Model | Result | Path) -> Model:
+    found = model.model if isinstance(model, Result) else model
+    if found is None:
+        raise ValueError("this result has no model")
+    return Model.load(found) if isinstance(found, (str, os.PathLike)) else found
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else str(value)
+
+
+def classify(
+    table: Any,
+    label: str = "label",
+    *,
+    models: Names | None = None,
+    protocol: str = "nested",
+    folds: int | None = None,
+    groups: str | None = None,
+    pca: float | None = None,
+    params: Mapping[str, Any] | None = None,
+    **common: "Unpack[Common]",
+) -> Result:
+    """Cross-validates classifiers, and fits the best. The result has `scores`, `predictions` and `model`.
+
+    Args:
+        table: One row for each example. A table from `extract` has its channels put side by side.
+        label: The column of classes.
+        models: Of "knn", "svm", "forest", "bagging" and "bayes"; by default all.
+        protocol: "nested", which keeps recordings whole and tunes inside the training rows, or "paper".
+        folds: By default 5, or as many as the classes have recordings.
+        groups: The column whose equal rows stay together, or "none"; by default `source`.
+        pca: Project onto the components that hold this share of the variance.
+        params: Settings to fix, such as {"k": 5}.
+        common: columns, output, overwrite, seed, threads, device, time_column, date_order and decimal.
+    """
+    return _analyse("classify", table, common, _study(label, models, protocol, folds, groups, pca, params))
+
+
+def select(
+    table: Any,
+    label: str = "label",
+    *,
+    methods: Names | None = None,
+    models: Names | None = None,
+    protocol: str = "nested",
+    folds: int | None = None,
+    groups: str | None = None,
+    pca: float | None = None,
+    params: Mapping[str, Any] | None = None,
+    **common: "Unpack[Common]",
+) -> Result:
+    """Finds the smallest set of features that keeps the score. The result has `features`, `curves`, `importance` and `model`.
+
+    `methods` are of "anova", "rfe", "cluster", "permutation" and "pca"; by default all. The rest is as for `classify`.
+    """
+    study = _study(label, models, protocol, folds, groups, pca, params)
+    return _analyse("select", table, common, {**study, "methods": _convert.names(methods)})
+
+
+def _study(
+    label: str, models: Names | None, protocol: str, folds: int | None, groups: str | None, pca: float | None, params: Mapping[str, Any] | None
+) -> dict[str, Any]:
+    names = {"label": str(label), "groups": _text(groups), "models": _convert.names(models)}
+    return {**names, "protocol": protocol, "folds": folds, "pca": pca, "params": _params(params)}
+
+
+def predict(model: Model | Result | Path, table: Any, **running: "Unpack[Running]") -> pa.Table:
+    """Applies a classifier or a regression: a result, its `model`, or the path of a saved one."""
+    return _native.predict(_model(model), _convert.table(table), _common(running, Running))
+
+
+def detect(
+    table: Any,
+    baseline: Until | None = None,
+    *,
+    resume: Model | Result | Path | None = None,
+    method: str | None = None,
+    weather: Names | None = None,
+    window: int | None = None,
+    lambda_: float | None = None,
+    variance: float | None = None,
+    beta: float | None = None,
+    rho: float | None = None,
+    **common: "Unpack[Common]",
+) -> Result:
+    """Learns a healthy baseline, and scores each later row. The result has `novelty`, `alarms` and `model`.
+
+    Args:
+        table: One row for each time.
+        baseline: A count of the earliest rows, or the last date that is healthy.
+        resume: In place of a baseline, an earlier result or its model, to go on from.
+        method: "conditional" (the default), "nlrmc", "pca" or "mahalanobis".
+        weather: Columns such as the temperature, to tell when it is outside the baseline's range.
+        window: For nlrmc, the rows in the moving window.
+        lambda_: For nlrmc, the price of the sparse part.
+        variance: For nlrmc and pca, the share of the variance that is put down to the weather.
+        beta: For an EWMA chart, the weight of the newest row.
+        rho: For an EWMA chart, the width of its limits in standard deviations.
+        common: As for `classify`.
+    """
+    chart = {"window": window, "lambda": lambda_, "variance": variance, "beta": beta, "rho": rho}
+    own = {"baseline": _text(baseline), "method": method, "weather": _convert.names(weather), **chart}
+    return _analyse("detect", table, common, own, None if resume is None else _model(resume))
+
+
+def complete(table: Any, *, lambda_: float | None = None, centre: bool = True, **common: "Unpack[Common]") -> Result:
+    """Fills gaps and takes out outliers. The result has `low_rank` and `sparse`, which add up to the table.
+
+    `lambda_` is the price of the sparse part. With `centre`, each column's median is taken out first.
+    """
+    return _analyse("complete", table, common, {"lambda": lambda_, "no_centre": not centre})
+
+
+def regress(
+    table: Any,
+    target: str,
+    inputs: Names,
+    *,
+    train_until: Until | None = None,
+    params: Mapping[str, Any] | None = None,
+    **common: "Unpack[Common]",
+) -> Result:
+    """Predicts a response from its loads. The result has `predictions`, `influence`, `dependence` and `model`.
+
+    Args:
+        table: One row for each time. The target may have far fewer values than the inputs.
+        target: The column to predict.
+        inputs: The loads, with the water level first.
+        train_until: The last date or year of training. By default all rows are used.
+        params: Settings to fix, of trees, rate, depth, leaf, subsample and elapsed.
+        common: As for `classify`.
+    """
+    own = {"target": str(target), "inputs": _convert.names(inputs), "train_until": _text(train_until)}
+    return _analyse("regress", table, common, {**own, "params": _params(params)})

@@ -1,0 +1,161 @@
+"""Features of arrays, tables and files."""
+
+import json
+import os
+import threading
+import warnings
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
+
+import pyarrow as pa
+
+from . import _convert, _native
+from ._convert import Names, Path
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Length: TypeAlias = int | str | timedelta
+Band: TypeAlias = tuple[float, float] | str
+
+_ENGINE = ("set", "features", "band", "device", "threads")
+_KEPT_EXTRACTORS = 4
+_local = threading.local()
+
+
+class Options(TypedDict, total=False):
+    """The flags of `spanwise extract`, as `extract` describes them."""
+
+    rate: float | None
+    window: Length
+    hop: Length | None
+    set: str
+    features: Names | None
+    band: Band | None
+    channels: Names | None
+    fill_gaps: Length | None
+    labels: Path | None
+    label_from: str | None
+    wide: bool
+    memory: int | None
+    device: str
+    threads: int | None
+    time_column: str | None
+    date_order: str | None
+    decimal: str | None
+
+
+def extractor(options: Mapping[str, Any]) -> _native.Extractor:
+    """The one with these settings. Each thread keeps its latest few, with their devices and plans."""
+    settings = {name: options.get(name) for name in _ENGINE}
+    settings["features"] = _convert.names(settings["features"])
+    if settings["features"] == []:
+        raise ValueError("no features are named")
+    if settings["band"] is not None and not isinstance(settings["band"], str):
+        settings["band"] = ":".join(str(edge) for edge in settings["band"])
+    text = _convert.as_json(settings)
+    if any(name.startswith("@") for name in settings["features"] or ()):
+        return _native.Extractor(text)
+    # A forked process has none of its parent's threads.
+    kept: dict[str, _native.Extractor] = _local.__dict__.setdefault(f"of {os.getpid()}", {})
+    kept[text] = kept.pop(text, None) or _native.Extractor(text)
+    if len(kept) > _KEPT_EXTRACTORS:
+        del kept[next(iter(kept))]
+    return kept[text]
+
+
+def _length(length: Length | None) -> str | None:
+    if isinstance(length, timedelta):
+        return f"{length.total_seconds()}s"
+    whole = isinstance(length, float) and length.is_integer()
+    return None if length is None else str(int(length) if whole else length)
+
+
+def job(options: Mapping[str, Any], **more: Any) -> str:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"there is no option {', '.join(sorted(unknown))}")
+    lengths = {name: _length(options.get(name, "60s" if name == "window" else None)) for name in ("window", "hop", "fill_gaps")}
+    return _convert.as_json({**options, **lengths, **dict.fromkeys(_ENGINE), "channels": _convert.names(options.get("channels")), **more})
+
+
+def warn(report: Mapping[str, Any]) -> None:
+    skipped = [f"skipped {file['path']}: {file['cause']}" for file in report["skipped"]]
+    more = [f"skipped {len(skipped) - 20} more files"] if len(skipped) > 20 else []
+    for message in [*report["notices"], *skipped[:20], *more]:
+        warnings.warn(message, stacklevel=3)
+
+
+def extract(
+    data: Any,
+    *,
+    rate: float | None = None,
+    window: Length = "60s",
+    hop: Length | None = None,
+    set: str = "shm",
+    features: Names | None = None,
+    band: Band | None = None,
+    channels: Names | None = None,
+    fill_gaps: Length | None = None,
+    labels: Path | None = None,
+    label_from: str | None = None,
+    wide: bool = False,
+    memory: int | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+    time_column: str | None = None,
+    date_order: str | None = None,
+    decimal: str | None = None,
+) -> pa.Table:
+    """Cuts recordings into windows, and returns a row of features for each window and channel.
+
+    A file that cannot be read is skipped with a warning. For a table too large for memory there is `sweep`.
+
+    Args:
+        data: A NumPy array, whose samples run along its longer axis; a pandas, Polars or Arrow table, with a
+            channel for each numeric column; or files, folders and globs.
+        rate: In Hz. Needed where the data has no times, and checked where it has.
+        window: A count of samples, a duration such as "60s", or "all".
+        hop: From one window's start to the next. The default is the window.
+        set: "shm", made for structures, or "tsfel".
+        features: Only these features or columns; "@FILE" reads one name a line.
+        band: The lowest and highest frequency in Hz that the shm set looks at.
+        channels: Names or globs. The default is every numeric channel.
+        fill_gaps: The longest gap to bridge with a straight line.
+        labels: A file with the columns start, end and label, or source and label.
+        label_from: "folder", "file" or a pattern, to take the label from the path.
+        wide: One row for each window, with the columns CHANNEL__FEATURE.
+        memory: The bytes that buffers are sized to stay under.
+        device: "auto", "cpu" or "gpu".
+        threads: The default is one for each core.
+        time_column: Its name, or "none". By default it is found by its name or content.
+        date_order: "dmy", "mdy" or "ymd", for dates that are ambiguous.
+        decimal: "point" or "comma", for numbers that are ambiguous.
+    """
+    options = dict(locals())
+    inputs = _convert.paths(options.pop("data"))
+    signals = _convert.signals(data) if inputs is None else None
+    table, report = extractor(options).table(signals, inputs or [], job(options))
+    if report:
+        warn(json.loads(report))
+    return table
+
+
+def inputs_of(inputs: Path | Iterable[Path]) -> list[Path]:
+    return [inputs] if isinstance(inputs, (str, os.PathLike)) else list(inputs)
+
+
+def run_sweep(inputs: list[Path], output: Path, options: Mapping[str, Any], **more: Any) -> dict[str, Any]:
+    report: dict[str, Any] = json.loads(extractor(options).sweep(inputs, output, job(options, **more)))
+    return report
+
+
+def sweep(inputs: Path | Iterable[Path], output: Path, *, overwrite: bool = False, **options: "Unpack[Options]") -> dict[str, Any]:
+    """Writes the features of files to `output`, as the command `spanwise extract` does, and returns its summary.
+
+    `output` is one file if it ends in .parquet or .csv. Any other is a folder, which a later call extends.
+    The options are those of `extract`.
+    """
+    report = run_sweep(inputs_of(inputs), output, options, overwrite=overwrite)
+    warn(report)
+    return report

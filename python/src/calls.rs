@@ -1,0 +1,104 @@
+//! What every call needs: its options, its errors, and Ctrl-C.
+
+use std::str::FromStr;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use arrow_array::RecordBatch;
+use arrow_pyarrow::{PyArrowType, Table};
+use pyo3::exceptions::{
+    PyFileExistsError, PyFileNotFoundError, PyKeyboardInterrupt, PyOSError, PyRuntimeError, PyValueError,
+};
+use pyo3::prelude::*;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use spanwise::{Conventions, Error, Watch};
+
+const SIGNAL_CHECKS: Duration = Duration::from_millis(50);
+
+/// Messages name flags, and here those are keywords: `--fill-gaps` is `fill_gaps`.
+fn in_keywords(message: &str) -> String {
+    let word = |word: &str| match word
+        .strip_prefix("--")
+        .filter(|flag| flag.starts_with(|first: char| first.is_ascii_lowercase()))
+    {
+        Some(flag) => {
+            let (name, rest) =
+                flag.split_at(flag.find(|c: char| !c.is_ascii_lowercase() && c != '-').unwrap_or(flag.len()));
+            let renamed = [("from", "resume"), ("lambda", "lambda_"), ("model", "models"), ("param", "params")];
+            format!(
+                "`{}`{rest}",
+                renamed.iter().find(|pair| pair.0 == name).map_or(name, |pair| pair.1).replace('-', "_")
+            )
+        }
+        None => word.to_owned(),
+    };
+    message.split(' ').map(word).collect::<Vec<_>>().join(" ")
+}
+
+pub fn exception(error: Error) -> PyErr {
+    let message = in_keywords(&error.to_string());
+    match error {
+        Error::Input { path, cause } if cause.contains("(os error") && !path.exists() => {
+            PyFileNotFoundError::new_err(message)
+        }
+        Error::Input { cause, .. } if cause.contains("(os error") => PyOSError::new_err(message),
+        Error::Output { cause, .. } if cause.contains("--overwrite") => PyFileExistsError::new_err(message),
+        Error::Output { .. } => PyOSError::new_err(message),
+        Error::Gpu(_) => PyRuntimeError::new_err(message),
+        Error::Stopped => PyKeyboardInterrupt::new_err(message),
+        _ => PyValueError::new_err(message),
+    }
+}
+
+pub fn options<T: DeserializeOwned>(json: &str) -> PyResult<T> {
+    let without_place =
+        |cause: serde_json::Error| cause.to_string().split(" at line ").next().unwrap_or_default().to_owned();
+    serde_json::from_str(json).map_err(|cause| PyValueError::new_err(without_place(cause)))
+}
+
+pub fn parsed<T: FromStr<Err = Error>>(text: Option<String>) -> PyResult<Option<T>> {
+    text.map(|text| text.parse()).transpose().map_err(exception)
+}
+
+#[derive(Default, Deserialize)]
+pub struct ConventionOptions {
+    time_column: Option<String>,
+    date_order: Option<String>,
+    decimal: Option<String>,
+}
+
+impl ConventionOptions {
+    pub fn parse(self) -> PyResult<Conventions> {
+        Ok(Conventions {
+            time_column: self.time_column,
+            date_order: parsed(self.date_order)?,
+            decimal_mark: parsed(self.decimal)?,
+        })
+    }
+}
+
+/// There is at least one batch.
+pub fn table(batches: Vec<RecordBatch>) -> PyResult<PyArrowType<Table>> {
+    let schema = batches[0].schema();
+    Table::try_new(batches, schema).map(PyArrowType).map_err(|cause| PyRuntimeError::new_err(cause.to_string()))
+}
+
+/// Runs `work` without the GIL. With a `watch`, it gets a thread of its own, since only this one can notice Ctrl-C.
+pub fn released<T: Send>(
+    py: Python,
+    watch: Option<Watch>,
+    work: impl FnOnce() -> spanwise::Result<T> + Send,
+) -> PyResult<T> {
+    let Some(watch) = watch else { return py.detach(work).map_err(exception) };
+    py.detach(|| {
+        std::thread::scope(|scope| {
+            let (finished, ended) = mpsc::channel::<()>();
+            let worker = scope.spawn(move || (work(), drop(finished)).0);
+            while ended.recv_timeout(SIGNAL_CHECKS) == Err(RecvTimeoutError::Timeout) {
+                Python::attach(|py| py.check_signals()).inspect_err(|_| watch.stop())?;
+            }
+            worker.join().map_err(|_| PyRuntimeError::new_err("spanwise has a fault of its own"))?.map_err(exception)
+        })
+    })
+}

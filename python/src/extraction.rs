@@ -1,0 +1,143 @@
+//! Features of arrays, tables and files.
+
+use std::path::PathBuf;
+
+use arrow_array::RecordBatch;
+use arrow_pyarrow::{PyArrowType, Table};
+use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2};
+use pyo3::prelude::*;
+use serde::Deserialize;
+use spanwise::{FeatureSet, Job, Labels, Length, Report, Selection, Settings};
+
+use crate::calls::{ConventionOptions, exception, options, parsed, released, table};
+
+/// Work on up to this many samples ends before Ctrl-C would be noticed.
+const QUICK_SAMPLES: usize = 1 << 14;
+
+#[derive(Deserialize)]
+struct SettingOptions {
+    set: Option<String>,
+    #[serde(default)]
+    features: Vec<String>,
+    band: Option<String>,
+    device: Option<String>,
+    threads: Option<usize>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct JobOptions {
+    window: Option<String>,
+    hop: Option<String>,
+    rate: Option<f64>,
+    channels: Vec<String>,
+    fill_gaps: Option<String>,
+    labels: Option<PathBuf>,
+    label_from: Option<String>,
+    wide: bool,
+    shard: Option<String>,
+    memory: Option<usize>,
+    overwrite: bool,
+    #[serde(flatten)]
+    conventions: ConventionOptions,
+}
+
+fn job(inputs: Vec<PathBuf>, output: PathBuf, json: &str) -> PyResult<Job> {
+    let given: JobOptions = options(json)?;
+    let mut job = Job::new(inputs, parsed(given.window)?.unwrap_or(Length::All), output);
+    (job.hop, job.fill_gaps, job.shard) = (parsed(given.hop)?, parsed(given.fill_gaps)?, parsed(given.shard)?);
+    (job.rate, job.channels, job.wide, job.overwrite) = (given.rate, given.channels, given.wide, given.overwrite);
+    (job.labels, job.conventions) =
+        (Labels::choose(given.labels, given.label_from.as_deref()), given.conventions.parse()?);
+    job.memory = given.memory.unwrap_or(job.memory);
+    Ok(job)
+}
+
+fn as_json(report: &Report) -> String {
+    serde_json::json!(report).to_string()
+}
+
+/// Keeps its threads, its device and its plans between calls.
+#[pyclass]
+pub struct Extractor(std::sync::Mutex<spanwise::Extractor>);
+
+impl Extractor {
+    fn inner(&mut self) -> &mut spanwise::Extractor {
+        self.0.get_mut().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+}
+
+#[derive(FromPyObject)]
+enum Windows<'py> {
+    Single(PyReadonlyArray2<'py, f32>),
+    Double(PyReadonlyArray2<'py, f64>),
+}
+
+#[pymethods]
+impl Extractor {
+    #[new]
+    fn new(py: Python, json: &str) -> PyResult<Self> {
+        let given: SettingOptions = options(json)?;
+        let set: FeatureSet = parsed(given.set)?.unwrap_or_default();
+        let (band, device, threads) = (parsed(given.band)?, parsed(given.device)?.unwrap_or_default(), given.threads);
+        let open = || {
+            spanwise::Extractor::new(Settings {
+                features: Selection::choose(set, &given.features, band)?,
+                band,
+                device,
+                threads,
+            })
+        };
+        released(py, None, open).map(|extractor| Self(extractor.into()))
+    }
+
+    fn columns(&mut self) -> Vec<String> {
+        self.inner().columns().to_vec()
+    }
+
+    /// The features of each row.
+    fn windows<'py>(&mut self, py: Python<'py>, windows: Windows, rate: f64) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let extractor = self.inner();
+        let watch = extractor.watch();
+        let features = match &windows {
+            Windows::Single(rows) => {
+                let rows = rows.as_array();
+                released(py, (rows.len() > QUICK_SAMPLES).then_some(watch), || extractor.extract(rows, rate))
+            }
+            Windows::Double(rows) => {
+                let rows = rows.as_array();
+                released(py, (rows.len() > QUICK_SAMPLES).then_some(watch), || extractor.extract(rows, rate))
+            }
+        };
+        Ok(features?.values.into_pyarray(py))
+    }
+
+    /// The table of `signals` or else of the `inputs`, and the report if it has anything to tell.
+    fn table(
+        &mut self,
+        py: Python,
+        signals: Option<PyArrowType<RecordBatch>>,
+        inputs: Vec<PathBuf>,
+        json: &str,
+    ) -> PyResult<(PyArrowType<Table>, Option<String>)> {
+        let (extractor, job, signals) =
+            (self.inner(), job(inputs, PathBuf::new(), json)?, signals.map(|signals| signals.0));
+        let is_quick = signals.as_ref().is_some_and(|signals| signals.get_array_memory_size() <= 8 * QUICK_SAMPLES);
+        let watch = Some(extractor.watch()).filter(|_| !is_quick);
+        let (batches, report) = released(py, watch, || spanwise::sweep_to_memory(extractor, &job, signals))?;
+        Ok((table(batches)?, (!report.skipped.is_empty() || !report.notices.is_empty()).then(|| as_json(&report))))
+    }
+
+    fn sweep(&mut self, py: Python, inputs: Vec<PathBuf>, output: PathBuf, json: &str) -> PyResult<String> {
+        let (extractor, job) = (self.inner(), job(inputs, output, json)?);
+        released(py, Some(extractor.watch()), || spanwise::sweep(extractor, &job, |_| {}))
+            .map(|report| as_json(&report))
+    }
+}
+
+/// The bytes of input in each of `count` shards.
+#[pyfunction]
+pub fn shard_sizes(py: Python, inputs: Vec<PathBuf>, output: PathBuf, json: &str, count: u32) -> PyResult<Vec<u64>> {
+    let job = job(inputs, output, json)?;
+    py.detach(|| spanwise::shard_sizes(&job, count)).map_err(exception)
+}

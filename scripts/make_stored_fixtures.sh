@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# Writes a feature table, a sweep folder and a model of each kind, with what the models give, to a new folder.
+# Run it once for each new format version: scripts/make_stored_fixtures.sh tests/fixtures/version2
+set -euo pipefail
+mkdir "$1" && cd "$1" && mkdir models expected
+
+features=(--window 10s --features root_mean_square,kurtosis,band_centroid --label-from folder --quiet)
+spanwise simulate -o archive --states healthy,softened --files 30 --sensors 1 --duration 10s --interval 240h --quiet
+spanwise extract archive "${features[@]}" -o table.parquet
+spanwise extract archive "${features[@]}" -o folder
+spanwise extract archive/healthy "${features[@]}" -o healthy.parquet
+
+keep() {
+    spanwise "${@:2}" -o result --overwrite --quiet
+    cp result/model "models/$1"
+}
+for model in knn svm forest bagging bayes; do
+    keep $model classify table.parquet --model $model --param trees=3,depth=3 $([ $model = svm ] && echo --pca 0.9)
+    spanwise predict models/$model table.parquet -o expected/$model.parquet --quiet
+done
+keep regression regress table.parquet --target band_centroid --inputs kurtosis --param trees=10
+spanwise predict models/regression table.parquet -o expected/regression.parquet --quiet
+for method in conditional nlrmc pca mahalanobis; do
+    keep $method detect healthy.parquet --baseline 25 --method $method
+    spanwise detect table.parquet --from models/$method -o result --overwrite --quiet
+    cp result/novelty.parquet expected/$method.parquet
+done
+rm -r archive result healthy.parquet folder/_locks

@@ -1,0 +1,84 @@
+//! A recording that is in memory already. Its samples are not copied, unless they need converting.
+
+use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_schema::DataType;
+use rayon::prelude::*;
+
+use super::arrays::rows_in;
+use super::arrow::{Roles, SAMPLE_ROWS, TimeCoding, samples};
+use super::stored::MOST_CHANNELS;
+use super::{Block, Blocks, Channel, Conventions, Reading, Recording, Samples, fault};
+
+/// Samples that a thread takes out of interleaved rows at a time.
+const PIECE_ROWS: usize = 1 << 14;
+
+struct Table {
+    table: RecordBatch,
+    /// The column of each channel; empty if they are interleaved in the only one.
+    signals: Vec<usize>,
+    time: Option<(usize, TimeCoding)>,
+    next_row: usize,
+}
+
+/// A channel for each numeric column. One column of lists of a fixed size is a matrix, with channels `0`, `1` and so on.
+pub fn open(table: &RecordBatch, conventions: &Conventions) -> Reading<Vec<Recording>> {
+    let (fields, rows) = (table.schema_ref().fields(), table.num_rows());
+    let blocks = |signals, time| Table { table: table.clone(), signals, time, next_row: 0 };
+    let mut recording = match &fields[..] {
+        _ if rows == 0 => fault!("it has no rows"),
+        _ if fields.len() as u64 > MOST_CHANNELS => fault!("it is over the limit of {MOST_CHANNELS} channels"),
+        [only] if matches!(only.data_type(), DataType::FixedSizeList(..)) => Recording {
+            channels: (0..table.column(0).as_fixed_size_list().value_length())
+                .map(|channel| Channel::new(channel.to_string(), None))
+                .collect(),
+            ..Roles { signals: Vec::new(), time: None }.recording(fields, rows as u64, blocks(Vec::new(), None))
+        },
+        _ => {
+            let roles = Roles::find(
+                fields,
+                |column| Ok(table.column(column).slice(0, rows.min(SAMPLE_ROWS))),
+                conventions,
+                true,
+            )?;
+            roles.recording(fields, rows as u64, blocks(roles.signals.clone(), roles.time))
+        }
+    };
+    super::columns::make_unique(recording.channels.iter_mut().map(|channel| &mut channel.name));
+    if recording.channels.is_empty() {
+        fault!("it holds no numeric channel");
+    }
+    Ok(vec![recording])
+}
+
+fn separate<T: Copy + Default + Send + Sync>(rows: &[T], width: usize, channel: usize) -> Vec<T> {
+    let mut samples = vec![T::default(); rows.len() / width];
+    samples.par_chunks_mut(PIECE_ROWS).zip(rows.par_chunks(PIECE_ROWS * width)).for_each(|(samples, rows)| {
+        samples.iter_mut().zip(rows.chunks_exact(width)).for_each(|(sample, row)| *sample = row[channel]);
+    });
+    samples
+}
+
+impl Blocks for Table {
+    fn next(&mut self, wanted: &[usize], bytes: usize) -> Reading<Option<Block>> {
+        let (first, rows) = (self.next_row, rows_in(bytes, wanted.len()).min(self.table.num_rows() - self.next_row));
+        if rows == 0 {
+            return Ok(None);
+        }
+        let column = |index: usize| self.table.column(index).slice(first, rows);
+        let columns = match column(0).as_fixed_size_list_opt().filter(|_| self.signals.is_empty()) {
+            Some(matrix) => {
+                let (all, width) = (samples(matrix.values())?, matrix.value_length() as usize);
+                let channel = |&channel: &usize| match &all {
+                    Samples::F32(rows) => separate(rows, width, channel).into(),
+                    Samples::F64(rows) => separate(rows, width, channel).into(),
+                };
+                wanted.par_iter().map(channel).collect()
+            }
+            None => wanted.iter().map(|&channel| samples(&column(self.signals[channel]))).collect::<Reading<_>>()?,
+        };
+        let times = self.time.map(|(index, coding)| coding.convert(&column(index))).transpose()?;
+        self.next_row += rows;
+        Ok(Some(Block { columns, times: super::arrow::stamps(times, first)? }))
+    }
+}

@@ -1,0 +1,210 @@
+//! `classify`, `select` and `predict`. Their agreement with scikit-learn is checked in `tests/python`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+
+use crate::common::command::{Sandbox, csv, normals};
+
+const QUICK: &str = "--param trees=20";
+
+fn names(count: usize) -> String {
+    (0..count).map(|column| format!("x{column}")).collect::<Vec<_>>().join(",")
+}
+
+fn cells(values: impl Iterator<Item = f64>) -> String {
+    values.map(|value| format!("{value:.4}")).collect::<Vec<_>>().join(",")
+}
+
+/// Three classes, which x0 and x1 tell apart together.
+fn planted(rows: usize, columns: usize) -> String {
+    let mut noise = normals(1);
+    csv(&format!("label,{}", names(columns)), rows, |row| {
+        let values = (0..columns).map(|column| noise() + if column + 1 == row % 3 { 8.0 } else { 0.0 });
+        format!("{},{}", ["none", "crack", "scour"][row % 3], cells(values))
+    })
+}
+
+#[test]
+fn pure_noise_is_reported_as_chance() {
+    let (sandbox, mut noise) = (Sandbox::new(), normals(2));
+    sandbox.write(
+        "t.csv",
+        csv(&format!("label,{}", names(500)), 120, |row| format!("{},{}", row % 2, cells((0..500).map(|_| noise())))),
+    );
+    for command in ["classify", "select --model knn,svm,forest --method anova,rfe"] {
+        let summary = sandbox.json(&format!("{command} t.csv {QUICK} -o out --overwrite"), 0);
+        assert!(summary["finding"].as_str().unwrap().contains("not told apart"), "{summary}");
+        assert!(summary["f1"].as_f64().is_none_or(|f1| f1 < 0.6) && summary["chance"]["f1"] == 0.5, "{summary}");
+    }
+}
+
+#[test]
+fn labels_that_differ_only_by_recording_are_chance_unless_recordings_are_split() {
+    let (sandbox, mut noise) = (Sandbox::new(), normals(3));
+    let fingerprints: Vec<_> = (0..24 * 20).map(|_| 3.0 * noise()).collect();
+    sandbox.write(
+        "t.csv",
+        csv(&format!("source,label,{}", names(20)), 480, |row| {
+            format!(
+                "r{},{},{}",
+                row % 24,
+                row % 2,
+                cells(fingerprints[row % 24 * 20..][..20].iter().map(|own| own + noise()))
+            )
+        }),
+    );
+    let honest = sandbox.json(&format!("classify t.csv {QUICK} -o out"), 0);
+    assert!(honest["finding"].as_str().unwrap().contains("not told apart") && honest["groups"] == "source", "{honest}");
+    let table = sandbox.table("out/predictions.parquet");
+    let sides: BTreeSet<_> = table.numbers("row").iter().map(|&row| row as usize % 24).zip(&table["fold"]).collect();
+    assert_eq!(sides.len(), 24);
+    for flattering in ["--protocol paper", "--groups none"] {
+        assert_eq!(
+            sandbox.json(&format!("classify t.csv --model knn {flattering} -o out --overwrite"), 0)["models"][0]["f1"],
+            1.0
+        );
+    }
+}
+
+#[test]
+fn selection_finds_the_planted_features_and_sets_idle_columns_aside() {
+    let sandbox = Sandbox::new();
+    let text = planted(150, 30);
+    let mut lines = text.lines();
+    let header = format!("{},flat,again,empty,remark", lines.next().unwrap());
+    sandbox.write(
+        "t.csv",
+        csv(&header, 150, |_| {
+            lines.next().map(|line| format!("{line},1,{},,fine", line.split(',').nth(1).unwrap())).unwrap()
+        }),
+    );
+    let summary = sandbox.json(&format!("select t.csv --label label {QUICK} -o out"), 0);
+    assert_eq!(fs::read_to_string(sandbox.path("out/features.txt")).unwrap(), "x0\nx1\n");
+    assert_eq!(
+        (&summary["constant_columns"][0], &summary["duplicate_columns"]["again"], &summary["stability"]),
+        (&"flat".into(), &"x0".into(), &1.0.into())
+    );
+    assert!(
+        summary["notes"][0].as_str().unwrap().contains("empty")
+            && summary["notes"][1].as_str().unwrap().contains("remark")
+    );
+    assert_eq!(sandbox.table("out/curves.parquet")["method"].iter().collect::<BTreeSet<_>>().len(), 5);
+
+    sandbox.write("new.csv", "x1,x0\n0,8\n8,0\n0,0\n,\n0,8\n");
+    sandbox.run("predict out/model new.csv -o p.parquet", 0);
+    let predictions = sandbox.table("p.parquet");
+    assert_eq!(predictions["predicted"], ["crack", "scour", "none", "", "crack"]);
+    assert!(predictions.numbers("probability_crack")[0] > 0.8);
+}
+
+#[test]
+fn results_do_not_depend_on_the_threads_or_the_device() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", planted(90, 12).replace("crack", "none"));
+    let files = |options: &str| {
+        sandbox.run(&format!("select t.csv {QUICK} --folds 3 {options} -o out --overwrite"), 0);
+        ["curves.parquet", "importance.parquet", "model", "report.html"]
+            .map(|name| fs::read(sandbox.path("out").join(name)).unwrap())
+    };
+    let expected = files("--threads 1");
+    assert!(files("--threads 5") == expected && files("--seed 1") != expected);
+    if crate::common::has_gpu() {
+        assert!(files("--device gpu") == expected);
+    }
+}
+
+#[test]
+fn the_chain_runs_from_recordings_to_predictions_and_refuses_other_settings() {
+    let sandbox = Sandbox::new();
+    sandbox.run("simulate -o archive --states healthy,softened --loss 0.3 --files 1 --sensors 2 --duration 20min", 0);
+    let extract =
+        |options: &str| sandbox.run(&format!("extract archive --label-from folder {options} -o f --overwrite"), 0);
+    extract("--window 30s --hop 10s --band 1:30");
+    let summary = sandbox.json("select f --model knn --method anova -o out", 0);
+    assert!(
+        summary["f1"].as_f64().unwrap() > 0.95 && summary["notes"][0].as_str().unwrap().contains("consecutive blocks"),
+        "{summary}"
+    );
+
+    for layout in ["", "--wide"] {
+        extract(&format!("--window 3000 --band 1:30 --features @out/features.txt {layout}"));
+        sandbox.run("predict out f -o p.parquet --overwrite", 0);
+        let predictions = sandbox.table("p.parquet");
+        assert!(
+            predictions["source"]
+                .iter()
+                .zip(&predictions["predicted"])
+                .filter(|(source, class)| source.starts_with(*class))
+                .count()
+                >= 78
+        );
+    }
+    extract("--window 60s --band 1:30");
+    sandbox.refuses("predict out f -o q.parquet", 1, "--window was 3000 samples and is now 6000");
+    extract("--window 30s --band 1:20");
+    sandbox.refuses("predict out f -o q.parquet", 1, "--band was 1:30 and is now 1:20");
+
+    sandbox.run("simulate -o archive/more --states healthy --files 1 --sensors 2 --rate 50", 0);
+    extract("--window 30s");
+    sandbox.refuses("classify f -o mixed", 1, "it mixes rates");
+}
+
+#[test]
+fn a_table_of_windows_reads_the_same_in_every_form() {
+    let sandbox = Sandbox::new();
+    sandbox.run("simulate -o archive --states healthy,softened --files 3 --sensors 2 --duration 1min", 0);
+    let predictions = |(name, options): (&str, &str)| {
+        sandbox.run(
+            &format!("extract archive --label-from folder --window 10s --features mel_cepstrum {options} -o {name}"),
+            0,
+        );
+        assert_eq!(
+            sandbox.json(&format!("classify {name} --model knn -o out --overwrite"), 0)["columns"]
+                .as_array()
+                .unwrap()
+                .len(),
+            24
+        );
+        sandbox.table("out/predictions.parquet")
+    };
+    let [first, rest @ ..] =
+        [("f.parquet", ""), ("f.csv", ""), ("folder", ""), ("wide.csv", "--wide")].map(predictions);
+    assert!(rest.iter().all(|other| *other == first));
+    let mut per_fold = BTreeMap::new();
+    first["fold"].iter().for_each(|fold| *per_fold.entry(fold).or_insert(0) += 1);
+    assert_eq!(Vec::from_iter(per_fold.into_values()), [12; 3]);
+}
+
+#[test]
+fn awkward_tables_give_a_result_or_a_message() {
+    let sandbox = Sandbox::new();
+    let table = planted(30, 3);
+    sandbox.write("t.csv", format!("{table},1,2,3\nrare,1,2,3\nsmall,9,9,\nsmall,9,9,inf\n"));
+    let notes = sandbox.json(&format!("classify t.csv --label LABEL {QUICK} -o out"), 0)["notes"].to_string();
+    assert!(notes.contains("no label: 1 row") && notes.contains("each of the 5 folds: rare, small"), "{notes}");
+    sandbox.run(&format!("select t.csv {QUICK} --protocol paper -o chosen"), 0);
+    sandbox.refuses("classify t.csv -o out", 1, "--overwrite");
+    sandbox.refuses("classify t.csv --label state -o a", 1, "no column `state`; it has label, x0");
+    sandbox.refuses("classify t.csv --label x0 -o a", 1, "too many for classes");
+    sandbox.refuses("classify t.csv --columns label -o a", 1, "holds no numbers");
+    sandbox.refuses("classify t.csv --param k=0 -o a", 2, "a number from 1 to 1000");
+    sandbox.refuses("classify t.csv --param neighbours=3 -o a", 2, "with a name of k, weights");
+    sandbox.refuses("predict t.csv t.csv -o p.csv", 1, "no model of spanwise");
+    sandbox.write("one.csv", table.replace("crack", "none").replace("scour", "none"));
+    sandbox.refuses("classify one.csv -o a", 1, "only one class");
+    sandbox.write("two.csv", "label,x\na,1\nb,2\n");
+    sandbox.refuses("classify two.csv -o a", 1, "too few rows");
+    assert!(!sandbox.path("a").exists());
+}
+
+#[test]
+fn a_saved_index_is_no_feature() {
+    let sandbox = Sandbox::new();
+    for header in [",label,x", "Unnamed: 0,label,x"] {
+        sandbox.write("t.csv", csv(header, 40, |row| format!("{},{},{}", row * 7, row / 20, row % 3)));
+        assert_eq!(
+            sandbox.json("classify t.csv --model bayes -o out --overwrite", 0)["columns"],
+            serde_json::json!(["x"])
+        );
+    }
+}

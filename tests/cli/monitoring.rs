@@ -1,0 +1,238 @@
+//! `complete`, `detect` and `regress`.
+
+use std::f64::consts::TAU;
+
+use crate::common::command::{Sandbox, csv, normals};
+
+const BASELINE: usize = 800;
+const DAMAGED: usize = 1000;
+
+fn date(day: usize) -> String {
+    (chrono::NaiveDate::from_ymd_opt(2020, 1, 1).unwrap() + chrono::Days::new(day as u64)).to_string()
+}
+
+/// Daily frequencies that follow the season. From row 1000, f2 is lower by less than the season moves it.
+fn frequencies(unit_of_f3: f64) -> String {
+    let mut noise = normals(4);
+    csv("time,temperature,f0,f1,f2,f3", 1200, |row| {
+        let warmth = 10.0 * (TAU * row as f64 / 365.0).sin() + noise();
+        let mut cell = |channel: usize| {
+            let damage = if channel == 2 && row >= DAMAGED { 0.05 } else { 0.0 };
+            let value = 2.0 + channel as f64 - 0.01 * warmth + 0.01 * noise() - damage
+                + f64::from((row + 9 * channel) % 97 == 0);
+            if (row + channel).is_multiple_of(11) || row == 900 {
+                String::new()
+            } else {
+                (value * if channel == 3 { unit_of_f3 } else { 1.0 }).to_string()
+            }
+        };
+        format!("{},{warmth},{}", date(row), [0, 1, 2, 3].map(&mut cell).join(","))
+    })
+}
+
+/// The optimum is that of the convex solver Clarabel.
+#[test]
+fn completion_reaches_the_optimum() {
+    let sandbox = Sandbox::new();
+    let value = |i: usize, j: usize| {
+        i as f64 * (j as f64).sin()
+            + 0.1 * ((i * j) as f64).cos()
+            + if (i + 3 * j).is_multiple_of(17) { 5.0 } else { 0.0 }
+    };
+    let cell = |i: usize, j: usize| if (2 * i + j).is_multiple_of(7) { String::new() } else { value(i, j).to_string() };
+    sandbox.write("t.csv", csv("c1,c2,c3,c4", 30, |row| [1, 2, 3, 4].map(|i| cell(i, row + 1)).join(",")));
+    let summary = sandbox.json("complete t.csv --no-centre -o out", 0);
+    assert!(
+        (summary["objective"].as_f64().unwrap() - 32.869_354).abs() < 1e-6 && summary["converged"] == true,
+        "{summary}"
+    );
+    let (low_rank, sparse) = (sandbox.table("out/low_rank.parquet"), sandbox.table("out/sparse.parquet"));
+    for (i, j) in (1..=4).flat_map(|i| (1..=30).map(move |j| (i, j))) {
+        let [low, odd] = [&low_rank, &sparse].map(|table| table.numbers(&format!("c{i}"))[j - 1]);
+        assert!(if cell(i, j).is_empty() {
+            low.is_finite() && odd == 0.0
+        } else {
+            (low + odd - value(i, j)).abs() < 1e-12
+        });
+    }
+}
+
+/// Twenty columns take the general products, and a huge offset that is not centred takes the SVD.
+#[test]
+fn a_low_rank_table_is_recovered_from_gaps_and_outliers() {
+    let sandbox = Sandbox::new();
+    let truth =
+        |row: usize, column: usize, offset: f64| offset + (row as f64 / 9.0).sin() * (1.0 + column as f64 / 20.0);
+    for (offset, options) in [(5.0, ""), (1e7, "--no-centre")] {
+        let cell = |row: usize, column: usize| match (row * 7 + column * 3) % 41 {
+            0 => String::new(),
+            turn => (truth(row, column, offset) + if turn == 20 { 30.0 } else { 0.0 }).to_string(),
+        };
+        let line = |cell: &dyn Fn(usize) -> String| (0..20).map(cell).collect::<Vec<_>>().join(",");
+        sandbox
+            .write("t.csv", csv(&line(&|column| format!("c{column}")), 400, |row| line(&|column| cell(row, column))));
+        sandbox.run(&format!("complete t.csv --lambda 0.06 {options} -o out --overwrite"), 0);
+        let found = sandbox.table("out/low_rank.parquet");
+        for column in 0..20 {
+            let errors = found
+                .numbers(&format!("c{column}"))
+                .into_iter()
+                .enumerate()
+                .map(|(row, value)| (value - truth(row, column, offset)).abs());
+            assert!(errors.fold(0.0, f64::max) < 1e-3, "{offset} in c{column}");
+        }
+    }
+}
+
+#[test]
+fn damage_under_the_season_raises_one_alarm_that_names_its_channel_in_any_unit() {
+    let sandbox = Sandbox::new();
+    for (method, unit) in [("conditional", 1.0), ("conditional", 1e6), ("nlrmc", 1.0), ("nlrmc", 1e3)] {
+        sandbox.write("t.csv", frequencies(unit));
+        let summary = sandbox.json(
+            &format!(
+                "detect t.csv --baseline {} --method {method} --weather temperature -o out --overwrite",
+                date(BASELINE - 1)
+            ),
+            0,
+        );
+        let alarm = summary["alarms"].as_array().unwrap().last().unwrap();
+        assert!(
+            (1000..1015).contains(&alarm["start_row"].as_u64().unwrap())
+                && alarm["ongoing"] == true
+                && alarm["channels"][0] == "f2",
+            "{summary}"
+        );
+        assert!(summary["alarm_rows"].as_u64().unwrap() <= 202 && summary["monitored_rows"] == 400, "{summary}");
+        assert_eq!(summary["notes"].to_string().contains("f3 by 1e-3"), unit == 1e3);
+    }
+}
+
+#[test]
+fn rows_in_pieces_or_out_of_order_score_as_one_run() {
+    let (sandbox, text) = (Sandbox::new(), frequencies(1.0));
+    let lines: Vec<_> = text.lines().collect();
+    let write = |rows: &mut dyn Iterator<Item = usize>| {
+        sandbox.write(
+            "t.csv",
+            lines[..1].iter().copied().chain(rows.map(|row| lines[row + 1])).collect::<Vec<_>>().join("\n"),
+        )
+    };
+    for method in ["conditional", "nlrmc --window 500", "pca", "mahalanobis"] {
+        let fit =
+            format!("detect t.csv --baseline {BASELINE} --weather temperature --method {method} -o out --overwrite");
+        write(&mut (0..1200).rev());
+        let whole =
+            (sandbox.json(&format!("{fit} --threads 1"), 0), sandbox.table("out/novelty.parquet").without(&["row"]));
+        write(&mut (0..BASELINE));
+        assert_eq!(sandbox.json(&fit, 0)["monitored_rows"], 0);
+        let (mut joined, mut last) = (crate::common::command::Table::default(), serde_json::Value::Null);
+        // The third piece repeats what came before.
+        for mut rows in [BASELINE..801, 801..1050, 0..1100, 1100..1200] {
+            write(&mut rows);
+            last = sandbox.json("detect t.csv --from out/model -o out --overwrite", 0);
+            sandbox
+                .table("out/novelty.parquet")
+                .without(&["row"])
+                .0
+                .into_iter()
+                .for_each(|(name, cells)| joined.0.entry(name).or_default().extend(cells));
+        }
+        assert_eq!(joined, whole.1, "{method}");
+        let latest = |summary: &serde_json::Value| {
+            summary["alarms"]
+                .as_array()
+                .unwrap()
+                .last()
+                .map(|alarm| ["start", "rows", "channels"].map(|key| alarm[key].clone()))
+        };
+        assert_eq!(latest(&last), latest(&whole.0));
+    }
+}
+
+#[test]
+fn awkward_baselines_give_a_result_or_a_message() {
+    let (sandbox, mut noise) = (Sandbox::new(), normals(5));
+    sandbox.write(
+        "t.csv",
+        csv("time,a,b,flat,empty,air", 200, |row| format!("{},{},{},1,,{row}", date(row - row % 2), noise(), noise())),
+    );
+    let summary = sandbox.json("detect t.csv --baseline 100 --weather air -o out", 0);
+    for note in [
+        "constant, or mostly so, in the baseline: flat",
+        "shorter than a year",
+        "repeat the time of another: 100",
+        "air from 0 to 99.0) in 100",
+    ] {
+        assert!(summary["notes"].to_string().contains(note), "{summary}");
+    }
+    assert_eq!((&summary["columns"], &summary["alarm_rows"]), (&serde_json::json!(["a", "b"]), &0.into()));
+    sandbox.refuses("detect t.csv --baseline 8 -o a", 1, "the baseline has 8 rows");
+    sandbox.refuses("detect t.csv --baseline 900 -o a", 1, "only 200 rows");
+    sandbox.refuses("detect t.csv --baseline 2019-01-01 -o a", 1, "is later than 2019-01-01");
+    sandbox.refuses("detect t.csv --baseline 100 --columns flat -o a", 1, "no column is left");
+    sandbox.refuses("detect t.csv -o a", 2, "either --baseline or --from");
+    sandbox.refuses("detect t.csv --baseline 100 --beta 0.1 -o a", 2, "need --method");
+    sandbox.refuses("predict out t.csv -o p.csv", 1, "`detect --from` applies");
+}
+
+/// The damage is a quarter of what the seasons do.
+#[test]
+fn a_crack_is_found_in_the_features_of_simulated_recordings() {
+    let sandbox = Sandbox::new();
+    sandbox.run("simulate -o archive --states healthy,midspan_crack --loss 0.02 --files 1000 --interval 13h --duration 2min --sensors 2 --seed 77", 0);
+    sandbox.run("extract archive --window all -o f.parquet", 0);
+    sandbox.run("detect f.parquet --baseline 700 -o out", 0);
+    let alarms = &sandbox.table("out/novelty.parquet")["alarm"];
+    let raised = |rows: &[String]| rows.iter().filter(|alarm| *alarm == "true").count();
+    assert!(
+        raised(&alarms[..300]) <= 3 && raised(&alarms[300..]) >= 950,
+        "{} and {}",
+        raised(&alarms[..300]),
+        raised(&alarms[300..])
+    );
+}
+
+/// The response follows the level at once and the air with a delay, and is measured weekly. In the last year it drifts.
+#[test]
+fn a_regression_follows_a_delayed_response_and_warns_of_a_drift() {
+    let (sandbox, mut noise) = (Sandbox::new(), normals(6));
+    let air: Vec<_> = (0..3650).map(|day| 8.0 * (TAU * day as f64 / 365.0).sin() + 3.0 * noise()).collect();
+    let text = csv("Date,level,air,idle,shift", 3650, |day| {
+        let (level, warmth) = (
+            if day == 3000 { 150.0 } else { 100.0 + 10.0 * (day as f64 / 37.0).sin() },
+            air[day.saturating_sub(29)..=day].iter().sum::<f64>() / 30.0,
+        );
+        let shift = 0.02 * (level - 90.0).powi(2) - 0.3 * warmth + 0.1 * noise() + if day > 3285 { 3.0 } else { 0.0 };
+        format!(
+            "{},{level},{},{},{}",
+            date(day),
+            air[day],
+            noise(),
+            if day % 7 == 0 { shift.to_string() } else { String::new() }
+        )
+    });
+    sandbox.write("t.csv", &text);
+    let summary = sandbox.json("regress t.csv --target shift --inputs level,air,idle --train-until 2026 -o out", 0);
+    let influence = |input: &str| summary["influence"][input].as_f64().unwrap();
+    assert!(influence("level") > 0.6 && influence("air") > 0.15 && influence("idle") < 0.01, "{summary}");
+    let table = sandbox.table("out/predictions.parquet");
+    let count =
+        |column: &str, rows: std::ops::Range<usize>| table[column][rows].iter().filter(|cell| *cell == "true").count();
+    assert_eq!(
+        (count("training", 0..3650), count("warning", 3286..3650), count("outside_training_range", 3000..3001)),
+        (2557, 52, 1)
+    );
+    assert!(count("warning", 2557..3286) <= 10);
+
+    let lines: Vec<_> = text.lines().collect();
+    sandbox.write("new.csv", [&lines[..1], &lines[3641..]].concat().join("\n"));
+    sandbox.run("predict out/model new.csv -o p.parquet", 0);
+    assert_eq!(sandbox.table("p.parquet")["predicted"], table["predicted"][3640..]);
+    sandbox.refuses("regress t.csv --target shift --inputs level,shift -o a", 1, "has another role");
+    sandbox.refuses(
+        "regress t.csv --target shift --inputs level --train-until 2020-02-01 -o a",
+        1,
+        "has 5 values in the training period",
+    );
+}

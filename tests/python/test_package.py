@@ -1,0 +1,156 @@
+"""The installed package, as a notebook uses it."""
+
+import doctest
+import multiprocessing
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline
+
+import spanwise
+
+SAMPLES = np.random.default_rng(0).standard_normal((5000, 3)).round(3)
+OPTIONS = {"rate": 100, "window": 1000, "hop": "5s"}
+COMMAND = Path(sys.executable).with_name("spanwise")
+
+
+def test_the_docstring_is_true():
+    assert doctest.testmod(spanwise) == (0, 3)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        np.array,
+        np.asfortranarray,
+        lambda rows: np.ascontiguousarray(rows.T),
+        lambda rows: np.repeat(rows, 2, axis=0)[::2],
+        lambda rows: rows.astype(">f8"),
+        lambda rows: rows.tolist(),
+        pd.DataFrame,
+        lambda rows: pd.DataFrame(rows, np.arange(5000) * 3),
+        lambda rows: pl.DataFrame(rows, schema=["0", "1", "2"]),
+        lambda rows: pa.concat_tables(pa.table(list(part.T), names=["0", "1", "2"]) for part in np.split(rows, 4)),
+    ],
+)
+def test_every_form_of_data_gives_the_commands_table(form, tmp_path):
+    np.save(tmp_path / "a.npy", SAMPLES)
+    flags = [f"--{name}={value}" for name, value in OPTIONS.items()]
+    subprocess.run([COMMAND, "extract", "a.npy", *flags, "-o", "a.parquet"], cwd=tmp_path, check=True)
+    expected = pq.read_table(tmp_path / "a.parquet")
+    assert spanwise.extract(tmp_path / "a.npy", **OPTIONS).equals(expected, check_metadata=False)
+    table = spanwise.extract(form(SAMPLES), **OPTIONS)
+    assert table.drop_columns("source") == expected.drop_columns("source")
+    assert table.schema.metadata[b"spanwise"] == expected.schema.metadata[b"spanwise"]
+
+
+def test_times_gaps_and_integers_are_understood():
+    times = pd.date_range("2024-03-01 01:00", periods=5000, freq="10ms", tz="Europe/Paris")
+    series = pd.Series(np.arange(5000, dtype=np.int16), times, name="deck").drop(times[1500:2000])
+    table = spanwise.extract(series, window=pd.Timedelta("10s"), features=["min"]).to_pandas()
+    assert (list(table["min"]), table.rate[0], table.channel[0]) == ([0, 2000, 3000, 4000], 100, "deck")
+    assert table.start_time[1] == pd.Timestamp("2024-03-01 00:00:20")
+    masked = spanwise.extract(np.ma.masked_equal(np.arange(20), 3), rate=1, window=10, features="max")
+    assert masked["max"].to_pylist() == [None, 19]
+
+
+def test_a_long_recording_is_cut_as_a_short_one_and_not_copied():
+    rows = np.tile(SAMPLES.astype(np.float32), (1000, 1))
+    for data in (rows, np.asfortranarray(rows)):
+        tracemalloc.start()
+        before, table = pa.default_memory_pool().total_bytes_allocated(), spanwise.extract(data, rate=1, window=5000, features="max")
+        allocated = tracemalloc.get_traced_memory()[1] + pa.default_memory_pool().total_bytes_allocated() - before
+        tracemalloc.stop()
+        assert table["max"].to_pylist() == rows[:5000].max(axis=0).tolist() * 1000 and allocated < 1e6
+
+
+def test_errors_are_ordinary_exceptions(tmp_path):
+    for call, kind, message in [
+        (lambda: spanwise.extract(SAMPLES), ValueError, "give `rate`"),
+        (lambda: spanwise.extract(SAMPLES, rate=100), ValueError, "no window fits"),
+        (lambda: spanwise.extract(SAMPLES, rate=1, features="kurtosys"), ValueError, "did you mean"),
+        (lambda: spanwise.extract(np.zeros(0), rate=1, window=500), ValueError, "no rows"),
+        (lambda: spanwise.extract(SAMPLES * 1j, rate=1), TypeError, "real numbers"),
+        (lambda: spanwise.extract(tmp_path / "absent.csv"), FileNotFoundError, "absent.csv"),
+        (lambda: spanwise.classify(SAMPLES, models="tree"), ValueError, "expected one of `knn`"),
+        (lambda: spanwise.complete(SAMPLES, colums="0"), TypeError, "no option colums"),
+        (lambda: [spanwise.complete(SAMPLES, output=tmp_path) for _ in range(2)], FileExistsError, "`overwrite`"),
+    ]:
+        with pytest.raises(kind, match=message):
+            call()
+
+
+def test_a_bad_file_is_a_warning(tmp_path):
+    np.save(tmp_path / "good.npy", SAMPLES)
+    (tmp_path / "bad.npy").write_text("not an array")
+    with pytest.warns(UserWarning, match="skipped .*bad.npy"):
+        assert set(spanwise.extract(tmp_path, **OPTIONS)["source"].to_pylist()) == {"good.npy"}
+
+
+@pytest.mark.parametrize(
+    "hours_of_work",
+    [
+        lambda: spanwise.extract(np.resize(SAMPLES, 20_000_001), rate=100, window=30_000, hop=1, features="median", device="cpu"),
+        lambda: spanwise.FeatureExtractor(100, features="median", device="cpu").transform(np.broadcast_to(np.resize(SAMPLES, 10**6), (10**6, 10**6))),
+        lambda: spanwise.classify(np.c_[np.resize(SAMPLES, (90_000, 49)), np.arange(90_000) % 7], "49", models="bagging", params={"trees": 20_000}),
+    ],
+)
+def test_ctrl_c_stops_the_work(hours_of_work):
+    # The timer is a Python thread, so it can fire only if the GIL is released.
+    threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        hours_of_work()
+    assert spanwise.extract(SAMPLES, **OPTIONS).num_rows == 27
+
+
+def rows_of_features(_):
+    return spanwise.extract(SAMPLES, **OPTIONS).num_rows
+
+
+def test_threads_and_forked_processes_can_call_it():
+    assert rows_of_features(0) == 27
+    with ThreadPoolExecutor(4) as threads:
+        assert set(threads.map(rows_of_features, range(16))) == {27}
+    with multiprocessing.get_context("fork").Pool(2) as processes:
+        assert processes.map_async(rows_of_features, range(2)).get(60) == [27, 27]
+
+
+def test_the_transformer_works_in_a_grid_search():
+    labels = np.arange(40) % 2
+    windows = np.sin(np.outer(1 + 0.2 * labels, np.arange(500))) + np.resize(SAMPLES, (40, 500))
+    steps = [("features", spanwise.FeatureExtractor(rate=100)), ("model", KNeighborsClassifier())]
+    grid = {"features__features": ["mean", ["band_peak_frequency"]]}
+    search = pickle.loads(pickle.dumps(GridSearchCV(Pipeline(steps), grid, n_jobs=2).fit(windows, labels)))
+    assert (search.best_score_, list(search.best_estimator_[0].get_feature_names_out())) == (1, ["band_peak_frequency"])
+    with pytest.raises(ValueError, match="in `fit` they had 500"):
+        search.predict(windows[:, :400])
+    frame = spanwise.FeatureExtractor(rate=100, set="tsfel").set_output(transform="pandas").fit_transform(windows)
+    expected = spanwise.extract(windows.ravel(), rate=100, window=500, set="tsfel").to_pandas().iloc[:, 9:]
+    pd.testing.assert_frame_equal(frame, expected)
+
+
+def test_models_pass_between_python_and_the_command(tmp_path):
+    table = pd.DataFrame(SAMPLES[:200]).add_prefix("x").assign(label=pd.Categorical(np.where(SAMPLES[:200, 0] > 0, "up", "down")))
+    result = spanwise.classify(table, models=["bayes"], output=tmp_path / "out")
+    table.to_parquet(tmp_path / "t.parquet")
+    subprocess.run([COMMAND, "predict", "out/model", "t.parquet", "-o", "p.parquet"], cwd=tmp_path, check=True)
+    for model in (result, pickle.loads(pickle.dumps(result.model)), tmp_path / "out"):
+        assert spanwise.predict(model, pl.from_pandas(table)) == pq.read_table(tmp_path / "p.parquet")
+    first = spanwise.detect(SAMPLES[:4000], 3000)
+    rest = spanwise.detect(SAMPLES[4000:], resume=first).novelty["indicator"]
+    assert rest.to_pylist() == spanwise.detect(SAMPLES, 3000).novelty["indicator"][1000:].to_pylist()
