@@ -85,15 +85,26 @@ def kernels(table: Table, long: bool) -> None:
     import sklearnex.svm
 
     ours, runs, size = table.ours(), 1 if long else 3, ", long" if long else ""
-    forest, near = {"n_estimators": 150, "max_depth": 12}, {"n_neighbors": 10, "weights": "distance", "algorithm": "brute"}
+    forest, near = (
+        {"n_estimators": 150, "max_depth": 12},
+        {"n_neighbors": 10, "weights": "distance", "algorithm": "brute"},
+    )
     fits = {"forest fit": sklearnex.ensemble.RandomForestClassifier(**forest)}
     if not long:
         fits["bagging fit"] = sklearnex.ensemble.RandomForestClassifier(300, max_depth=8, max_features=None)
         fits["svm fit"] = sklearnex.svm.SVC(C=100, gamma=0.1)
     for kernel, model in fits.items():
         show(kernel + size, ours[kernel], "intelex", best_of(runs, partial(model.fit, *table.train)))
-    show("knn" + size, ours["knn"], "intelex", table.fit_and_predict(sklearnex.neighbors.KNeighborsClassifier(**near), runs))
-    tried = {"knn trials": neighbors.KNeighborsClassifier(**near), "forest trials": ensemble.RandomForestClassifier(**forest)}
+    show(
+        "knn" + size,
+        ours["knn"],
+        "intelex",
+        table.fit_and_predict(sklearnex.neighbors.KNeighborsClassifier(**near), runs),
+    )
+    tried = {
+        "knn trials": neighbors.KNeighborsClassifier(**near),
+        "forest trials": ensemble.RandomForestClassifier(**forest),
+    }
     for kernel, model in tried.items() if not long else ():
         trials = partial(permutation_importance, model.fit(*table.train), *table.test, n_repeats=10)
         show(kernel, ours[kernel], "scikit-learn", best_of(1, trials))

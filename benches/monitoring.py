@@ -41,7 +41,9 @@ def saved(folder: Path, rows: Floats) -> Path:
 def modes(rows: int, columns: int) -> Floats:
     """Channels that follow one season, with noise, outliers and gaps."""
     random = np.random.default_rng(0)
-    values = np.outer(np.sin(np.arange(rows) / 500), random.uniform(1, 2, columns)) + random.standard_normal((rows, columns))
+    values = np.outer(np.sin(np.arange(rows) / 500), random.uniform(1, 2, columns)) + random.standard_normal(
+        (rows, columns)
+    )
     values += 10 * (random.random(values.shape) < 0.015)
     return np.where(random.random(values.shape) < random.uniform(0, 0.3, columns), np.nan, values)
 
@@ -86,7 +88,10 @@ def nlrmc(folder: Path) -> None:
         saved(folder, values[:window])
         alone = best_of(2, command)
         saved(folder, values)
-        ours, theirs = best_of(2, command) - alone, best_of(1, partial(NumpyWindow(values[:window]).follow, values[window:]))
+        ours, theirs = (
+            best_of(2, command) - alone,
+            best_of(1, partial(NumpyWindow(values[:window]).follow, values[window:])),
+        )
         show(f"NLRMC window, {columns} by {window:,}", ours / rows, "NumPy", theirs / rows)
 
 

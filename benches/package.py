@@ -1,8 +1,8 @@
 """Times the Python package beside the Rust library and TSFEL, and two Dask workers beside one.
 
-    cargo build --release
-    pip install . -r benches/requirements.txt
-    python benches/package.py
+cargo build --release
+pip install . -r benches/requirements.txt
+python benches/package.py
 """
 
 import json
@@ -26,18 +26,29 @@ SAMPLES = 48_000_000
 def arrays() -> None:
     for window in (30_000, 1024):
         command = [str(SPANWISE), "bench", "--only", "features", "--device", "cpu", "--set", "shm", "--json"]
-        printed = subprocess.run([*command, f"--windows={window}", f"--samples={SAMPLES}"], check=True, capture_output=True)
+        printed = subprocess.run(
+            [*command, f"--windows={window}", f"--samples={SAMPLES}"], check=True, capture_output=True
+        )
         samples = signal(SAMPLES // window * window, 100)
         rust = len(samples) / json.loads(printed.stdout)["measurements"][0]["from_memory"]
         extract = partial(spanwise.extract, rate=100, window=window, device="cpu")
         show(f"`extract` at {window:,}", seconds(partial(extract, samples)), "Rust", rust)
         transform = spanwise.FeatureExtractor(100, device="cpu").transform
-        show(f"`FeatureExtractor` at {window:,}", seconds(partial(transform, samples.reshape(-1, window))), "Rust", rust)
+        show(
+            f"`FeatureExtractor` at {window:,}", seconds(partial(transform, samples.reshape(-1, window))), "Rust", rust
+        )
 
     one = signal(1024, 100)
-    peer = partial(tsfel.time_series_features_extractor, tsfel.get_features_by_domain(), one, fs=100, verbose=0, n_jobs=None)
+    peer = partial(
+        tsfel.time_series_features_extractor, tsfel.get_features_by_domain(), one, fs=100, verbose=0, n_jobs=None
+    )
     theirs = seconds(peer, 20)
-    show("`extract`, one window", seconds(partial(spanwise.extract, one, rate=100, window=1024, set="tsfel"), 500), "TSFEL", theirs)
+    show(
+        "`extract`, one window",
+        seconds(partial(spanwise.extract, one, rate=100, window=1024, set="tsfel"), 500),
+        "TSFEL",
+        theirs,
+    )
     transform = spanwise.FeatureExtractor(100, set="tsfel").transform
     show("`FeatureExtractor`, one window", seconds(partial(transform, one[None]), 500), "TSFEL", theirs)
 
@@ -49,9 +60,11 @@ def cluster(folder: Path) -> None:
         np.save(folder / "archive" / f"{index}.npy", samples)
 
     def sweep(workers: int) -> float:
-        with Client(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:  # type: ignore[no-untyped-call]
+        with Client(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
             client.run(lambda: spanwise.dask.__name__)
-            return best_of(1, partial(spanwise.dask.extract, folder / "archive", folder / str(workers), rate=100, device="cpu"))
+            return best_of(
+                1, partial(spanwise.dask.extract, folder / "archive", folder / str(workers), rate=100, device="cpu")
+            )
 
     show("Two Dask workers, 2.4 GB", sweep(2), "one", sweep(1))
 

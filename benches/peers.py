@@ -101,7 +101,17 @@ def on_one_core(folder: Path, samples: int) -> None:
 def on_the_gpu(script: str) -> None:
     printed = subprocess.run([sys.executable, script], check=True, capture_output=True, text=True).stdout
     theirs = {int(n): float(rate) * 1e6 for n, rate in re.findall(r"n=(\d+): (\d+) M samples/s from the host", printed)}
-    command = [str(SPANWISE), "bench", "--only", "features", "--device", "gpu", "--json", "--windows", ",".join(map(str, theirs))]
+    command = [
+        str(SPANWISE),
+        "bench",
+        "--only",
+        "features",
+        "--device",
+        "gpu",
+        "--json",
+        "--windows",
+        ",".join(map(str, theirs)),
+    ]
     for run in json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["measurements"]:
         if run["device"] != "cpu":
             show(

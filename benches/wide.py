@@ -11,7 +11,6 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -27,17 +26,37 @@ import spanwise
 SAMPLES = 24_000_000
 WINDOWS = (30_000, 100, 500, 503, 1021, 4097, 10_007, 30_011, 65_537, 360_000, 1_000_003, 4_194_301)
 # Rows, columns and classes.
-TABLES = ((200, 5, 2), (200, 2000, 2), (2000, 50, 50), (20_000, 50, 5), (200_000, 5, 2), (200_000, 5, 50), (2000, 2000, 5))
+TABLES = (
+    (200, 5, 2),
+    (200, 2000, 2),
+    (2000, 50, 50),
+    (20_000, 50, 5),
+    (200_000, 5, 2),
+    (200_000, 5, 50),
+    (2000, 2000, 5),
+)
 # A child's peak memory includes that of the process that started it, so a small one does.
-MEASURE = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+MEASURE = """import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def command(*arguments: object) -> tuple[float, float]:
     """Its seconds and megabytes."""
-    words = [sys.executable, "-S", "-c", MEASURE, str(SPANWISE), *map(str, arguments), "--overwrite", "--quiet", "--device=cpu"]
-    start = time.perf_counter()
-    kilobytes = subprocess.run(words, check=True, stdout=subprocess.PIPE).stdout
-    return time.perf_counter() - start, int(kilobytes) / 1e3
+    words = [
+        sys.executable,
+        "-S",
+        "-c",
+        MEASURE,
+        str(SPANWISE),
+        *map(str, arguments),
+        "--overwrite",
+        "--quiet",
+        "--device=cpu",
+    ]
+    taken, kilobytes = subprocess.run(words, check=True, stdout=subprocess.PIPE).stdout.split()
+    return float(taken), int(kilobytes) / 1e3
 
 
 def extraction(folder: Path, name: str, samples: NDArray[Any], usual: dict[str, float], **options: Any) -> None:
@@ -46,7 +65,9 @@ def extraction(folder: Path, name: str, samples: NDArray[Any], usual: dict[str, 
     windows = (len(samples) - options["window"]) // options.get("hop", options["window"]) + 1
     work = windows * options["window"] * (samples.size // len(samples)) / 1e9
     flags = [f"--{flag}={value}" for flag, value in options.items()]
-    ours, megabytes = min(command("extract", folder / "signal.npy", "-o", folder / "out.parquet", *flags) for _ in range(2))
+    ours, megabytes = min(
+        command("extract", folder / "signal.npy", "-o", folder / "out.parquet", *flags) for _ in range(2)
+    )
     python = seconds(partial(spanwise.extract, samples, device="cpu", **options), runs=1)
     ratio = ours / work / usual.setdefault(options.get("set", "shm"), ours / work)
     print(f"| {name} | {ours / work:.1f} | {python / work:.1f} | {ratio:.2f}x | {megabytes:.0f} |", flush=True)
@@ -55,9 +76,11 @@ def extraction(folder: Path, name: str, samples: NDArray[Any], usual: dict[str, 
 def extractions(parts: list[str]) -> Iterator[tuple[str, NDArray[Any], dict[str, Any]]]:
     plain, random = signal(SAMPLES, 100), np.random.default_rng(0)
     for window in WINDOWS if "windows" in parts else WINDOWS[:1]:
+        # Long windows get enough of them to keep the threads busy.
+        samples = plain if window < 10**6 else np.tile(plain, 5)
         for name in ("shm", "tsfel"):
             few = {"features": "kurtosis,median,spectral_centroid,entropy"} if window < 256 else {}
-            yield f"`{name}` at {window:,}", plain, {"window": window, "set": name, **few}
+            yield f"`{name}` at {window:,}", samples, {"window": window, "set": name, **few}
     if "signals" in parts:
         signals = {
             "quantised": np.round(plain * 8),
@@ -68,7 +91,9 @@ def extractions(parts: list[str]) -> Iterator[tuple[str, NDArray[Any], dict[str,
             "a tenth as long": plain[: SAMPLES // 10],
             "ten times as long": np.tile(plain, 10),
         }
-        yield from ((f"`{own}`, {name}", samples, {"set": own}) for name, samples in signals.items() for own in ("shm", "tsfel"))
+        yield from (
+            (f"`{own}`, {name}", samples, {"set": own}) for name, samples in signals.items() for own in ("shm", "tsfel")
+        )
         yield "`shm`, 90% overlap", plain[: SAMPLES // 10], {"hop": 3000}
     for name in ("shm", "tsfel") if "stages" in parts else ():
         listed = subprocess.run([SPANWISE, "features", "--json", "--set", name], check=True, capture_output=True).stdout
@@ -82,7 +107,11 @@ def tables(folder: Path) -> None:
         labels = random.integers(classes, size=rows)
         values = random.standard_normal((classes, 4))[labels] + random.standard_normal((rows, 4))
         values = np.exp(0.3 * (values @ random.standard_normal((4, columns)) + random.standard_normal((rows, columns))))
-        table = pd.DataFrame(values).add_prefix("x").assign(label=labels, time=pd.date_range("2000", periods=rows, freq="h"))
+        table = (
+            pd.DataFrame(values)
+            .add_prefix("x")
+            .assign(label=labels, time=pd.date_range("2000", periods=rows, freq="h"))
+        )
         table.to_parquet(path := folder / "table.parquet")
         calls: dict[str, dict[str, Any]] = {
             "select": {},
@@ -95,10 +124,15 @@ def tables(folder: Path) -> None:
         for name, options in calls.items():
             flags = [f"--{flag}={value}" for flag, value in options.items()]
             inputs = [folder / "result", path] if name == "predict" else [path]
-            ours, megabytes = command(name, *inputs, *flags, "-o", folder / ("p.parquet" if name == "predict" else "result"))
+            ours, megabytes = command(
+                name, *inputs, *flags, "-o", folder / ("p.parquet" if name == "predict" else "result")
+            )
             call = partial(getattr(spanwise, name), *inputs[:-1], table, device="cpu", **options)
             python = f"{seconds(call, runs=1):.3g}" if ours < 3 else ""
-            print(f"| {rows:,} by {columns:,}, {classes} classes | `{name}` | {ours:.3g} | {python} | {megabytes:.0f} |", flush=True)
+            print(
+                f"| {rows:,} by {columns:,}, {classes} classes | `{name}` | {ours:.3g} | {python} | {megabytes:.0f} |",
+                flush=True,
+            )
 
 
 def main() -> None:

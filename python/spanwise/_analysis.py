@@ -3,7 +3,6 @@
 A table is a pandas, Polars or Arrow table, a NumPy array of (rows, columns), or the path of a file or folder.
 """
 
-import os
 from collections.abc import Mapping
 from datetime import date
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
@@ -50,7 +49,9 @@ def _analyse(name: str, table: Any, common: Common, own: Mapping[str, Any], resu
     output, overwrite = common.get("output"), common.get("overwrite", False)
     if output is not None:
         _native.check_output(output, overwrite)
-    result = Result(_native.analyse(name, _convert.table(table), _common(common, Common), _convert.as_json(own), resume))
+    result = Result(
+        _native.analyse(name, _convert.table(table), _common(common, Common), _convert.as_json(own), resume)
+    )
     if output is not None:
         result.save(output, overwrite=overwrite)
     return result
@@ -61,10 +62,11 @@ def _params(params: Mapping[str, Any] | None) -> list[str]:
 
 
 def _model(model: Model | Result | Path) -> Model:
-    found = model.model if isinstance(model, Result) else model
-    if found is None:
+    if not isinstance(model, Result):
+        return model if isinstance(model, Model) else Model.load(model)
+    if model.model is None:
         raise ValueError("this result has no model")
-    return Model.load(found) if isinstance(found, (str, os.PathLike)) else found
+    return model.model
 
 
 def _text(value: object) -> str | None:
@@ -112,8 +114,9 @@ def select(
     params: Mapping[str, Any] | None = None,
     **common: "Unpack[Common]",
 ) -> Result:
-    """Finds the smallest set of features that keeps the score. The result has `features`, `curves`, `importance` and `model`.
+    """Finds the smallest set of features that keeps the score.
 
+    The result has `features`, `curves`, `importance` and `model`.
     `methods` are of "anova", "rfe", "cluster", "permutation" and "pca"; by default all. The rest is as for `classify`.
     """
     study = _study(label, models, protocol, folds, groups, pca, params)
@@ -121,7 +124,13 @@ def select(
 
 
 def _study(
-    label: str, models: Names | None, protocol: str, folds: int | None, groups: str | None, pca: float | None, params: Mapping[str, Any] | None
+    label: str,
+    models: Names | None,
+    protocol: str,
+    folds: int | None,
+    groups: str | None,
+    pca: float | None,
+    params: Mapping[str, Any] | None,
 ) -> dict[str, Any]:
     names = {"label": str(label), "groups": _text(groups), "models": _convert.names(models)}
     return {**names, "protocol": protocol, "folds": folds, "pca": pca, "params": _params(params)}

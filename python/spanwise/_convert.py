@@ -49,7 +49,7 @@ def paths(data: Any) -> list[Path] | None:
 
 def numbers(data: Any) -> NDArray[Any]:
     """Real numbers in this machine's byte order, with NaN for what is masked."""
-    array = np.asarray(data.astype(float).filled(np.nan) if isinstance(data, np.ma.MaskedArray) else data)
+    array = np.asarray(np.where(data.mask, np.nan, data.data) if isinstance(data, np.ma.MaskedArray) else data)
     if array.dtype.kind not in "fiub":
         raise TypeError(f"the values must be real numbers, not {array.dtype}")
     if array.dtype.kind == "b" or array.dtype.itemsize > 8:

@@ -6,6 +6,7 @@ import threading
 import warnings
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
 import pyarrow as pa
@@ -46,37 +47,53 @@ class Options(TypedDict, total=False):
     decimal: str | None
 
 
-def extractor(options: Mapping[str, Any]) -> _native.Extractor:
-    """The one with these settings. Each thread keeps its latest few, with their devices and plans."""
+def _engine(options: Mapping[str, Any]) -> str:
     settings = {name: options.get(name) for name in _ENGINE}
     settings["features"] = _convert.names(settings["features"])
     if settings["features"] == []:
         raise ValueError("no features are named")
     if settings["band"] is not None and not isinstance(settings["band"], str):
         settings["band"] = ":".join(str(edge) for edge in settings["band"])
-    text = _convert.as_json(settings)
-    if any(name.startswith("@") for name in settings["features"] or ()):
-        return _native.Extractor(text)
+    return _convert.as_json(settings)
+
+
+def _kept(engine: str) -> _native.Extractor:
+    """Each thread keeps its latest few, with their devices and plans."""
+    # A list in a file may have changed.
+    if '"@' in engine:
+        return _native.Extractor(engine)
     # A forked process has none of its parent's threads.
     kept: dict[str, _native.Extractor] = _local.__dict__.setdefault(f"of {os.getpid()}", {})
-    kept[text] = kept.pop(text, None) or _native.Extractor(text)
+    kept[engine] = kept.pop(engine) if engine in kept else _native.Extractor(engine)
     if len(kept) > _KEPT_EXTRACTORS:
         del kept[next(iter(kept))]
-    return kept[text]
+    return kept[engine]
 
 
-def _length(length: Length | None) -> str | None:
+def extractor(options: Mapping[str, Any]) -> _native.Extractor:
+    return _kept(_engine(options))
+
+
+def _length(length: Length | float | None) -> str | None:
     if isinstance(length, timedelta):
         return f"{length.total_seconds()}s"
-    whole = isinstance(length, float) and length.is_integer()
-    return None if length is None else str(int(length) if whole else length)
+    if isinstance(length, float) and length.is_integer():
+        return str(int(length))
+    return None if length is None else str(length)
 
 
 def job(options: Mapping[str, Any], **more: Any) -> str:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"there is no option {', '.join(sorted(unknown))}")
-    lengths = {name: _length(options.get(name, "60s" if name == "window" else None)) for name in ("window", "hop", "fill_gaps")}
-    return _convert.as_json({**options, **lengths, **dict.fromkeys(_ENGINE), "channels": _convert.names(options.get("channels")), **more})
+    given = {"window": "60s", **options, **dict.fromkeys(_ENGINE), **more}
+    lengths = {name: _length(given.get(name)) for name in ("window", "hop", "fill_gaps")}
+    return _convert.as_json({**given, **lengths, "channels": _convert.names(given.get("channels"))})
+
+
+@lru_cache(maxsize=16)
+def _as_texts(options: tuple[tuple[str, Any], ...]) -> tuple[str, str]:
+    """For one short window, this would take as long as the features."""
+    return _engine(dict(options)), job(dict(options))
 
 
 def warn(report: Mapping[str, Any]) -> None:
@@ -134,8 +151,14 @@ def extract(
     """
     options = dict(locals())
     inputs = _convert.paths(options.pop("data"))
+    lists = {
+        name: tuple(_convert.names(options[name]) or ())
+        for name in ("features", "channels", "band")
+        if not isinstance(options[name], str | None)
+    }
+    engine, work = _as_texts(tuple({**options, **lists}.items()))
     signals = _convert.signals(data) if inputs is None else None
-    table, report = extractor(options).table(signals, inputs or [], job(options))
+    table, report = _kept(engine).table(signals, inputs or [], work)
     if report:
         warn(json.loads(report))
     return table
@@ -150,7 +173,9 @@ def run_sweep(inputs: list[Path], output: Path, options: Mapping[str, Any], **mo
     return report
 
 
-def sweep(inputs: Path | Iterable[Path], output: Path, *, overwrite: bool = False, **options: "Unpack[Options]") -> dict[str, Any]:
+def sweep(
+    inputs: Path | Iterable[Path], output: Path, *, overwrite: bool = False, **options: "Unpack[Options]"
+) -> dict[str, Any]:
     """Writes the features of files to `output`, as the command `spanwise extract` does, and returns its summary.
 
     `output` is one file if it ends in .parquet or .csv. Any other is a folder, which a later call extends.

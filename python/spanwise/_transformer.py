@@ -57,7 +57,9 @@ class FeatureExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """The features of each row."""
         windows = self._windows(X)
         if windows.shape[1] != getattr(self, "n_features_in_", windows.shape[1]):
-            raise ValueError(f"the windows have {windows.shape[1]} samples, and in `fit` they had {self.n_features_in_}")
+            raise ValueError(
+                f"the windows have {windows.shape[1]} samples, and in `fit` they had {self.n_features_in_}"
+            )
         return extractor(vars(self)).windows(windows, self.rate or 0.0)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:

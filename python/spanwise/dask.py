@@ -43,7 +43,7 @@ def _share_gpus(client: Client, workers: Iterable[str]) -> None:
     for address in sorted(workers):
         host = address.rpartition(":")[0]
         numbers[address], seen[host] = seen[host], seen[host] + 1
-    client.run(_take_gpu, numbers, on_error="ignore")  # type: ignore[arg-type]
+    client.run(_take_gpu, numbers, on_error="ignore")
 
 
 def extract(

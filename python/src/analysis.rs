@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use arrow_array::RecordBatch;
-use arrow_pyarrow::{PyArrowType, Table};
+use arrow_pyarrow::PyArrowType;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
@@ -83,8 +83,8 @@ impl Outcome {
         &self.0.summary
     }
 
-    fn tables(&self) -> PyResult<Vec<(&'static str, PyArrowType<Table>)>> {
-        self.0.tables.iter().map(|(name, batch)| Ok((*name, table(vec![batch.clone()])?))).collect()
+    fn tables(&self, py: Python) -> PyResult<Vec<(&'static str, Py<PyAny>)>> {
+        self.0.tables.iter().map(|(name, batch)| Ok((*name, table(py, vec![batch.clone()])?))).collect()
     }
 
     fn features(&self) -> Option<Vec<String>> {
@@ -149,7 +149,7 @@ pub fn check_output(folder: PathBuf, overwrite: bool) -> PyResult<()> {
 }
 
 #[pyfunction]
-pub fn predict(py: Python, model: &Model, source: Source, common: &str) -> PyResult<PyArrowType<Table>> {
+pub fn predict(py: Python, model: &Model, source: Source, common: &str) -> PyResult<Py<PyAny>> {
     let (data, run) = prepare(source, common)?;
-    table(vec![released(py, Some(run.watch.clone()), || spanwise::predict(&model.0, &data, &run))?])
+    table(py, vec![released(py, Some(run.watch.clone()), || spanwise::predict(&model.0, &data, &run))?])
 }

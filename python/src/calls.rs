@@ -2,13 +2,17 @@
 
 use std::str::FromStr;
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use arrow_array::RecordBatch;
-use arrow_pyarrow::{PyArrowType, Table};
+use arrow_array::ffi::FFI_ArrowArray;
+use arrow_array::{Array, RecordBatch, StructArray};
+use arrow_pyarrow::ToPyArrow;
+use arrow_schema::SchemaRef;
 use pyo3::exceptions::{
     PyFileExistsError, PyFileNotFoundError, PyKeyboardInterrupt, PyOSError, PyRuntimeError, PyValueError,
 };
+use pyo3::intern;
 use pyo3::prelude::*;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -78,10 +82,23 @@ impl ConventionOptions {
     }
 }
 
-/// There is at least one batch.
-pub fn table(batches: Vec<RecordBatch>) -> PyResult<PyArrowType<Table>> {
-    let schema = batches[0].schema();
-    Table::try_new(batches, schema).map(PyArrowType).map_err(|cause| PyRuntimeError::new_err(cause.to_string()))
+/// A `pyarrow.Table`. There is at least one batch.
+pub fn table(py: Python, batches: Vec<RecordBatch>) -> PyResult<Py<PyAny>> {
+    // With hundreds of columns, converting the schema is much of a small call's time.
+    static LATEST: Mutex<Option<(SchemaRef, Py<PyAny>)>> = Mutex::new(None);
+    let (own, latest) = (batches[0].schema(), || LATEST.lock().unwrap_or_else(PoisonError::into_inner));
+    let known = latest().as_ref().filter(|known| known.0 == own).map(|known| known.1.clone_ref(py));
+    let schema = known.map_or_else(|| own.to_pyarrow(py).map(Bound::unbind), Ok)?;
+    let _earlier = latest().replace((own, schema.clone_ref(py)));
+    let pyarrow = py.import(intern!(py, "pyarrow"))?;
+    let import = |batch: RecordBatch| {
+        let mut array = FFI_ArrowArray::new(&StructArray::from(batch).into_data());
+        pyarrow
+            .getattr(intern!(py, "RecordBatch"))?
+            .call_method1(intern!(py, "_import_from_c"), (&raw mut array as usize, &schema))
+    };
+    let batches = batches.into_iter().map(import).collect::<PyResult<Vec<_>>>()?;
+    Ok(pyarrow.getattr(intern!(py, "Table"))?.call_method1(intern!(py, "from_batches"), (batches,))?.unbind())
 }
 
 /// Runs `work` without the GIL. With a `watch`, it gets a thread of its own, since only this one can notice Ctrl-C.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use arrow_array::RecordBatch;
-use arrow_pyarrow::{PyArrowType, Table};
+use arrow_pyarrow::PyArrowType;
 use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2};
 use pyo3::prelude::*;
 use serde::Deserialize;
@@ -119,13 +119,13 @@ impl Extractor {
         signals: Option<PyArrowType<RecordBatch>>,
         inputs: Vec<PathBuf>,
         json: &str,
-    ) -> PyResult<(PyArrowType<Table>, Option<String>)> {
+    ) -> PyResult<(Py<PyAny>, Option<String>)> {
         let (extractor, job, signals) =
             (self.inner(), job(inputs, PathBuf::new(), json)?, signals.map(|signals| signals.0));
         let is_quick = signals.as_ref().is_some_and(|signals| signals.get_array_memory_size() <= 8 * QUICK_SAMPLES);
         let watch = Some(extractor.watch()).filter(|_| !is_quick);
         let (batches, report) = released(py, watch, || spanwise::sweep_to_memory(extractor, &job, signals))?;
-        Ok((table(batches)?, (!report.skipped.is_empty() || !report.notices.is_empty()).then(|| as_json(&report))))
+        Ok((table(py, batches)?, (!report.skipped.is_empty() || !report.notices.is_empty()).then(|| as_json(&report))))
     }
 
     fn sweep(&mut self, py: Python, inputs: Vec<PathBuf>, output: PathBuf, json: &str) -> PyResult<String> {

@@ -12,8 +12,13 @@ use fearless_simd_macros::simd;
 use super::room;
 use crate::simd::WIDEST;
 
+/// Beyond this many values, the table would not fit in the cache. They are sorted into buckets of about an eighth as many first.
+const MOST_AT_ONCE: usize = 1 << 17;
+const MOST_BUCKETS: usize = 256;
+
 #[derive(Default)]
 pub struct Tally {
+    bucketed: Vec<u32>,
     winners: Vec<u32>,
     copies: Vec<u32>,
     contenders: Vec<u32>,
@@ -23,11 +28,32 @@ pub struct Tally {
 impl Tally {
     /// Σ k log2 k over the distinct values, where k is how often each occurs.
     pub fn repeats<S: Simd>(&mut self, simd: S, values: &[f32]) -> f64 {
+        let keys: &[u32] = bytemuck::cast_slice(values);
+        if keys.len() <= MOST_AT_ONCE {
+            return self.repeats_among(simd, keys);
+        }
+        let shift = 32 - (8 * keys.len() / MOST_AT_ONCE).min(MOST_BUCKETS).ilog2();
+        let bucket = |key: u32| usize::from(((key ^ key >> 15).wrapping_mul(0x85EB_CA6B) >> shift) as u8);
+        let (mut bucketed, mut places, mut before) = (std::mem::take(&mut self.bucketed), [0; MOST_BUCKETS], 0);
+        keys.iter().for_each(|&key| places[bucket(key)] += 1);
+        places.iter_mut().for_each(|place| before += std::mem::replace(place, before));
+        let sorted = room(&mut bucketed, keys.len());
+        for &key in keys {
+            sorted[places[bucket(key)]] = key;
+            places[bucket(key)] += 1;
+        }
+        let ranges = std::iter::once(0).chain(places).zip(places).filter(|(start, end)| end > start);
+        let total = ranges.map(|(start, end)| self.repeats_among(simd, &sorted[start..end])).sum();
+        self.bucketed = bucketed;
+        total
+    }
+
+    fn repeats_among<S: Simd>(&mut self, simd: S, values: &[u32]) -> f64 {
         let mut multiplier = 0x9E37_79B1_u32;
         let mut total = 0.0;
         let mut left = values.len();
         for round in 0.. {
-            let keys = if round == 0 { bytemuck::cast_slice(values) } else { &self.contenders[..left] };
+            let keys = if round == 0 { values } else { &self.contenders[..left] };
             let (winners, copies) =
                 (room(&mut self.winners, (2 * left).next_power_of_two()), room(&mut self.copies, left));
             copies.fill(0);

@@ -9,7 +9,7 @@ use rustfft::num_complex::Complex32;
 use rustfft::{Fft, FftPlanner};
 
 use super::room;
-use crate::features::plan::{HEAD_SAMPLES, Head, Morlet, PRE_EMPHASIS};
+use crate::features::plan::{Chirp, HEAD_SAMPLES, Head, Morlet, PRE_EMPHASIS};
 use crate::features::{Plan, Stages};
 
 /// A plan's FFTs, shared by all threads. Real ones are made on first use.
@@ -35,12 +35,35 @@ impl Transforms {
 
 struct RealTransform {
     length: usize,
-    fft: OnceLock<Arc<dyn RealToComplex<f32>>>,
+    method: OnceLock<Method>,
+}
+
+enum Method {
+    Direct(Arc<dyn RealToComplex<f32>>),
+    /// For an odd length with a large prime factor. Only half the bins are needed, which makes it shorter than RustFFT's own.
+    Chirped(Chirp, Arc<dyn Fft<f32>>),
+}
+
+impl Method {
+    fn new(length: usize) -> Self {
+        const LARGE_PRIME: usize = 100;
+        let rest = (2..LARGE_PRIME).fold(length, |rest, factor| {
+            std::iter::successors(Some(rest), |rest| rest.is_multiple_of(factor).then(|| rest / factor))
+                .last()
+                .unwrap_or(rest)
+        });
+        if length.is_multiple_of(2) || rest == 1 {
+            return Self::Direct(RealFftPlanner::new().plan_fft_forward(length));
+        }
+        let chirp = Chirp::new(length, length / 2 + 1);
+        let fft = FftPlanner::new().plan_fft_forward(chirp.factors.len());
+        Self::Chirped(chirp, fft)
+    }
 }
 
 impl RealTransform {
     fn new(length: usize) -> Self {
-        Self { length, fft: OnceLock::new() }
+        Self { length, method: OnceLock::new() }
     }
 }
 
@@ -55,14 +78,34 @@ pub struct Spectrum {
 }
 
 impl Spectrum {
-    /// Transforms what `write` puts in the input, times nothing, and returns the bins.
-    fn transform(&mut self, transform: &RealTransform, write: impl FnOnce(&mut [f32])) -> &mut [Complex32] {
-        let fft = transform.fft.get_or_init(|| RealFftPlanner::new().plan_fft_forward(transform.length));
-        let input = &mut room(&mut self.input, fft.len())[..fft.len()];
-        let bins = &mut room(&mut self.bins, fft.complex_len())[..fft.complex_len()];
+    /// Transforms what `write` puts in the input, and returns the bins.
+    fn transform<S: Simd>(
+        &mut self,
+        simd: S,
+        transform: &RealTransform,
+        write: impl FnOnce(&mut [f32]),
+    ) -> &mut [Complex32] {
+        let (length, count) = (transform.length, transform.length / 2 + 1);
+        let (input, bins) = (&mut room(&mut self.input, length)[..length], &mut room(&mut self.bins, count)[..count]);
         write(input);
-        let scratch = room(&mut self.scratch, fft.get_scratch_len());
-        fft.process_with_scratch(input, bins, scratch).expect("the buffers have the transform's sizes");
+        match transform.method.get_or_init(|| Method::new(length)) {
+            Method::Direct(fft) => {
+                let scratch = room(&mut self.scratch, fft.get_scratch_len());
+                fft.process_with_scratch(input, bins, scratch).expect("the buffers have the transform's sizes");
+            }
+            Method::Chirped(Chirp { chirp, factors }, fft) => {
+                let (points, scratch) = (
+                    &mut room(&mut self.analytic, fft.len())[..fft.len()],
+                    room(&mut self.scratch, fft.get_inplace_scratch_len()),
+                );
+                weighted(simd, chirp, input, points);
+                for factors in [&factors[..], &chirp[..count]] {
+                    fft.process_with_scratch(points, scratch);
+                    conjugate_products(simd, points, factors);
+                }
+                bins.copy_from_slice(&points[..count]);
+            }
+        }
         bins
     }
 
@@ -71,13 +114,13 @@ impl Spectrum {
     }
 
     pub fn of_window<S: Simd>(&mut self, simd: S, transforms: &Transforms, y: &[f32]) {
-        let bins = self.transform(&transforms.window, |input| scaled(simd, y, 1.0 / y.len() as f32, input));
+        let bins = self.transform(simd, &transforms.window, |input| scaled(simd, y, 1.0 / y.len() as f32, input));
         bins[0] = Complex32::ZERO;
         self.square(simd, y.len() / 2 + 1);
     }
 
     pub fn of_head<S: Simd>(&mut self, simd: S, transforms: &Transforms, head: &Head, y: &[f32], mean: f32) {
-        let bins = self.transform(&transforms.head, |input| {
+        let bins = self.transform(simd, &transforms.head, |input| {
             input[0] = y[0];
             for ((slot, here), before) in input[1..head.samples].iter_mut().zip(&y[1..]).zip(y) {
                 *slot = (here - before) + (1.0 - PRE_EMPHASIS) as f32 * before;
@@ -117,13 +160,13 @@ impl Spectrum {
     ) -> &'a [f32] {
         let length = transforms.correlation.length;
         let (half, out) = (length / 2, room(out, length / 2 + 1));
-        let bins = self.transform(&transforms.correlation, |input| {
+        let bins = self.transform(simd, &transforms.correlation, |input| {
             input[..y.len()].copy_from_slice(y);
             input[y.len()..].fill(0.0);
         });
         squared_magnitudes(simd, bins, out);
         // The power is real and even, so the forward transform is also the inverse.
-        let sums = self.transform(&transforms.correlation, |input| {
+        let sums = self.transform(simd, &transforms.correlation, |input| {
             input[..=half].copy_from_slice(&out[..=half]);
             input[half..].iter_mut().zip(out[..=half].iter().rev()).for_each(|(slot, power)| *slot = *power);
         });
@@ -161,6 +204,11 @@ fn magnitudes<S: Simd>(_: S, bins: &[Complex32], out: &mut [f32]) {
     for (out, bin) in out.iter_mut().zip(bins) {
         *out = bin.norm_sqr().sqrt();
     }
+}
+
+#[simd]
+fn conjugate_products<S: Simd>(_: S, points: &mut [Complex32], factors: &[Complex32]) {
+    points.iter_mut().zip(factors).for_each(|(point, factor)| *point = point.conj() * factor);
 }
 
 #[simd]

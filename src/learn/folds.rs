@@ -7,6 +7,18 @@ pub struct Fold {
     pub test: Vec<usize>,
 }
 
+/// Up to about `most` of the rows, evenly spread within each class. A class keeps at least one.
+pub fn thinned(rows: &[usize], labels: &[u32], most: usize) -> Vec<usize> {
+    let mut credits = BTreeMap::new();
+    let is_kept = |&row: &usize| {
+        let credit = credits.entry(labels[row]).or_insert(rows.len());
+        let kept = *credit >= rows.len();
+        *credit = *credit + most - if kept { rows.len() } else { 0 };
+        kept
+    };
+    rows.iter().copied().filter(is_kept).collect()
+}
+
 /// What ties rows to each other.
 #[derive(Clone, Copy)]
 pub struct Ties<'a> {

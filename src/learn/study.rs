@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::folds::{Fold, Ties, stratified};
+use super::folds::{Fold, Ties, stratified, thinned};
 use super::grid::Grid;
 use super::metrics::Tally;
 use super::model::{Setting, search};
@@ -20,7 +20,7 @@ use crate::{Error, Result};
 
 const USUAL_FOLDS: usize = 5;
 const INNER_FOLDS: usize = 3;
-/// Settings are told apart well enough by this many held-out rows.
+/// Settings are told apart well enough on this many training rows, and as many held-out ones.
 const TUNING_ROWS: usize = 4000;
 const MOST_CLASSES: usize = 500;
 /// An SVM's time grows with the square of the rows. Beyond this many it must be asked for.
@@ -264,7 +264,7 @@ impl<'a> Study<'a> {
         };
         let mut held_out = 0;
         folds.retain_mut(|fold| {
-            fold.test = fold.test.iter().copied().step_by(fold.test.len().div_ceil(TUNING_ROWS).max(1)).collect();
+            [fold.train, fold.test] = [&fold.train, &fold.test].map(|rows| thinned(rows, &self.labels, TUNING_ROWS));
             let needed = held_out < enough && !fold.train.is_empty();
             held_out += if needed { fold.test.len() } else { 0 };
             needed

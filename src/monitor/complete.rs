@@ -9,11 +9,11 @@ use crate::dataset::{Chronology, Data, Dataset, Numbers, listed, time_array};
 use crate::learn::prepare::singular_axes;
 use crate::outcome::{floats, table};
 use crate::report::{Axis, Chart, Page, count, percent, rounded};
-use crate::{Error, Outcome, Result, Run};
+use crate::{Error, Outcome, Result, Run, Watch};
 
 const EFFORT: Effort = Effort { tolerance: 1e-7, most_iterations: 20_000 };
-/// A step takes the cube of the columns.
-const MOST_COLUMNS: usize = 4096;
+/// A step takes the cube of this.
+const MOST_ON_THE_SHORTER_SIDE: usize = 4096;
 /// A correction counts as an outlier from this many robust standard deviations of its channel.
 const OUTLIER: f64 = 2.0;
 const SHOWN_CHANNELS: usize = 14;
@@ -76,58 +76,101 @@ pub fn complete(data: &Data, options: &CompleteOptions, run: &Run) -> Result<Out
         let mut input = Dataset::open(data, &[], &[])?;
         let mut numbers = input.take_chosen(&[])?;
         let empty = numbers.retain(|column| column.iter().any(|value| !value.is_nan()));
-        if !(2..=MOST_COLUMNS).contains(&numbers.names.len()) {
-            return Err(input.error(format!("completion needs from 2 to {MOST_COLUMNS} columns with values, and it has {}", numbers.names.len())));
+        let (rows, columns) = (input.rows, numbers.names.len());
+        if !(2..=MOST_ON_THE_SHORTER_SIDE).contains(&rows.min(columns)) {
+            let need = format!("the fewer of those must be from 2 to {MOST_ON_THE_SHORTER_SIDE}");
+            return Err(input.error(format!(
+                "it has {} and {} with values, and {need}",
+                count(rows, "row"),
+                count(columns, "column")
+            )));
         }
-        let (medians, spreads) = scales::robust(&numbers.columns);
-        let (units, unit_note) = scales::common_units(&spreads, &numbers.names);
-        let centres = if options.no_centre { vec![0.0; medians.len()] } else { medians.clone() };
-        let rows: Vec<_> = (0..input.rows).filter(|&row| numbers.columns.iter().any(|column| !column[row].is_nan())).collect();
-        let channels = || 0..numbers.columns.len();
-        let scaled = |channel: usize, value: f64| (value - centres[channel]) / units[channel];
-        let columns: Vec<Vec<_>> = channels().map(|channel| rows.iter().map(|&row| scaled(channel, numbers.columns[channel][row])).collect()).collect();
-        let (start, steps): (Vec<_>, Vec<_>) = channels().map(|channel| (scaled(channel, medians[channel]), spreads[channel] / units[channel])).unzip();
-        let mut window = Window::new(&columns, &start, &steps, options.lambda);
-        let convergence = window.solve(&mut window.workspace(), EFFORT, &compute.watch)?;
-
-        let mut low_rank: Vec<_> = medians.iter().map(|&median| vec![median; input.rows]).collect();
-        let (mut sparse, mut cost) = (vec![vec![0.0; input.rows]; medians.len()], 0.0);
-        for (channel, (at, &row)) in channels().flat_map(|channel| rows.iter().enumerate().map(move |row| (channel, row))) {
-            let (given, fitted) = (numbers.columns[channel][row], window.low_rank(at, channel));
-            let excess = Some(columns[channel][at] - fitted).filter(|excess| excess.abs() > 1e-12 * (fitted.abs() + steps[channel])).unwrap_or(0.0);
-            (sparse[channel][row], cost) = (excess * units[channel], cost + excess.abs());
-            low_rank[channel][row] = if excess == 0.0 && !given.is_nan() { given } else { fitted * units[channel] + centres[channel] };
-        }
-        let (values, _) = singular_axes(&window.low_rank_matrix())?;
-        let parts = Parts { numbers, low_rank, sparse, spreads };
-        let (filled, outliers) = parts.channels().map(|channel| parts.counts(channel)).fold((0, 0), |sums, own| (sums.0 + own.0, sums.1 + own.1));
-
-        let mut notes = Vec::from_iter(unit_note);
-        notes.extend((!empty.is_empty()).then(|| format!("Columns left out for having no values: {}.", listed(&empty))));
-        notes.extend((rows.len() < input.rows).then(|| format!("Filled with the medians for having no value at all: {}.", count(input.rows - rows.len(), "row"))));
-        notes.extend((!convergence.converged).then(|| "The solver stopped before it met its tolerance.".into()));
-        let (cells, steps) = (input.rows * parts.spreads.len(), count(convergence.iterations, "iteration"));
-        let summary = Completion {
-            finding: format!("Of {}, {} were missing and are filled, and {} were far from the pattern of the rest and are corrected ({steps}).", count(cells, "value"), HumanCount(filled as u64), HumanCount(outliers as u64)),
-            rows: input.rows,
-            columns: parts.numbers.names.clone(),
-            lambda: window.lambda,
-            iterations: convergence.iterations,
-            converged: convergence.converged,
-            objective: values.iter().sum::<f64>() + window.lambda * cost,
-            rank: values.iter().filter(|&&value| value > 1e-5 * values[0]).count(),
-            filled,
-            outliers,
-            notes,
-        };
+        let notes = Vec::from_iter(
+            (!empty.is_empty()).then(|| format!("Columns left out for having no values: {}.", listed(&empty))),
+        );
+        let (parts, summary) = separate(numbers, options, notes, &compute.watch)?;
         let mut page = Page::new("Gaps and outliers", &input.path, &summary.finding, &summary.notes);
         parts.report(&input.chronology()?, &mut page);
         let with_time = |columns: Vec<Vec<f64>>| {
-            let time = input.clock.iter().map(|clock| (&clock.name, time_array(clock.times.iter().copied(), clock.dated)));
+            let time =
+                input.clock.iter().map(|clock| (&clock.name, time_array(clock.times.iter().copied(), clock.dated)));
             table(time.chain(parts.numbers.names.iter().zip(columns.into_iter().map(floats))))
         };
-        Ok(Outcome::new(summary, vec![("low_rank", with_time(parts.low_rank)), ("sparse", with_time(parts.sparse))], None, page))
+        Ok(Outcome::new(
+            summary,
+            vec![("low_rank", with_time(parts.low_rank)), ("sparse", with_time(parts.sparse))],
+            None,
+            page,
+        ))
     })
+}
+
+fn separate(
+    numbers: Numbers,
+    options: &CompleteOptions,
+    mut notes: Vec<String>,
+    watch: &Watch,
+) -> Result<(Parts, Completion)> {
+    let (all_rows, channels, (medians, spreads)) =
+        (numbers.columns[0].len(), numbers.columns.len(), scales::robust(&numbers.columns));
+    let (units, unit_note) = scales::common_units(&spreads, &numbers.names);
+    let centres = if options.no_centre { vec![0.0; channels] } else { medians.clone() };
+    let rows: Vec<_> =
+        (0..all_rows).filter(|&row| numbers.columns.iter().any(|column| !column[row].is_nan())).collect();
+    let steps: Vec<_> = spreads.iter().zip(&units).map(|(spread, unit)| spread / unit).collect();
+    let cell = |at: usize, channel: usize| {
+        [numbers.columns[channel][rows[at]], medians[channel]].map(|value| (value - centres[channel]) / units[channel])
+    };
+    // The problem is the same turned over, and a step takes the cube of the second side.
+    let turned = |[a, b]: [usize; 2]| if channels > rows.len() { [b, a] } else { [a, b] };
+    let turned_cell = |a, b| cell(turned([a, b])[0], turned([a, b])[1]);
+    let mut window = Window::new(turned([rows.len(), channels]), turned_cell, &steps, options.lambda);
+    let convergence = window.solve(&mut window.workspace(), EFFORT, watch)?;
+
+    let mut low_rank: Vec<_> = medians.iter().map(|&median| vec![median; all_rows]).collect();
+    let (mut sparse, mut cost) = (vec![vec![0.0; all_rows]; channels], 0.0);
+    for (channel, (at, &row)) in
+        (0..channels).flat_map(|channel| rows.iter().enumerate().map(move |row| (channel, row)))
+    {
+        let (given, [a, b]) = (numbers.columns[channel][row], turned([at, channel]));
+        let fitted = window.low_rank(a, b);
+        let excess = Some(cell(at, channel)[0] - fitted)
+            .filter(|excess| excess.abs() > 1e-12 * (fitted.abs() + steps[channel]))
+            .unwrap_or(0.0);
+        (sparse[channel][row], cost) = (excess * units[channel], cost + excess.abs());
+        low_rank[channel][row] =
+            if excess == 0.0 && !given.is_nan() { given } else { fitted * units[channel] + centres[channel] };
+    }
+    let (values, _) = singular_axes(&window.low_rank_matrix())?;
+    let parts = Parts { numbers, low_rank, sparse, spreads };
+    let (filled, outliers) = parts
+        .channels()
+        .map(|channel| parts.counts(channel))
+        .fold((0, 0), |sums, own| (sums.0 + own.0, sums.1 + own.1));
+
+    notes.extend(unit_note);
+    notes.extend((rows.len() < all_rows).then(|| {
+        format!("Filled with the medians for having no value at all: {}.", count(all_rows - rows.len(), "row"))
+    }));
+    notes.extend((!convergence.converged).then(|| "The solver stopped before it met its tolerance.".into()));
+    let [cells, gaps, odd] = [all_rows * channels, filled, outliers].map(|number| HumanCount(number as u64));
+    let steps = count(convergence.iterations, "iteration");
+    let summary = Completion {
+        finding: format!(
+            "Of {cells} values, {gaps} were missing and are filled, and {odd} were far from the pattern of the rest and are corrected ({steps})."
+        ),
+        rows: all_rows,
+        columns: parts.numbers.names.clone(),
+        lambda: window.lambda,
+        iterations: convergence.iterations,
+        converged: convergence.converged,
+        objective: values.iter().sum::<f64>() + window.lambda * cost,
+        rank: values.iter().filter(|&&value| value > 1e-5 * values[0]).count(),
+        filled,
+        outliers,
+        notes,
+    };
+    Ok((parts, summary))
 }
 
 struct Parts {

@@ -44,7 +44,7 @@ pub struct Convergence {
 /// The problem and the solver's state. Its three matrices are by block, channel and row.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Window {
-    pub rows: usize,
+    rows: usize,
     channels: usize,
     pub lambda: f64,
     tau: f64,
@@ -78,9 +78,14 @@ struct Piece {
 }
 
 impl Window {
-    /// Starts from `start` in every row. `spreads` set the step size, which changes the speed and not the result.
-    pub fn new(columns: &[Vec<f64>], start: &[f64], spreads: &[f64], lambda: Option<f64>) -> Self {
-        let (rows, channels) = (columns[0].len(), columns.len());
+    /// `cell` gives the value of a row and channel, and what to start from there. `spreads` set the step size, which
+    /// changes the speed and not the result.
+    pub fn new(
+        [rows, channels]: [usize; 2],
+        cell: impl Fn(usize, usize) -> [f64; 2],
+        spreads: &[f64],
+        lambda: Option<f64>,
+    ) -> Self {
         let (longer, cells) = (rows.max(channels) as f64, rows.next_multiple_of(BLOCK) * channels);
         let spread = mean(spreads.iter().filter(|&&spread| spread > 0.0).map(|spread| spread.ln())).exp();
         let (lambda, tau) =
@@ -95,10 +100,10 @@ impl Window {
             lifted: Vec::new(),
             oldest: 0,
         };
-        for (channel, column) in columns.iter().enumerate() {
-            for (row, &value) in column.iter().enumerate() {
-                let cell = window.cell(row, channel);
-                (window.observed[cell], window.fitted[cell]) = (value, start[channel]);
+        for channel in 0..channels {
+            for row in 0..rows {
+                let at = window.cell(row, channel);
+                [window.observed[at], window.fitted[at]] = cell(row, channel);
             }
         }
         window.lifted = window.fitted.clone();

@@ -41,7 +41,9 @@ pub enum Item {
 
 pub struct Packer {
     planner: Planner,
-    most_samples: usize,
+    /// What the engine wants in a batch, and what memory allows.
+    samples: [usize; 2],
+    threads: usize,
     most_rows: usize,
     open: Option<Packed>,
 }
@@ -54,8 +56,8 @@ pub enum Ready {
 }
 
 impl Packer {
-    pub fn new(planner: Planner, most_samples: usize, most_rows: usize) -> Self {
-        Self { planner, most_samples, most_rows, open: None }
+    pub fn new(planner: Planner, samples: [usize; 2], threads: usize, most_rows: usize) -> Self {
+        Self { planner, samples, threads, most_rows, open: None }
     }
 
     pub fn push(&mut self, event: Event, mut ready: impl FnMut(Ready) -> Result<()>) -> Result<()> {
@@ -75,16 +77,20 @@ impl Packer {
         let plan = self.planner.plan(run.samples, origin.rate)?;
         // The samples between spaced windows stay in memory with them.
         let each = if run.starts.len() > 1 { run.samples.max(run.hop) } else { run.samples };
+        // A thread takes whole windows, so each gets equally many.
+        let most_samples =
+            (self.samples[0] / each).max(1).next_multiple_of(self.threads).saturating_mul(each).min(self.samples[1]);
         let mut next = 0;
         while next < run.rows() {
-            let is_full = |open: &mut Packed| open.held + each > self.most_samples || open.rows == self.most_rows;
+            let is_full = |open: &mut Packed| open.held + each > most_samples || open.rows == self.most_rows;
             if let Some(done) = self.open.take_if(|open| !Arc::ptr_eq(&open.plan, &plan) || is_full(open)) {
                 ready(Ready::Batch(done))?;
             }
             let open =
                 self.open.get_or_insert_with(|| Packed { plan: plan.clone(), rows: 0, held: 0, entries: Vec::new() });
-            let count =
-                ((self.most_samples - open.held) / each).clamp(1, self.most_rows - open.rows).min(run.rows() - next);
+            let count = (most_samples.saturating_sub(open.held) / each)
+                .clamp(1, self.most_rows - open.rows)
+                .min(run.rows() - next);
             open.entries.push(Entry::Rows(run.clone(), origin.clone(), next..next + count));
             (open.rows, open.held, next) = (open.rows + count, open.held + count * each, next + count);
         }

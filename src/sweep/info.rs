@@ -14,7 +14,7 @@ use crate::read::contain_panics;
 use crate::read::{Channel, Conventions, Format, Reading, Recording};
 use crate::window::Timeline;
 
-const BLOCK_BYTES: usize = 16 << 20;
+const BLOCK_BYTES: usize = 4 << 20;
 /// Breaks listed for one recording. All are counted.
 const MOST_LISTED: usize = 100;
 

@@ -231,9 +231,10 @@ fn compute(
         .collect();
     let total_bytes = ends.last().copied().unwrap_or(0);
     // Four batches are alive at once, of samples that take up to 8 bytes, beside the GPU's mapped buffers.
-    let most_samples = extractor.batch_samples().min(job.memory / 56);
+    let samples = [extractor.batch_samples(), job.memory / 56];
+    let threads = if extractor.adapter().is_some() { 1 } else { extractor.pool().current_num_threads() };
     let most_rows = (job.memory / 32 / size_of::<f64>() / (extractor.columns().len() + 16)).max(1);
-    let mut packer = Packer::new(extractor.planner(), most_samples, most_rows);
+    let mut packer = Packer::new(extractor.planner(), samples, threads, most_rows);
     let (send, watch) = (RefCell::new(send), extractor.current_watch());
     let send = |computed, on_gpu| send.borrow_mut()(computed, on_gpu);
     progress(Progress { bytes: 0, total_bytes });

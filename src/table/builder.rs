@@ -13,6 +13,8 @@ use super::key::{Flags, Key};
 /// Rows that wait to be moved into the columns together: few enough to still be in the cache.
 const ROWS_AT_ONCE: usize = 16;
 
+const CELLS_FOR_A_THREAD: usize = 1 << 14;
+
 pub struct Row<'a> {
     pub source: &'a str,
     /// `None` in a wide table.
@@ -117,6 +119,7 @@ impl Builder {
         columns.par_extend(
             self.columns
                 .par_iter_mut()
+                .with_min_len(CELLS_FOR_A_THREAD / keys.len().max(1))
                 .map(|column| nullable(std::mem::replace(column, Vec::with_capacity(keys.len())))),
         );
         RecordBatch::try_new(self.schema.clone(), columns).expect("the columns are the schema's")

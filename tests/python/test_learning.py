@@ -155,7 +155,9 @@ def test_anova_clusters_and_importances_agree():
     for count, f1 in curves["cluster"].items():
         assert f1 == pytest.approx(score(columns=firsts(count, "maxclust")))
 
-    forests = [RandomForestClassifier(200, max_depth=8, random_state=t.sum()).fit(X[t], y[t]) for t, _ in FOLDS.split(X, y)]
+    forests = [
+        RandomForestClassifier(200, max_depth=8, random_state=t.sum()).fit(X[t], y[t]) for t, _ in FOLDS.split(X, y)
+    ]
     np.testing.assert_allclose(importance["rfe"], np.mean([f.feature_importances_ for f in forests], 0), atol=0.006)
 
 

@@ -43,7 +43,9 @@ def test_the_plain_chart_is_an_ewma_of_the_mahalanobis_distance():
     novelty = spanwise.detect(rows, 300, method="mahalanobis", beta=0.3, rho=4).novelty
     average = pd.Series([start, *distances[300:]]).ewm(alpha=0.3, adjust=False).mean()[1:]
     reach = 4 * distances[:300].std(ddof=1) * np.sqrt(0.3 / 1.7 * (1 - 0.7 ** (2 * steps)))
-    np.testing.assert_allclose([novelty[name] for name in ("indicator", "lower", "upper")], [average, start - reach, start + reach])
+    np.testing.assert_allclose(
+        [novelty[name] for name in ("indicator", "lower", "upper")], [average, start - reach, start + reach]
+    )
 
 
 def test_the_default_indicator_follows_its_definition_across_gaps():

@@ -73,7 +73,10 @@ def test_a_long_recording_is_cut_as_a_short_one_and_not_copied():
     rows = np.tile(SAMPLES.astype(np.float32), (1000, 1))
     for data in (rows, np.asfortranarray(rows)):
         tracemalloc.start()
-        before, table = pa.default_memory_pool().total_bytes_allocated(), spanwise.extract(data, rate=1, window=5000, features="max")
+        before, table = (
+            pa.default_memory_pool().total_bytes_allocated(),
+            spanwise.extract(data, rate=1, window=5000, features="max"),
+        )
         allocated = tracemalloc.get_traced_memory()[1] + pa.default_memory_pool().total_bytes_allocated() - before
         tracemalloc.stop()
         assert table["max"].to_pylist() == rows[:5000].max(axis=0).tolist() * 1000 and allocated < 1e6
@@ -105,9 +108,18 @@ def test_a_bad_file_is_a_warning(tmp_path):
 @pytest.mark.parametrize(
     "hours_of_work",
     [
-        lambda: spanwise.extract(np.resize(SAMPLES, 20_000_001), rate=100, window=30_000, hop=1, features="median", device="cpu"),
-        lambda: spanwise.FeatureExtractor(100, features="median", device="cpu").transform(np.broadcast_to(np.resize(SAMPLES, 10**6), (10**6, 10**6))),
-        lambda: spanwise.classify(np.c_[np.resize(SAMPLES, (90_000, 49)), np.arange(90_000) % 7], "49", models="bagging", params={"trees": 20_000}),
+        lambda: spanwise.extract(
+            np.resize(SAMPLES, 20_000_001), rate=100, window=30_000, hop=1, features="median", device="cpu"
+        ),
+        lambda: spanwise.FeatureExtractor(100, features="median", device="cpu").transform(
+            np.broadcast_to(np.resize(SAMPLES, 10**6), (10**6, 10**6))
+        ),
+        lambda: spanwise.classify(
+            np.c_[np.resize(SAMPLES, (90_000, 49)), np.arange(90_000) % 7],
+            "49",
+            models="bagging",
+            params={"trees": 20_000},
+        ),
     ],
 )
 def test_ctrl_c_stops_the_work(hours_of_work):
@@ -145,7 +157,11 @@ def test_the_transformer_works_in_a_grid_search():
 
 
 def test_models_pass_between_python_and_the_command(tmp_path):
-    table = pd.DataFrame(SAMPLES[:200]).add_prefix("x").assign(label=pd.Categorical(np.where(SAMPLES[:200, 0] > 0, "up", "down")))
+    table = (
+        pd.DataFrame(SAMPLES[:200])
+        .add_prefix("x")
+        .assign(label=pd.Categorical(np.where(SAMPLES[:200, 0] > 0, "up", "down")))
+    )
     result = spanwise.classify(table, models=["bayes"], output=tmp_path / "out")
     table.to_parquet(tmp_path / "t.parquet")
     subprocess.run([COMMAND, "predict", "out/model", "t.parquet", "-o", "p.parquet"], cwd=tmp_path, check=True)

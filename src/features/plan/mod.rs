@@ -1,5 +1,6 @@
 //! Everything about a job that does not depend on the samples, worked out once and in f64.
 
+mod chirp;
 mod frames;
 mod mel;
 mod wavelets;
@@ -12,6 +13,7 @@ use super::measured::Measured;
 use super::summary::{BAND_BINS, FRAME_BINS, SCALES};
 use super::{Band, LONGEST_WINDOW, Selection, Stages, Summary, Window};
 use crate::{Error, Result};
+pub use chirp::Chirp;
 pub use frames::FrameBank;
 pub use mel::{HEAD_SAMPLES, Head, MelFilters, PRE_EMPHASIS};
 pub use wavelets::{Morlet, RICKER_REACH, ricker_filters};

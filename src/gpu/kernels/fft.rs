@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 use std::f64::consts::{PI, TAU};
 
-use rustfft::FftPlanner;
 use rustfft::num_complex::Complex64;
 use serde::Serialize;
 
 use super::butterfly;
-use crate::features::plan::{PRE_EMPHASIS, smooth_length};
+use crate::features::plan::{Chirp, PRE_EMPHASIS};
 use crate::gpu::recipe::{Buffer, Dispatch, Limits, MOST_THREADS, Recipe};
 
 /// The largest DFT done in registers. A length with a larger prime factor takes Bluestein's detour.
@@ -89,20 +88,10 @@ pub fn add_any(recipe: &mut Recipe, transform: Transform, source: Source, wanted
     if passes(n, recipe.limits).is_some() {
         return (add(recipe, transform, source, Sink::Points), n);
     }
-    // Bluestein: with jk = (j² + k² - (k - j)²) / 2, the transform is a convolution with a chirp.
-    let length = smooth_length(n + wanted - 1);
-    let chirp: Vec<_> =
-        (0..n as u64).map(|j| Complex64::cis(-PI * (j * j % (2 * n as u64)) as f64 / n as f64)).collect();
-    let mut kernel = vec![Complex64::ZERO; length];
-    for (j, value) in chirp.iter().enumerate() {
-        kernel[(length - j) % length] = value.conj();
-        if j < wanted {
-            kernel[j] = value.conj();
-        }
-    }
-    FftPlanner::new().plan_fft_forward(length).process(&mut kernel);
-    let factors = recipe.table(&rounded(kernel.iter().map(|bin| bin.conj() / length as f64)));
-    let chirp = recipe.table(&rounded(chirp));
+    let Chirp { chirp, factors } = Chirp::new(n, wanted);
+    let length = factors.len();
+    let [factors, chirp] = [factors, chirp]
+        .map(|points| recipe.table(&points.iter().map(|point| [point.re, point.im]).collect::<Vec<_>>()));
     let transform = Transform { length, ..transform };
     let chirped = Source::Chirped { source: Box::new(source), chirp, points: n };
     let product = add(recipe, transform, chirped, Sink::ConjugateProducts { factors, count: length });

@@ -10,12 +10,13 @@ use std::fmt;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use super::folds::Fold;
+use super::folds::{Fold, thinned};
 use super::metrics::Tally;
-use super::model::search;
+use super::model::{Setting, search};
 use super::study::{Stage, Study};
 use super::{Chance, Classifier, ClassifyOptions, Family, Prediction, Protocol, Run, StudyFacts};
 use crate::dataset::{Data, Numbers, feature_of};
+use crate::report::count;
 use crate::stats::{extent, first_best, mean};
 use crate::{Error, Model, Outcome, Result, Selection};
 use curves::{Explored, Point, Settings, curves, explore, smallest_good};
@@ -25,6 +26,9 @@ pub(super) use paths::anova;
 const USUAL_VARIANCE_SHARE: f64 = 0.9;
 /// Within a fold, the choice of a set is judged on about this many held-out rows.
 const CHOOSING_ROWS: usize = 800;
+
+/// Hundreds of sets are compared, each on up to this many training rows. The saved model learns from all.
+const COMPARING_ROWS: usize = 5000;
 
 /// A way to reduce the features.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
@@ -118,13 +122,25 @@ pub fn select(data: &Data, options: &SelectOptions, run: &Run) -> Result<Outcome
         if study.numbers.names.is_empty() {
             return Err(Error::input(&study.path, "every column is constant"));
         }
+        let comparing = if study.protocol == Protocol::Nested { COMPARING_ROWS } else { study.labels.len() };
+        let thin_folds = study
+            .folds
+            .iter()
+            .map(|fold| Fold { train: thinned(&fold.train, &study.labels, comparing), test: fold.test.clone() });
+        let thin_folds: Vec<_> = thin_folds.collect();
+        if study.folds.iter().any(|fold| fold.train.len() > comparing) {
+            study.notes.push(format!(
+                "Sets were compared on {} each. The saved model has learned from all, and should do at least as well.",
+                count(comparing, "training row")
+            ));
+        }
         let is_asked = |method: &Method| options.methods.is_empty() || options.methods.contains(method);
         let methods: Vec<_> = Method::value_variants().iter().copied().filter(is_asked).collect();
         let plan = Plan::new(&study, &methods, options.study.pca.unwrap_or(USUAL_VARIANCE_SHARE))?;
-        let (folds, honest): (Vec<_>, Vec<_>) = study.each(&study.folds, |fold| plan.fold(fold))?.into_iter().unzip();
+        let (folds, honest): (Vec<_>, Vec<_>) = study.each(&thin_folds, |fold| plan.fold(fold))?.into_iter().unzip();
         let curves = curves(&folds);
         let point = smallest_good(&curves).expect("every fold has a set of one feature");
-        let (features, setting) = plan.on_all_rows(point)?;
+        let (features, setting) = plan.finally(point, thinned(&study.all_rows(), &study.labels, comparing))?;
 
         let scored: Vec<_> = folds.iter().zip(honest).map(|(fold, own)| &fold.trials[&own.unwrap_or(point)]).collect();
         let predicted = study.by_row(scored.iter().map(|trial| &trial.predicted[..]));
@@ -281,9 +297,9 @@ impl<'a> Plan<'a> {
         Ok((explored, choice))
     }
 
-    /// The features of a point when all rows choose them, and the setting of the model on those.
-    fn on_all_rows(&self, (method, family, size): Point) -> Result<(Vec<usize>, super::model::Setting)> {
-        let (study, whole) = (self.study, Fold { train: self.study.all_rows(), test: Vec::new() });
+    /// The features of a point when rows of all folds choose them, and the setting of the model on those.
+    fn finally(&self, (method, family, size): Point, rows: Vec<usize>) -> Result<(Vec<usize>, Setting)> {
+        let (study, whole) = (self.study, Fold { train: rows, test: Vec::new() });
         if method == Method::Pca {
             let setting = study.tune(&whole.train, &[family], Some(self.share))?[0];
             return Ok(((0..study.numbers.names.len()).collect(), study.grid.in_full(setting)));

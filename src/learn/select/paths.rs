@@ -6,7 +6,7 @@ use super::Method;
 use crate::Result;
 use crate::learn::bayes::moments;
 use crate::learn::clusters::Clusters;
-use crate::learn::folds::Fold;
+use crate::learn::folds::{Fold, thinned};
 use crate::learn::forest::shares;
 use crate::learn::model::{Fitted, Setting};
 use crate::learn::study::{Stage, Study};
@@ -192,7 +192,7 @@ impl<'a> Finder<'a> {
         let on_test_rows = study.protocol == Protocol::Paper && !self.fold.test.is_empty();
         let mut inner = study.inner_folds(&self.fold.train, 1).into_iter().next().filter(|_| !on_test_rows);
         if let Some(Fold { test, .. }) = &mut inner {
-            *test = test.iter().copied().step_by(test.len().div_ceil(SHUFFLED_ROWS)).collect();
+            *test = thinned(test, &study.labels, SHUFFLED_ROWS);
         }
         let inner = inner.map(|fold| study.stage(&fold, None)).transpose()?;
         let (train, test) = match &inner {

@@ -46,10 +46,8 @@ impl Projection {
     ) -> Result<Result<Self, String>> {
         let (size, count) = (spreads.len(), baseline.len() / spreads.len());
         let solved = |rows: usize| {
-            let column =
-                |channel| baseline[(count - rows) * size..].iter().copied().skip(channel).step_by(size).collect();
-            let mut window =
-                Window::new(&(0..size).map(column).collect::<Vec<_>>(), &vec![0.0; size], spreads, options.lambda);
+            let cell = |row, channel| [baseline[(count - rows + row) * size + channel], 0.0];
+            let mut window = Window::new([rows, size], cell, spreads, options.lambda);
             window.solve(&mut window.workspace(), EFFORT, watch).map(|_| window)
         };
         let (rows, window) = match (options.method(), options.window) {
