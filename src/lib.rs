@@ -1,4 +1,4 @@
-//! Batch feature extraction for structural health monitoring, on the GPU and the CPU.
+//! Structural health monitoring on the GPU and the CPU: features, classifiers and alarms.
 //!
 //! An [`Extractor`] turns windows of samples into rows of features:
 //!
@@ -18,7 +18,8 @@
 //! # Ok::<(), spanwise::Error>(())
 //! ```
 //!
-//! [`sweep`] does the same for files, and writes Parquet:
+//! [`sweep`] does the same for files, and writes Parquet. [`classify`], [`select`], [`detect`], [`complete`] and
+//! [`regress`] take such a table, or any other:
 //!
 //! ```
 //! use spanwise::{Extractor, Job, Labels, Length, Settings, Simulation, sweep};
@@ -33,6 +34,11 @@
 //! job.labels = Labels::Folder;
 //! let report = sweep(&mut Extractor::new(Settings::default())?, &job, |_progress| {})?;
 //! assert_eq!((report.files, report.rows, report.columns), (4, 160, 183));
+//!
+//! let options = spanwise::ClassifyOptions { models: vec![spanwise::Family::Knn], ..Default::default() };
+//! let outcome = spanwise::classify(&spanwise::Data::file(&table), &options, &spanwise::Run::default())?;
+//! assert_eq!(outcome.summary.study.classes["healthy"], 10);
+//! outcome.save(folder.path().join("states"), false)?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 #![warn(missing_docs)]

@@ -10,8 +10,10 @@ mod folds;
 mod forest;
 mod grid;
 mod knn;
+mod labels;
 mod metrics;
 mod model;
+mod options;
 mod permutation;
 pub mod prepare;
 mod select;
@@ -30,8 +32,9 @@ pub use classify::{Classification, ModelScores, classify};
 pub use compute::{Compute, Run};
 pub use grid::{Family, parameters};
 pub use metrics::{Chance, Scores};
+pub use options::{ClassifyOptions, Protocol};
 pub use select::{Choice, Method, SelectOptions, Selected, select};
-pub use study::{ClassifyOptions, Protocol, StudyFacts};
+pub use study::StudyFacts;
 
 /// Rows that are ready for a model, with their classes.
 pub struct Labelled {

@@ -5,15 +5,16 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::folds::{Fold, Ties, stratified, thinned};
 use super::grid::Grid;
+use super::labels::{Classes, classes, groups};
 use super::metrics::Tally;
 use super::model::{Setting, search};
 use super::prepare::{Pca, Scaler};
-use super::{Compute, Family, Labelled};
-use crate::dataset::{Categories, Data, Dataset, Extraction, Numbers, listed};
+use super::{ClassifyOptions, Compute, Family, Labelled, Protocol};
+use crate::dataset::{Data, Dataset, Extraction, Numbers, listed};
 use crate::report::count;
 use crate::stats::first_best;
 use crate::{Error, Result};
@@ -22,56 +23,10 @@ const USUAL_FOLDS: usize = 5;
 const INNER_FOLDS: usize = 3;
 /// Settings are told apart well enough on this many training rows, and as many held-out ones.
 const TUNING_ROWS: usize = 4000;
-const MOST_CLASSES: usize = 500;
 /// An SVM's time grows with the square of the rows. Beyond this many it must be asked for.
 const MOST_ROWS_FOR_SVM: usize = 20_000;
 /// Folds of larger tables take turns, so that memory does not grow with the threads.
 const MOST_CELLS_AT_ONCE: usize = 2_000_000;
-
-/// How models are tuned and tested.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Protocol {
-    /// Recordings stay whole, and all tuning and selection is done inside the training rows
-    #[default]
-    Nested,
-    /// As published: unshuffled stratified folds, and whole grids tuned on the rows that are scored
-    Paper,
-}
-
-/// What to classify, and how.
-#[derive(Clone, Debug, clap::Args, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ClassifyOptions {
-    /// The column of classes
-    #[arg(long, value_name = "COL", default_value = "label")]
-    pub label: String,
-    /// The classifiers to compare; by default all
-    #[arg(long = "model", alias = "models", value_name = "A,B", value_delimiter = ',', ignore_case = true)]
-    pub models: Vec<Family>,
-    /// How models are tuned and tested
-    #[arg(long, default_value = "nested", ignore_case = true)]
-    pub protocol: Protocol,
-    /// The number of folds; by default 5, or as many as the classes have recordings
-    #[arg(long, value_name = "K")]
-    pub folds: Option<usize>,
-    /// The column whose equal rows stay on one side of each split, or `none`; by default `source`
-    #[arg(long, value_name = "COL|none")]
-    pub groups: Option<String>,
-    /// Project onto the principal components that hold this share of the variance
-    #[arg(long, value_name = "SHARE")]
-    pub pca: Option<f64>,
-    /// Fix a setting instead of searching it: k, weights, kernel, c, gamma, trees, depth, criterion, distribution
-    #[arg(long = "param", value_name = "NAME=VALUE", value_delimiter = ',')]
-    pub params: Vec<String>,
-}
-
-impl Default for ClassifyOptions {
-    fn default() -> Self {
-        let (models, protocol, folds, groups, pca, params) = Default::default();
-        Self { label: "label".into(), models, protocol, folds, groups, pca, params }
-    }
-}
 
 /// What was studied.
 #[derive(Clone, Debug, Serialize)]
@@ -132,7 +87,14 @@ impl<'a> Study<'a> {
             &Vec::from_iter([&*options.label].into_iter().chain(asked_groups)),
             std::slice::from_ref(&options.label),
         )?;
-        let (table_rows, labels, class_names) = classes(&table, &options.label)?;
+        table.text(&options.label)?;
+        let mut numbers = table.take_chosen(&[])?;
+        let has_values = |row: usize| numbers.columns.iter().any(|column| !column[row].is_nan());
+        if !(0..table.rows).any(has_values) {
+            return Err(table.error(format!("its columns have no values: {}", listed(&numbers.names))));
+        }
+        let Classes { rows: table_rows, labels, names: class_names, note } =
+            classes(&table, &options.label, has_values)?;
         let by_source = options.groups.is_none() && table.has("source");
         let group_column =
             asked_groups.or(by_source.then_some("source")).filter(|_| options.protocol == Protocol::Nested);
@@ -141,15 +103,14 @@ impl<'a> Study<'a> {
             table_rows.iter().map(|&row| (windows.sources.codes[row].unwrap_or(0), windows.spans[row])).collect()
         });
 
-        let mut numbers = table.take_chosen(&[])?;
         numbers.pick_rows(&table_rows);
         let empty = numbers.retain(|column| column.iter().any(|value| !value.is_nan()));
-        if numbers.names.is_empty() {
-            return Err(table.error(format!("its columns have no values in the labelled rows: {}", listed(&empty))));
-        }
-        let mut notes = Vec::new();
+        let mut notes = Vec::from_iter(note);
         let unlabelled = table.rows - table_rows.len();
-        notes.extend((unlabelled > 0).then(|| format!("Left out for having no label: {}.", count(unlabelled, "row"))));
+        notes.extend(
+            (unlabelled > 0)
+                .then(|| format!("Left out for having no label or no values: {}.", count(unlabelled, "row"))),
+        );
         for (names, why) in [(empty, "having no values"), (table.unread(), "not being numbers")] {
             notes.extend((!names.is_empty()).then(|| format!("Columns left out for {why}: {}.", listed(&names))));
         }
@@ -354,60 +315,4 @@ impl StudyFacts {
             (count(self.rows, "row"), count(self.columns.len(), "column"), count(self.classes.len(), "class"));
         format!("{rows} of {classes} and {columns}, in {} folds. {held_out}{tuning}.", self.folds)
     }
-}
-
-impl ClassifyOptions {
-    fn check(&self) -> Result<()> {
-        let problem = match () {
-            () if self.folds.is_some_and(|folds| !(2..=1000).contains(&folds)) => "--folds must be from 2 to 1000",
-            () if self.pca.is_some_and(|share| !(share > 0.0 && share <= 1.0)) => {
-                "--pca is a share of the variance, such as 0.9"
-            }
-            () if self.protocol == Protocol::Paper
-                && self.groups.as_ref().is_some_and(|name| !name.eq_ignore_ascii_case("none")) =>
-            {
-                "--protocol paper has no groups"
-            }
-            () => return Ok(()),
-        };
-        Err(Error::Settings(problem.into()))
-    }
-}
-
-/// The rows that have a label, their classes, and the names of those: in the order of their numbers, or else of their letters.
-fn classes(table: &Dataset, column: &str) -> Result<(Vec<usize>, Vec<u32>, Vec<String>)> {
-    let text = table.text(column)?;
-    let rows: Vec<_> = (0..table.rows).filter(|&row| text.codes[row].is_some()).collect();
-    let mut names =
-        Vec::from_iter(rows.iter().filter_map(|&row| text.get(row)).collect::<std::collections::BTreeSet<_>>());
-    if names.iter().all(|name| name.parse::<f64>().is_ok()) {
-        names.sort_by(|a, b| a.parse().unwrap_or(0.0_f64).total_cmp(&b.parse().unwrap_or(0.0)));
-    }
-    let problem = match names[..] {
-        [] if table.windows.is_some() => "no labels; extract with --labels or --label-from".into(),
-        [] => "no labels".into(),
-        [only] => format!("only one class, `{only}`; for a healthy structure alone there is `detect`"),
-        _ if names.len() > MOST_CLASSES.min(rows.len() / 2).max(2) => {
-            format!(
-                "{} different labels in {} rows, too many for classes; for amounts there is `regress`",
-                names.len(),
-                rows.len()
-            )
-        }
-        _ => {
-            let classes: BTreeMap<_, _> = names.iter().copied().zip(0..).collect();
-            let labels = rows.iter().filter_map(|&row| text.get(row)).map(|name| classes[name]).collect();
-            return Ok((rows, labels, names.into_iter().map(Into::into).collect()));
-        }
-    };
-    Err(table.error(format!("the column `{column}` has {problem}")))
-}
-
-/// Numbered as they first occur. A row with no group is one of its own.
-fn groups(column: Option<&Categories>, rows: &[usize]) -> Vec<u32> {
-    let mut firsts = BTreeMap::new();
-    let group = |(&row, place): (&usize, u32)| {
-        column.and_then(|column| column.codes[row]).map_or(place, |code: u32| *firsts.entry(code).or_insert(place))
-    };
-    rows.iter().zip(0..).map(group).collect()
 }

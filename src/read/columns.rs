@@ -123,6 +123,16 @@ impl TimeScale {
         })
     }
 
+    /// Spreadsheets count days from the end of 1899. `None` unless `first` lies from 1970 to 2100.
+    pub fn spreadsheet(first: f64) -> Option<Self> {
+        (25_569.0..73_051.0).contains(&first).then_some(Self {
+            nanoseconds: 86_400e9,
+            origin: 25_569.0,
+            grain: 1_000_000,
+            dated: true,
+        })
+    }
+
     pub fn convert(self, value: f64) -> Option<i64> {
         let grain = self.grain;
         let grains = (value - self.origin) * (self.nanoseconds / grain as f64);

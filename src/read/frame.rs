@@ -9,7 +9,8 @@ use arrow_schema::DataType;
 use rayon::prelude::*;
 
 use super::arrow::{Roles, SAMPLE_ROWS, numbers};
-use super::columns::make_unique;
+use super::calendar;
+use super::columns::{TimeScale, make_unique};
 pub use super::parquet::whole as parquet;
 use super::text::{self, Source};
 use super::{Conventions, Format, Reading, Recording, Times, fault, name_and_unit, xlsx};
@@ -122,6 +123,24 @@ impl Categories {
     }
 }
 
+/// A column that is called a date and holds numbers: days as a spreadsheet or MATLAB counts them, or 20240131.
+fn take_date_numbers(columns: &mut Vec<Column>) -> Option<Clock> {
+    let is_date =
+        |column: &Column| ["date", "datum", "fecha", "datenum", "sdn"].iter().any(|name| is_called(&column.name, name));
+    let place = columns.iter().position(is_date)?;
+    let Values::Numbers(values) = &columns[place].values else { return None };
+    let time = |&value: &f64| match TimeScale::spreadsheet(value).or(TimeScale::matlab(value)) {
+        Some(scale) => scale.convert(value),
+        None if (1.9e7..2.1e7).contains(&value) => {
+            calendar::midnight(chrono::NaiveDate::parse_from_str(&value.to_string(), "%Y%m%d").ok()?)
+        }
+        None => None,
+    };
+    let times: Vec<_> = values.iter().map(time).collect();
+    columns[place].measured = false;
+    times.iter().any(Option::is_some).then(|| Clock { name: columns.remove(place).name, times, dated: true })
+}
+
 impl Frame {
     pub(super) fn new(mut columns: Vec<Column>, clock: Option<Clock>) -> Self {
         make_unique(columns.iter_mut().map(|column| &mut column.name));
@@ -133,7 +152,8 @@ impl Frame {
             Values::Text(text) => text.codes.len(),
             Values::Unread => 0,
         };
-        let clock = clock.filter(|clock| clock.times.iter().any(Option::is_some));
+        let clock =
+            clock.filter(|clock| clock.times.iter().any(Option::is_some)).or_else(|| take_date_numbers(&mut columns));
         Self { rows: columns.iter().map(rows).max().unwrap_or(0), columns, clock }
     }
 

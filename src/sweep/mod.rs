@@ -9,34 +9,20 @@ mod info;
 mod job;
 mod locks;
 mod output;
+mod pipeline;
 mod reading;
 mod report;
 mod wide;
 
-use std::cell::RefCell;
-use std::collections::HashSet;
-use std::sync::mpsc::sync_channel;
-use std::time::Instant;
-
 use arrow_array::RecordBatch;
-use rayon::prelude::*;
 
-use crate::read::contain_panics;
-use crate::table::atomic;
-use crate::window::{Labeller, Labels, Length};
-use crate::{Error, Extractor, Result, Settings};
-use assembly::Assembly;
-use batching::{Computed, Packed, Packer, Ready};
-use discover::{Found, Source, discover};
-use folder::{Contents, Folder};
+use crate::window::Labels;
+use crate::{Error, Extractor, Result};
+use discover::{Found, discover};
 pub use info::{FileInfo, Gap, Inventory, RecordingInfo, describe};
 pub use job::{Job, Shard};
-use output::Output;
-use reading::{Event, Readers, channel_names, open_wanted};
+use pipeline::{Ends, SMALL_BYTES, Sweep};
 pub use report::{Report, Skipped};
-
-/// Signals in memory up to this size are done in less time than threads take to start.
-const SMALL_BYTES: usize = 1 << 20;
 
 /// How far a sweep has come, in bytes of input.
 #[derive(Clone, Copy, Debug)]
@@ -89,209 +75,4 @@ pub fn shard_sizes(job: &Job, count: u32) -> Result<Vec<u64>> {
 fn find_sources(job: &Job) -> Result<Found> {
     let labels = if let Labels::Table(path) = &job.labels { Some(path.as_path()) } else { None };
     discover(&job.inputs, &Vec::from_iter([job.output.as_path()].into_iter().chain(labels)))
-}
-
-/// Where samples come from and rows go.
-enum Ends {
-    Files,
-    FilesToMemory,
-    Memory(RecordBatch),
-}
-
-struct Sweep<'a> {
-    extractor: &'a mut Extractor,
-    job: &'a Job,
-    labeller: Labeller,
-    started: Instant,
-}
-
-impl<'a> Sweep<'a> {
-    fn new(extractor: &'a mut Extractor, job: &'a Job) -> Result<Self> {
-        let started = Instant::now();
-        job.check(extractor.settings())?;
-        Ok(Self { extractor, job, labeller: Labeller::new(&job.labels, &job.conventions)?, started })
-    }
-
-    fn run(mut self, ends: Ends, progress: &mut dyn FnMut(Progress)) -> Result<(Vec<RecordBatch>, Report)> {
-        let (job, settings, pool) = (self.job, self.extractor.settings().clone(), self.extractor.pool());
-        let labeller = &self.labeller;
-        let (found, output, contents) = pool.install(|| open(job, &settings, labeller, ends))?;
-        let Found { mut sources, strays, unreachable } = found;
-        sources.retain(|source| job.shard.is_none_or(|shard| shard.holds(&source.name)));
-        let own_files = sources.len();
-        sources.retain(|source| !contents.current.contains(&source.name));
-        self.extractor.expect(match contents.device.as_deref() {
-            Some("gpu") => u64::MAX,
-            Some(_) => 0,
-            None => expected_samples(job, &sources),
-        })?;
-        let report = Report {
-            output: job.output.clone(),
-            unchanged_files: own_files - sources.len(),
-            stray_files: strays,
-            skipped: unreachable,
-            columns: settings.features.columns().len() * output.settings().wide.as_ref().map_or(1, Vec::len),
-            adapter: self.extractor.adapter().map(|adapter| adapter.name.clone()),
-            ..Report::default()
-        };
-        let mut assembly = Assembly::new(&sources, output, job.memory, report);
-        self.flow(&settings, &sources, &mut assembly, progress)?;
-
-        let Assembly { output, mut report, longest_stretch, .. } = assembly;
-        if report.unchanged_files == 0 && job.shard.is_none() && contents.settings.is_none() {
-            refuse_if_empty(job, &sources, &report, longest_stretch)?;
-        }
-        report.shapes = output.shapes().to_vec();
-        let batches = pool.install(|| output.finish())?;
-        report.device = device_name(self.extractor.adapter().is_some(), &report).into();
-        report.notices.extend(self.extractor.take_notices());
-        report.seconds = self.started.elapsed().as_secs_f64();
-        report.samples_per_second = report.samples as f64 / report.seconds;
-        Ok((batches, report))
-    }
-
-    /// Reads, computes and assembles, all at once unless there is too little to be worth the threads.
-    fn flow(
-        &mut self,
-        settings: &Settings,
-        sources: &[Source],
-        assembly: &mut Assembly,
-        progress: &mut dyn FnMut(Progress),
-    ) -> Result<()> {
-        let (job, pool, wide) = (self.job, self.extractor.pool(), assembly.output.settings().wide.clone());
-        let readers = Readers { job, settings, labeller: &self.labeller, sources, wide: wide.as_deref(), pool: &pool };
-        let mut add = |computed, on_gpu| {
-            assembly.output.set_device(device_name(on_gpu, &assembly.report), assembly.report.adapter.as_deref());
-            pool.install(|| assembly.add(computed))
-        };
-        if matches!(sources, [Source { memory: Some(_), bytes, .. }] if *bytes <= SMALL_BYTES as u64) {
-            return compute(self.extractor, job, sources, readers.all(), add, progress);
-        }
-        std::thread::scope(|scope| {
-            let (events, (sender, results)) = (readers.start(scope), sync_channel::<(Computed, bool)>(1));
-            let writer =
-                scope.spawn(move || results.into_iter().try_for_each(|(computed, on_gpu)| add(computed, on_gpu)));
-            let send = move |computed, on_gpu| {
-                sender.send((computed, on_gpu)).map_err(|_| Error::output(&job.output, "the writer has stopped"))
-            };
-            let computed = compute(self.extractor, job, sources, events, send, progress);
-            // If the writer fails, the engine only sees that it has gone.
-            writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(computed)
-        })
-    }
-}
-
-fn open<'a>(
-    job: &'a Job,
-    settings: &'a Settings,
-    labeller: &Labeller,
-    ends: Ends,
-) -> Result<(Found, Output<'a>, Contents)> {
-    let (in_memory, mut table) = (!matches!(ends, Ends::Files), job.table_settings(settings));
-    let found = match ends {
-        Ends::Memory(signals) => Found { sources: vec![Source::in_memory(signals)], ..Found::default() },
-        _ => find_sources(job)?,
-    };
-    let (folder, contents) = if in_memory {
-        Default::default()
-    } else if job.writes_folder() {
-        Folder::open(job, &table, &found.sources, labeller).map(|(folder, contents)| (Some(folder), contents))?
-    } else {
-        atomic::check_free(&job.output, job.overwrite).map(|()| Default::default())?
-    };
-    if job.wide {
-        let stored = contents.settings.clone().and_then(|stored| stored.wide);
-        table.wide = stored.or_else(|| Some(all_channels(job, &found.sources)));
-    }
-    Ok((found, Output::new(job, settings, table, folder, in_memory)?, contents))
-}
-
-fn device_name(on_gpu: bool, report: &Report) -> &'static str {
-    match (on_gpu, &report.adapter) {
-        (true, _) => "gpu",
-        (false, Some(_)) => "gpu+cpu",
-        (false, None) => "cpu",
-    }
-}
-
-/// Sends each batch's results, and whether the GPU is still in use.
-fn compute(
-    extractor: &mut Extractor,
-    job: &Job,
-    sources: &[Source],
-    events: impl Iterator<Item = Event>,
-    send: impl FnMut(Computed, bool) -> Result<()>,
-    progress: &mut dyn FnMut(Progress),
-) -> Result<()> {
-    let ends: Vec<_> = (sources.iter())
-        .scan(0, |sum, source| {
-            *sum += source.bytes;
-            Some(*sum)
-        })
-        .collect();
-    let total_bytes = ends.last().copied().unwrap_or(0);
-    // Four batches are alive at once, of samples that take up to 8 bytes, beside the GPU's mapped buffers.
-    let samples = [extractor.batch_samples(), job.memory / 56];
-    let threads = if extractor.adapter().is_some() { 1 } else { extractor.pool().current_num_threads() };
-    let most_rows = (job.memory / 32 / size_of::<f64>() / (extractor.columns().len() + 16)).max(1);
-    let mut packer = Packer::new(extractor.planner(), samples, threads, most_rows);
-    let (send, watch) = (RefCell::new(send), extractor.current_watch());
-    let send = |computed, on_gpu| send.borrow_mut()(computed, on_gpu);
-    progress(Progress { bytes: 0, total_bytes });
-    let mut stream = extractor.stream(|batch: Packed, features, on_gpu| {
-        if let Some((source, bytes)) = batch.position() {
-            progress(Progress { bytes: ends[source] - sources[source].bytes.saturating_sub(bytes), total_bytes });
-        }
-        send(batch.with(features), on_gpu)
-    });
-    for event in events {
-        watch.check()?;
-        packer.push(event, |ready| match ready {
-            Ready::Batch(batch) => stream.push(batch),
-            Ready::End(end) => stream.flush().and_then(|()| send(end, stream.on_gpu())),
-        })?;
-    }
-    packer.finish().into_iter().try_for_each(|batch| stream.push(batch))?;
-    stream.flush()
-}
-
-/// The channels of all files, in the order in which they first occur.
-fn all_channels(job: &Job, sources: &[Source]) -> Vec<String> {
-    let names = |source| {
-        contain_panics(|| open_wanted(job, source)).map_or(Vec::new(), |recordings| channel_names(&recordings))
-    };
-    let mut seen = HashSet::new();
-    let lists = sources.chunks(1024).flat_map(|some| some.par_iter().flat_map_iter(names).collect::<Vec<_>>());
-    lists.filter(|name| seen.insert(name.clone())).collect()
-}
-
-/// A guess at the work, from the sizes of the files.
-fn expected_samples(job: &Job, sources: &[Source]) -> u64 {
-    let overlap = match (job.window, job.hop) {
-        // Each length has shaders of its own, and compiling them outweighs one window's work.
-        (Length::All, _) => 0.0,
-        (Length::Seconds(window), Some(Length::Seconds(hop))) => window / hop,
-        (Length::Samples(window), Some(Length::Samples(hop))) => window as f64 / hop as f64,
-        _ => 1.0,
-    };
-    (sources.iter().map(|source| source.bytes as f64).sum::<f64>() / 6.0 * overlap) as u64
-}
-
-/// A table with no rows is no result.
-fn refuse_if_empty(job: &Job, sources: &[Source], report: &Report, longest_stretch: u64) -> Result<()> {
-    match &report.skipped[..] {
-        _ if report.rows > 0 => Ok(()),
-        [only] if report.files == 0 => Err(Error::input(&only.path, &only.cause)),
-        [first, others @ ..] if report.files == 0 => Err(Error::input(
-            &first.path,
-            format!("{} (nor can the {} other files be used)", first.cause, others.len()),
-        )),
-        _ => {
-            let cause = format!("no window fits: the longest unbroken stretch has {longest_stretch} samples");
-            Err(Error::input(
-                job.inputs.first().unwrap_or_else(|| &sources[0].path),
-                format!("{cause}, too few for --window {} and these features", job.window),
-            ))
-        }
-    }
 }

@@ -8,6 +8,7 @@ use regex::Regex;
 use super::intervals::{Interval, Intervals, Label};
 use crate::read::calendar::{self, DateOrder};
 use crate::read::{Conventions, Grid, Reading, TimeScale, fault};
+use crate::stats::extent;
 use crate::{Error, Result};
 
 /// Where each window's label comes from.
@@ -63,6 +64,8 @@ pub struct SourceLabels {
     dated: bool,
 }
 
+/// Numbers that could be dates, and span less than this, would as seconds label under an hour in the middle of a day.
+const DAYS_OR_SECONDS: f64 = 3600.0;
 const ALWAYS: Interval = Interval { start: i64::MIN, end: i64::MAX, label: 0 };
 
 impl Labeller {
@@ -106,12 +109,23 @@ impl Table {
         let grid = Grid::read(path, "label")?;
         let (source, label) =
             (grid.column(&["source", "file", "filename"]), grid.column(&["label"]).unwrap_or_default());
-        let bounds = grid.column(&["start", "start_time", "from"]).zip(grid.column(&["end", "end_time", "to"]));
+        let bounds = grid
+            .column(&["start", "start_s", "start_time", "from"])
+            .zip(grid.column(&["end", "end_s", "end_time", "to"]));
         if source.is_none() && bounds.is_none() {
             fault!("labels need the columns start, end and label, or source and label");
         }
         let times =
             bounds.iter().flat_map(|&(start, end)| grid.rows.iter().flat_map(move |(_, row)| [&row[start], &row[end]]));
+        let [first, last] = extent(times.clone().filter_map(|cell| cell.replace(',', ".").parse().ok()));
+        if TimeScale::spreadsheet(first).is_some()
+            && last - first < DAYS_OR_SECONDS
+            && grid.column(&["start_s"]).is_none()
+        {
+            fault!(
+                "`{first}` may be seconds or a spreadsheet's number for a date: save the dates as text, or call the columns start_s and end_s"
+            );
+        }
         let dates: Vec<_> = times.map(|cell| cell.as_bytes()).filter(|cell| DateOrder::any_reads(cell)).collect();
         let order =
             if dates.is_empty() { DateOrder::Ymd } else { DateOrder::of(&dates, conventions.date_order, false)? };

@@ -179,9 +179,15 @@ fn a_table_of_windows_reads_the_same_in_every_form() {
 fn awkward_tables_give_a_result_or_a_message() {
     let sandbox = Sandbox::new();
     let table = planted(30, 3);
-    sandbox.write("t.csv", format!("{table},1,2,3\nrare,1,2,3\nsmall,9,9,\nsmall,9,9,inf\n"));
+    sandbox.write("t.csv", format!("{table},1,2,3\nnone,,,\nCrack.,1,2,3\nrare,1,2,3\nsmall,9,9,\nsmall,9,9,inf\n"));
     let notes = sandbox.json(&format!("classify t.csv --label LABEL {QUICK} -o out"), 0)["notes"].to_string();
-    assert!(notes.contains("no label: 1 row") && notes.contains("each of the 5 folds: rare, small"), "{notes}");
+    assert!(
+        notes.contains("no label or no values: 2 rows") && notes.contains("each of the 5 folds: rare, small"),
+        "{notes}"
+    );
+    assert!(notes.contains("`Crack.` as `crack`"), "{notes}");
+    sandbox.write("bad.csv", "source,label,a,b\nr,x,about 3,1\nr,x,2,1\ns,y,2,1\ns,y,2,1\n");
+    sandbox.refuses("classify bad.csv -o a", 1, "line 2: `about 3` in the column `a`");
     sandbox.run(&format!("select t.csv {QUICK} --protocol paper -o chosen"), 0);
     sandbox.refuses("classify t.csv -o out", 1, "--overwrite");
     sandbox.refuses("classify t.csv --label state -o a", 1, "no column `state`; it has label, x0");

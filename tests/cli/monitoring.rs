@@ -19,7 +19,7 @@ fn frequencies(unit_of_f3: f64) -> String {
         let mut cell = |channel: usize| {
             let damage = if channel == 2 && row >= DAMAGED { 0.05 } else { 0.0 };
             let value = 2.0 + channel as f64 - 0.01 * warmth + 0.01 * noise() - damage
-                + f64::from((row + 9 * channel) % 97 == 0);
+                + f64::from((row + 9 * channel).is_multiple_of(97));
             if (row + channel).is_multiple_of(11) || row == 900 {
                 String::new()
             } else {
@@ -176,7 +176,22 @@ fn awkward_baselines_give_a_result_or_a_message() {
     sandbox.refuses("predict out t.csv -o p.csv", 1, "`detect --from` applies");
 }
 
-/// The damage is a quarter of what the seasons do.
+#[test]
+fn dates_that_were_saved_as_numbers_are_dates() {
+    let sandbox = Sandbox::new();
+    let spellings: [fn(usize) -> String; 4] =
+        [date, |day| (43_831 + day).to_string(), |day| (737_791 + day).to_string(), |day| date(day).replace('-', "")];
+    let [first, others @ ..] = spellings.map(|spell| {
+        let mut noise = normals(7);
+        sandbox.write("t.csv", csv("Date,a", 60, |day| format!("{},{}", spell(day), noise())));
+        sandbox.run("detect t.csv --baseline 2020-02-15 -o out --overwrite", 0);
+        sandbox.table("out/novelty.parquet")
+    });
+    assert!(first["time"][0] == "2020-02-16T00:00:00" && others.iter().all(|other| *other == first));
+    sandbox.write("labels.csv", "start,end,label\n43831,43860.5,healthy\n");
+    sandbox.refuses("extract t.csv --labels labels.csv -o f.csv", 1, "a spreadsheet's number for a date");
+}
+
 #[test]
 fn a_crack_is_found_in_the_features_of_simulated_recordings() {
     let sandbox = Sandbox::new();

@@ -82,7 +82,10 @@ impl Layout {
         };
         let is_row = |line: &[u8]| !is_comment(line) && matches(line).first() == Some(&true);
         let is_header = |line: &[u8]| {
-            !is_row(line) && kinds_of(line).iter().filter(|&&kind| kind == Kind::Text).count() * 2 > width
+            // Beside columns of labels, a row with one bad cell is mostly text too.
+            let some_fit = kinds.contains(&Kind::Text)
+                && 2 * matches(line).iter().filter(|&&fits| fits).count() >= matches(line).len().max(1);
+            !is_row(line) && !some_fit && kinds_of(line).iter().filter(|&&kind| kind == Kind::Text).count() * 2 > width
         };
         // A title may be a number, but then a header follows before any full row does.
         let is_full = |line: &[u8]| {
@@ -96,7 +99,8 @@ impl Layout {
         let is_bad_row = |line: &[u8]| {
             header.is_some()
                 && !is_comment(line)
-                && 2 * matches(line).iter().filter(|&&ok| ok).count() > matches(line).len()
+                && 2 * matches(line).iter().filter(|&&ok| ok).count() + usize::from(kinds.contains(&Kind::Text))
+                    > matches(line).len().max(1)
         };
         let first_row = (header.map_or(0, |header| header + 1)..lines.len())
             .find(|&index| is_row(lines[index]) || is_bad_row(lines[index]))

@@ -153,7 +153,11 @@ impl RowParser {
             let cell = match quick.map_or_else(|| cells.next(), |_| Some(&[])) {
                 Some(cell) => cell,
                 None if matches!(role, Role::Ignored | Role::SparseSignal | Role::Text) => &[],
-                None => return Err(format!("it ends before the column `{name}`; is the file cut short?")),
+                None => {
+                    return Err(format!(
+                        "it ends before the column `{name}`; is the file cut short, or is there a line break in a cell?"
+                    ));
+                }
             };
             let number = || quick.or_else(|| cell::number(cell, self.mark));
             let unreadable = |expected| {
