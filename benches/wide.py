@@ -26,15 +26,7 @@ import spanwise
 SAMPLES = 24_000_000
 WINDOWS = (30_000, 100, 500, 503, 1021, 4097, 10_007, 30_011, 65_537, 360_000, 1_000_003, 4_194_301)
 # Rows, columns and classes.
-TABLES = (
-    (200, 5, 2),
-    (200, 2000, 2),
-    (2000, 50, 50),
-    (20_000, 50, 5),
-    (200_000, 5, 2),
-    (200_000, 5, 50),
-    (2000, 2000, 5),
-)
+TABLES = ((200, 5, 2), (200, 2000, 2), (2000, 50, 50), (20_000, 50, 5), (200_000, 5, 2), (200_000, 5, 50))
 # A child's peak memory includes that of the process that started it, so a small one does.
 MEASURE = """import resource, subprocess, sys, time
 start = time.perf_counter()
@@ -113,12 +105,13 @@ def tables(folder: Path) -> None:
             .assign(label=labels, time=pd.date_range("2000", periods=rows, freq="h"))
         )
         table.to_parquet(path := folder / "table.parquet")
+        quick = "knn,forest,bayes"
         calls: dict[str, dict[str, Any]] = {
-            "select": {},
+            "select": {"models": "knn,forest", "methods": "anova,rfe"},
             "detect": {"columns": "x*", "baseline": rows // 2},
             "complete": {"columns": "x*"},
             "regress": {"target": "x0", "inputs": "x1,x2,x3,x4"},
-            "classify": {},
+            "classify": {"models": quick},
             "predict": {},
         }
         for name, options in calls.items():

@@ -114,6 +114,7 @@ def extract(
     band: Band | None = None,
     channels: Names | None = None,
     fill_gaps: Length | None = None,
+    source: str = "memory",
     labels: Path | None = None,
     label_from: str | None = None,
     wide: bool = False,
@@ -139,6 +140,7 @@ def extract(
         band: The lowest and highest frequency in Hz that the shm set looks at.
         channels: Names or globs. The default is every numeric channel.
         fill_gaps: The longest gap to bridge with a straight line.
+        source: For an array or a table, its name in the column `source`. Tables that you join need different ones.
         labels: A file with the columns start, end and label, or source and label.
         label_from: "folder", "file" or a pattern, to take the label from the path.
         wide: One row for each window, with the columns CHANNEL__FEATURE.
@@ -150,7 +152,8 @@ def extract(
         decimal: "point" or "comma", for numbers that are ambiguous.
     """
     options = dict(locals())
-    inputs = _convert.paths(options.pop("data"))
+    del options["data"], options["source"]
+    inputs = _convert.paths(data)
     lists = {
         name: tuple(_convert.names(options[name]) or ())
         for name in ("features", "channels", "band")
@@ -158,7 +161,7 @@ def extract(
     }
     engine, work = _as_texts(tuple({**options, **lists}.items()))
     signals = _convert.signals(data) if inputs is None else None
-    table, report = _kept(engine).table(signals, inputs or [], work)
+    table, report = _kept(engine).table(signals, [source] if inputs is None else inputs, work)
     if report:
         warn(json.loads(report))
     return table

@@ -46,7 +46,15 @@ enum Layout {
 
 /// Any other table comes back as it is.
 pub fn arrange(mut frame: Frame, metadata: Option<Metadata>) -> Reading<(Frame, Option<Windows>)> {
-    let Some(keys) = Keys::take(&mut frame) else { return Ok((frame, None)) };
+    let Some(keys) = Keys::take(&mut frame) else {
+        // Without its sources it is a plain table, but its keys are still no features.
+        let was_extracted = frame.columns.iter().any(|column| column.name == NUMBER_KEYS[0]);
+        frame
+            .columns
+            .iter_mut()
+            .for_each(|column| column.measured &= !(was_extracted && NUMBER_KEYS.contains(&column.name.as_str())));
+        return Ok((frame, None));
+    };
     let times = frame.clock.as_ref().and_then(|clock| clock.times.iter().copied().collect::<Option<Vec<_>>>());
     let layout = keys.layout(times.as_deref());
     let groups = keys.rows_of_each_window(times.as_deref(), layout)?;
@@ -176,7 +184,10 @@ impl Keys {
             rows.sort_by_key(|&row| channel(row));
             if let Some(pair) = rows.windows(2).find(|pair| channel(pair[0]) == channel(pair[1])) {
                 let source = self.sources.get(pair[0]).unwrap_or_default();
-                fault!("it has the window at sample {} of `{source}` twice", self.starts[pair[0]]);
+                fault!(
+                    "it has the window at sample {} of `{source}` twice; each recording needs a source of its own",
+                    self.starts[pair[0]]
+                );
             }
         }
         groups.sort_by_key(|rows| time(rows[0]));

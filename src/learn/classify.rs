@@ -187,7 +187,7 @@ fn page(study: &Study, summary: &Classification, predicted: &[u32], importances:
             percent(accuracy),
             percent(balanced_accuracy),
             format!("{mcc:.3}"),
-            format!("{roc_auc:.3}"),
+            rounded(roc_auc),
             usual.clone(),
         ]
     };

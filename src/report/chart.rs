@@ -233,7 +233,7 @@ impl Scale<'_> {
                 let digits = (-round_step.log10().floor()).max(0.0) as usize;
                 let label = |value: f64| {
                     if digits > 5 || value.abs() >= 1e7 {
-                        format!("{:e}", value as f32)
+                        format!("{value:.*e}", (value.abs() / round_step).log10().max(0.0).ceil() as usize)
                     } else {
                         format!("{:.digits$}", value + 0.0)
                     }

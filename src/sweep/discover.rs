@@ -114,13 +114,15 @@ fn expand(input: &Path) -> Result<(PathBuf, Vec<PathBuf>)> {
 }
 
 impl Source {
-    pub fn in_memory(table: RecordBatch) -> Self {
-        let (name, bytes) = ("memory".to_owned(), table.get_array_memory_size() as u64);
+    pub fn in_memory(table: RecordBatch, name: Option<&PathBuf>) -> Self {
+        let name = name.map_or("memory".into(), |name| name.to_string_lossy().into_owned());
+        let (folder, bytes) =
+            (name.split_once('/').map(|(folder, _)| folder.to_owned()), table.get_array_memory_size() as u64);
         Self {
             path: "the data".into(),
             absolute: PathBuf::new(),
             name,
-            folder: None,
+            folder,
             bytes,
             modified: 0,
             memory: Some(table),

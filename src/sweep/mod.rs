@@ -48,6 +48,7 @@ pub fn sweep(extractor: &mut Extractor, job: &Job, mut progress: impl FnMut(Prog
 /// As [`sweep`], but the table comes back in at least one batch, and the job's `output` plays no part.
 ///
 /// With `signals`, those stand in for its `inputs`: a channel for each numeric column, and perhaps a column of times.
+/// The first input, if there is one, is then only the name in the column `source`.
 pub fn sweep_to_memory(
     extractor: &mut Extractor,
     job: &Job,

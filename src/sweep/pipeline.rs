@@ -121,7 +121,9 @@ fn open<'a>(
 ) -> Result<(Found, Output<'a>, Contents)> {
     let (in_memory, mut table) = (!matches!(ends, Ends::Files), job.table_settings(settings));
     let found = match ends {
-        Ends::Memory(signals) => Found { sources: vec![Source::in_memory(signals)], ..Found::default() },
+        Ends::Memory(signals) => {
+            Found { sources: vec![Source::in_memory(signals, job.inputs.first())], ..Found::default() }
+        }
         _ => find_sources(job)?,
     };
     let (folder, contents) = if in_memory {
@@ -221,7 +223,10 @@ fn refuse_if_empty(job: &Job, sources: &[Source], report: &Report, longest_stret
         _ => {
             let cause = format!("no window fits: the longest unbroken stretch has {longest_stretch} samples");
             Err(Error::input(
-                job.inputs.first().unwrap_or_else(|| &sources[0].path),
+                sources
+                    .iter()
+                    .find(|source| source.memory.is_some())
+                    .map_or_else(|| &job.inputs[0], |source| &source.path),
                 format!("{cause}, too few for --window {} and these features", job.window),
             ))
         }

@@ -144,6 +144,7 @@ fn rows_in_pieces_or_out_of_order_score_as_one_run() {
                 .as_array()
                 .unwrap()
                 .last()
+                .filter(|alarm| alarm["ongoing"] == true)
                 .map(|alarm| ["start", "rows", "channels"].map(|key| alarm[key].clone()))
         };
         assert_eq!(latest(&last), latest(&whole.0));

@@ -82,6 +82,17 @@ def test_a_long_recording_is_cut_as_a_short_one_and_not_copied():
         assert table["max"].to_pylist() == rows[:5000].max(axis=0).tolist() * 1000 and allocated < 1e6
 
 
+def test_the_tables_of_several_arrays_can_be_learned_from():
+    options = {**OPTIONS, "label_from": "folder", "features": "variance"}
+    parts = [spanwise.extract(SAMPLES * (1 + run % 2), source=f"{run % 2}/{run}", **options) for run in range(6)]
+    summary = spanwise.classify(pa.concat_tables(parts), models="knn").summary
+    assert (summary["classes"], summary["folds"], summary["models"][0]["f1"]) == ({"0": 27, "1": 27}, 3, 1)
+    bare = pa.concat_tables(parts).drop_columns(["source", "channel"])
+    assert spanwise.classify(bare, models="knn").summary["columns"] == ["variance"]
+    with pytest.raises(ValueError, match="a source of its own"):
+        spanwise.classify(pa.concat_tables(parts + parts))
+
+
 def test_errors_are_ordinary_exceptions(tmp_path):
     for call, kind, message in [
         (lambda: spanwise.extract(SAMPLES), ValueError, "give `rate`"),

@@ -155,7 +155,7 @@ impl RowParser {
                 None if matches!(role, Role::Ignored | Role::SparseSignal | Role::Text) => &[],
                 None => {
                     return Err(format!(
-                        "it ends before the column `{name}`; is the file cut short, or is there a line break in a cell?"
+                        "it ends before the column `{name}`; is the file cut short or a cell broken over lines?"
                     ));
                 }
             };
