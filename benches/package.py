@@ -6,6 +6,7 @@ python benches/package.py
 """
 
 import json
+import os
 import subprocess
 import tempfile
 from functools import partial
@@ -59,12 +60,13 @@ def cluster(folder: Path) -> None:
     for index in range(100):
         np.save(folder / "archive" / f"{index}.npy", samples)
 
+    os.sync()
+
     def sweep(workers: int) -> float:
         with Client(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
             client.run(lambda: spanwise.dask.__name__)
-            return best_of(
-                1, partial(spanwise.dask.extract, folder / "archive", folder / str(workers), rate=100, device="cpu")
-            )
+            run = partial(spanwise.dask.extract, folder / "archive", rate=100, device="cpu")
+            return min(best_of(1, partial(run, folder / f"{workers} {attempt}")) for attempt in range(2))
 
     show("Two Dask workers, 2.4 GB", sweep(2), "one", sweep(1))
 

@@ -84,7 +84,18 @@ pub fn run_trials(
                 Ok(on_gpu.unwrap_or_else(|| queries.into_par_iter().flat_map_iter(of_row).collect()))
             })
         }
-        _ => in_batches(4 * TRIALS_AT_ONCE / width, &|queries| {
+        Fitted::Svm(svm) => {
+            let (trials, exact) = (svm.trials(), double_rows(x));
+            let of = |row: usize| &exact[row * width..][..width];
+            let of_row = |row: usize| {
+                trials(
+                    of(row),
+                    &donors[row * repeats..][..repeats].iter().map(|&donor| of(donor as usize)).collect::<Vec<_>>(),
+                )
+            };
+            in_batches(TRIALS_AT_ONCE / 8, &|queries| Ok(queries.into_par_iter().flat_map_iter(of_row).collect()))
+        }
+        Fitted::Bayes(_) => in_batches(4 * TRIALS_AT_ONCE / width, &|queries| {
             let changed = crate::stats::matrix(queries.len() * width * repeats, width, |column, cells| {
                 let values = x.col_as_slice(column);
                 for (row, cells) in queries.clone().zip(cells.chunks_exact_mut(width * repeats)) {

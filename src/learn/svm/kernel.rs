@@ -46,11 +46,19 @@ impl Kernel {
     pub fn block(self, rows: Points, columns: Points) -> Mat<f64> {
         let mut block = Mat::zeros(rows.norms.len(), columns.norms.len());
         matmul(&mut block, Accum::Replace, rows.x, columns.x.transpose(), 1.0, Par::Seq);
-        for (column, &norm) in columns.norms.iter().enumerate().filter(|_| self.shape != Shape::Linear) {
-            let products = block.col_as_slice_mut(column);
-            dispatch!(Level::new(), simd => finish(simd, self, products, rows.norms, norm));
-        }
+        columns
+            .norms
+            .iter()
+            .enumerate()
+            .for_each(|(column, &norm)| self.of_products(block.col_as_slice_mut(column), rows.norms, norm));
         block
+    }
+
+    /// Turns the products of some rows with one into its values. The others are their squared lengths.
+    pub fn of_products(self, products: &mut [f64], norms: &[f64], norm: f64) {
+        if self.shape != Shape::Linear {
+            dispatch!(Level::new(), simd => finish(simd, self, products, norms, norm));
+        }
     }
 }
 

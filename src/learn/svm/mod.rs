@@ -51,8 +51,8 @@ struct Side {
 /// The machines of one setting: for each pair, the bias and the weights of its two classes' rows.
 type Solution = Vec<(f64, Vec<f64>)>;
 
-fn pairs(sides: usize) -> Vec<[usize; 2]> {
-    (0..sides).flat_map(|first| (first + 1..sides).map(move |second| [first, second])).collect()
+fn pairs(sides: usize) -> impl Iterator<Item = [usize; 2]> {
+    (0..sides).flat_map(move |first| (first + 1..sides).map(move |second| [first, second]))
 }
 
 struct Problem {
@@ -86,8 +86,11 @@ impl Problem {
             costs.iter().map(|&cost| Ok((solver.solve(cost, warm, &compute.watch)?, solver.weights.clone()))).collect()
         };
         let mut by_cost = vec![Vec::new(); costs.len()];
-        for solved in
-            pairs(self.sides.len()).into_par_iter().with_max_len(1).map(solve_pair).collect::<Result<Vec<Vec<_>>>>()?
+        for solved in Vec::from_iter(pairs(self.sides.len()))
+            .into_par_iter()
+            .with_max_len(1)
+            .map(solve_pair)
+            .collect::<Result<Vec<Vec<_>>>>()?
         {
             by_cost.iter_mut().zip(solved).for_each(|(solution, pair)| solution.push(pair));
         }
@@ -97,7 +100,7 @@ impl Problem {
     fn machine(&self, solution: &Solution) -> Svm {
         let count = self.sides.len();
         let mut weights: Vec<_> = self.sides.iter().map(|(_, rows)| vec![0.0; rows.len() * count]).collect();
-        for ([first, second], (_, solved)) in pairs(count).into_iter().zip(solution) {
+        for ([first, second], (_, solved)) in pairs(count).zip(solution) {
             let (of_first, of_second) = solved.split_at(self.sides[first].1.len());
             for (side, other, solved) in [(first, second, of_first), (second, first, of_second)] {
                 weights[side].chunks_exact_mut(count).zip(solved).for_each(|(line, &weight)| line[other] = weight);
@@ -161,7 +164,7 @@ impl Svm {
             .map(|side| self.matrices(side))
             .map(|[vectors, weights]| vectors.transpose() * weights)
             .collect();
-        let (pairs, features) = (pairs(self.sides.len()), 0..self.centres.len());
+        let (pairs, features) = (Vec::from_iter(pairs(self.sides.len())), 0..self.centres.len());
         features
             .map(|feature| {
                 pairs.iter().map(|&[a, b]| (normals[a][(feature, b)] + normals[b][(feature, a)]).powi(2)).sum()
@@ -172,7 +175,7 @@ impl Svm {
     /// The class with the most votes; the first among equals. A class's score is its worst margin against another.
     pub fn predict(&self, x: &Mat<f64>) -> Prediction {
         let x = centred(x, &self.centres);
-        let (own_norms, pairs) = (norms(&x), pairs(self.sides.len()));
+        let own_norms = norms(&x);
         let vector_norms: Vec<_> = self.sides.iter().map(|side| norms(&self.matrices(side)[0].to_owned())).collect();
         let mut prediction = Prediction { classes: vec![0; x.nrows()], scores: vec![NEVER; x.nrows() * self.classes] };
         let blocks = prediction
@@ -188,20 +191,57 @@ impl Svm {
             };
             let pulls: Vec<_> = self.sides.iter().zip(&vector_norms).map(pull).collect();
             for (row, (class, scores)) in classes.iter_mut().zip(scores.chunks_exact_mut(self.classes)).enumerate() {
-                let (mut votes, mut worst) = (vec![0; self.sides.len()], vec![-NEVER; self.sides.len()]);
-                for (&[a, b], bias) in pairs.iter().zip(&self.biases) {
-                    let margin = pulls[a][(row, b)] + pulls[b][(row, a)] + bias;
-                    votes[if margin > 0.0 { a } else { b }] += 1;
-                    (worst[a], worst[b]) = (worst[a].min(margin), worst[b].min(-margin));
-                }
-                let (winner, safest) = (first_best(votes), first_best(&worst));
+                let (winner, mut worst) = self.vote(&pulls, row);
                 // When no class beats all others, the vote still decides which scores highest.
+                let safest = first_best(&worst);
                 worst.swap(winner, safest);
                 self.sides.iter().zip(worst).for_each(|(side, margin)| scores[side.class] = margin);
                 *class = self.sides[winner].class as u32;
             }
         });
         prediction
+    }
+
+    /// The side that wins a row, and each side's worst margin. A side's `pulls` are its part of the margins against the others.
+    fn vote(&self, pulls: &[Mat<f64>], row: usize) -> (usize, Vec<f64>) {
+        let count = self.sides.len();
+        let (mut votes, mut worst) = (vec![0; count], vec![-NEVER; count]);
+        for ([a, b], bias) in pairs(count).zip(&self.biases) {
+            let margin = pulls[a][(row, b)] + pulls[b][(row, a)] + bias;
+            votes[if margin > 0.0 { a } else { b }] += 1;
+            (worst[a], worst[b]) = (worst[a].min(margin), worst[b].min(-margin));
+        }
+        (first_best(votes), worst)
+    }
+
+    /// For a row and its donors: its class in each trial, by feature and repeat. Only one term of each product changes.
+    pub fn trials(&self) -> impl Fn(&[f64], &[&[f64]]) -> Vec<u32> + Sync {
+        let vectors: Vec<_> = self.sides.iter().map(|side| self.matrices(side)[0].to_owned()).collect();
+        let vector_norms: Vec<_> = vectors.iter().map(norms).collect();
+        move |row, donors| {
+            let own = faer::Col::from_fn(row.len(), |feature| row[feature] - self.centres[feature]);
+            let (norm, count) = (own.squared_norm_l2(), row.len() * donors.len());
+            let pull = |((side, vectors), norms): ((&Side, &Mat<f64>), &Vec<f64>)| {
+                let (products, mut values) =
+                    (Vec::from_iter((vectors * &own).iter().copied()), vec![0.0; norms.len() * count]);
+                for (trial, values) in values.chunks_exact_mut(norms.len().max(1)).enumerate() {
+                    let feature = trial / donors.len();
+                    let change = donors[trial % donors.len()][feature] - row[feature];
+                    let terms = products.iter().zip(vectors.col_as_slice(feature));
+                    values
+                        .iter_mut()
+                        .zip(terms)
+                        .for_each(|(value, (product, other))| *value = product + change * other);
+                    self.kernel.of_products(values, norms, norm + change * (2.0 * own[feature] + change));
+                }
+                let weights = self.matrices(side)[1];
+                (weights.transpose() * MatRef::from_column_major_slice(&values, norms.len(), count))
+                    .transpose()
+                    .to_owned()
+            };
+            let pulls: Vec<_> = self.sides.iter().zip(&vectors).zip(&vector_norms).map(pull).collect();
+            (0..count).map(|trial| self.sides[self.vote(&pulls, trial).0].class as u32).collect()
+        }
     }
 }
 
