@@ -28,7 +28,7 @@ def rates(state: str, duration: str, feature_set: str, seed: int) -> list[float]
 
 
 if __name__ == "__main__":
-    first = int(sys.argv[1]) if sys.argv[1:] else 2000
+    first = int(sys.argv[1]) if sys.argv[1:] else 3000
     print("| Data | False alarms | Misses | Worst seed's misses | Delay, rows |\n|---|--:|--:|--:|--:|")
     for case in [
         ("midspan_crack", "5min", "shm"),

@@ -13,8 +13,11 @@ use crate::stats::{centre_and_spread, falling, first_best, matrix, mean, present
 
 /// Up to this many columns are always taken as they are.
 const FEW: usize = 16;
-/// What many columns are reduced to, and the baseline rows that each of those needs.
-const MOST_KEPT: usize = 64;
+/// The default method takes no more than this as they are.
+const MANY: usize = 64;
+/// What many columns are reduced to, and the baseline rows that each of those needs. More would bring in features
+/// that bend with the weather, and alarm in a heat wave.
+const MOST_KEPT: usize = 40;
 const ROWS_FOR_EACH: usize = 10;
 /// Columns count as one from this correlation. A lower one would join the modes, and damage shows in their differences.
 const ALIKE: f64 = 0.98;
@@ -86,7 +89,7 @@ impl Channels {
             return Err(too_short(given.min(FEW)));
         }
         let unwieldy = if method == DetectMethod::Conditional {
-            given > MOST_KEPT.min(seen / ROWS_FOR_EACH)
+            given > MANY.min(seen / ROWS_FOR_EACH)
         } else {
             seen < least_rows(given)
         };
@@ -192,8 +195,8 @@ fn reduce(columns: &[Vec<f64>], most: usize) -> Vec<usize> {
         .map(|at| distinct[at])
         .collect();
     if kept.len() > most {
-        let rest = kept.split_off(most * 3 / 4);
-        kept.extend(leaders(&rest, &|_| most - most * 3 / 4));
+        let rest = kept.split_off(most * 4 / 5);
+        kept.extend(leaders(&rest, &|_| most - most * 4 / 5));
     }
     kept.sort_unstable();
     kept

@@ -14,9 +14,7 @@ use crate::{Result, Watch};
 const SMOOTHING: f64 = 0.1;
 const CLIP: f64 = 2.0;
 /// In features of windows, damage is faint against the noise. They are smoothed over up to this share of the baseline, and no less than this.
-const REDUCED_SMOOTHING: [f64; 2] = [1.0 / 30.0, 0.03];
-/// What each adds to the level of an alarm, since the covariance of more is less well known.
-const REDUCED_MARGIN: f64 = 1.0 / 64.0;
+const REDUCED_SMOOTHING: [f64; 2] = [1.0 / 20.0, 0.03];
 /// Their baseline values are held within this many standard deviations for the fit.
 const REDUCED_REACH: f64 = 5.0;
 /// The baseline is cut into this many blocks, each judged by a fit on the others.
@@ -131,8 +129,7 @@ impl Conditional {
         } else {
             covariance += Mat::<f64>::identity(size, size) * RIDGE;
         }
-        let mut levels = MARGINS.map(|margin| (size as f64).sqrt() + margin);
-        levels[0] += if reduced { REDUCED_MARGIN * size as f64 } else { 0.0 };
+        let levels = MARGINS.map(|margin| (size as f64).sqrt() + margin);
         Ok(Self { gaussian, metric: inverse(&covariance)?, levels, smoothing, smoothed: vec![0.0; size], alarm: false })
     }
 
