@@ -169,7 +169,7 @@ impl Index<'_> {
             }
         };
         fill(found, &mut list.iter().map(|candidate| candidate.row).filter(|&row| row < rows));
-        // A row as near as the last neighbour is no longer than the query and that distance together.
+        // A row as near as the last neighbour has at most the query's length plus that distance.
         let (norm, last) = (distance(query, &self.centres), found[found.len() - 1].0);
         let error = (width + 8) as f64 * ROUNDING * (2.0 * norm.sqrt() + last.sqrt()).powi(2) + 1e-30;
         if last + error >= f64::from(list[list.len() - 1].distance) + norm {
