@@ -2,7 +2,7 @@
 
     cargo build --release
     pip install -r benches/requirements.txt
-    python benches/learning.py [kernels] [long] [grids] [commands]
+    python benches/learning.py [kernels] [long] [narrow] [grids] [commands]
 
 The table has 3,800 rows, 141 columns and 12 classes; `long` is 50 times longer. All but `commands` run on one core.
 scikit-learn's grids would take hours, so its trees are timed in small forests and counted up.
@@ -58,9 +58,8 @@ def show(work: str, ours: float, peer: str, theirs: float) -> None:
 class Table:
     """Its file, and the first four fifths of it and the rest, scaled as spanwise scales them."""
 
-    def __init__(self, folder: Path, rows: int) -> None:
-        X, y = make_classification(rows, 141, n_informative=30, n_redundant=60, n_classes=12, random_state=0)
-        self.path, cut = folder / f"{rows}.parquet", rows * 4 // 5
+    def __init__(self, folder: Path, X: Any, y: Any) -> None:
+        self.path, cut = folder / f"{len(X)}.parquet", len(X) * 4 // 5
         pd.DataFrame(X).add_prefix("x").assign(label=y).to_parquet(self.path)
         X = MinMaxScaler().fit(X[:cut]).transform(X)
         self.train, self.test = (X[:cut], y[:cut]), (X[cut:], y[cut:])
@@ -77,6 +76,12 @@ class Table:
 
     def fit_and_predict(self, model: Any, runs: int = 1) -> float:
         return best_of(runs, lambda: model.fit(*self.train).predict(self.test[0]))
+
+
+def usual(folder: Path, rows: int) -> Table:
+    return Table(
+        folder, *make_classification(rows, 141, n_informative=30, n_redundant=60, n_classes=12, random_state=0)
+    )
 
 
 def kernels(table: Table, long: bool) -> None:
@@ -110,6 +115,18 @@ def kernels(table: Table, long: bool) -> None:
         show(kernel, ours[kernel], "scikit-learn", best_of(1, trials))
 
 
+def narrow(folder: Path) -> None:
+    """With few columns, the peers have k-d trees too."""
+    import sklearnex.neighbors
+
+    X, y = make_classification(200_000, 5, n_informative=5, n_redundant=0, n_classes=4, random_state=0)
+    table = Table(folder, X, y)
+    ours = table.ours()["knn"]
+    for peer, library in (("intelex", sklearnex.neighbors), ("scikit-learn", neighbors)):
+        model = library.KNeighborsClassifier(10, weights="distance", algorithm="kd_tree")
+        show("knn, 200,000 by 5", ours, peer, table.fit_and_predict(model, 3))
+
+
 def grids(table: Table) -> None:
     """One fold of scikit-learn's, five times."""
     machines = [svm.SVC(kernel="linear", C=c) for c in COSTS]
@@ -125,15 +142,17 @@ def grids(table: Table) -> None:
 
 
 def main() -> None:
-    parts = sys.argv[1:] or ["kernels", "long", "grids", "commands"]
+    parts = sys.argv[1:] or ["kernels", "long", "narrow", "grids", "commands"]
     print("| Work | Seconds | Peer | Its seconds | Ratio |\n|---|--:|---|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
-        table = Table(Path(folder), 3800)
+        table = usual(Path(folder), 3800)
         with one_core():
             if "kernels" in parts:
                 kernels(table, long=False)
             if "long" in parts:
-                kernels(Table(Path(folder), 190_000), long=True)
+                kernels(usual(Path(folder), 190_000), long=True)
+            if "narrow" in parts:
+                narrow(Path(folder))
             if "grids" in parts:
                 grids(table)
         for name in ("classify", "select") if "commands" in parts else ():

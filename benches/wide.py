@@ -8,6 +8,7 @@ Extraction is given as its cost for each sample, against that of windows of 30,0
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -24,9 +25,11 @@ from peers import SPANWISE, seconds, signal
 import spanwise
 
 SAMPLES = 24_000_000
-WINDOWS = (30_000, 100, 500, 503, 1021, 4097, 10_007, 30_011, 65_537, 360_000, 1_000_003, 4_194_301)
+WINDOWS = (30_000, 100, 500, 503, 1021, 4097, 10_007, 30_011, 65_537, 360_000, 1_000_003, 4_194_301, 16_777_213)
 # Rows, columns and classes.
 TABLES = ((200, 5, 2), (200, 2000, 2), (2000, 50, 50), (20_000, 50, 5), (200_000, 5, 2), (200_000, 5, 50))
+# The shortest and longest of files that are each one window.
+LENGTHS = ((2000, 9000), (20_000, 400_000))
 # A child's peak memory includes that of the process that started it, so a small one does.
 MEASURE = """import resource, subprocess, sys, time
 start = time.perf_counter()
@@ -53,16 +56,31 @@ def command(*arguments: object) -> tuple[float, float]:
 
 def extraction(folder: Path, name: str, samples: NDArray[Any], usual: dict[str, float], **options: Any) -> None:
     np.save(folder / "signal.npy", samples)
+    os.sync()
     options = {"rate": 100, "window": 30_000, **options}
     windows = (len(samples) - options["window"]) // options.get("hop", options["window"]) + 1
-    work = windows * options["window"] * (samples.size // len(samples)) / 1e9
+    work = windows * options["window"] * (samples.size // len(samples))
+    measure(name, folder / "signal.npy", samples, work, usual, options)
+
+
+def measure(name: str, path: Path, data: Any, samples: int, usual: dict[str, float], options: dict[str, Any]) -> None:
+    work = samples / 1e9
     flags = [f"--{flag}={value}" for flag, value in options.items()]
-    ours, megabytes = min(
-        command("extract", folder / "signal.npy", "-o", folder / "out.parquet", *flags) for _ in range(2)
-    )
-    python = seconds(partial(spanwise.extract, samples, device="cpu", **options), runs=1)
+    ours, megabytes = min(command("extract", path, "-o", path.with_name("out.parquet"), *flags) for _ in range(2))
+    python = seconds(partial(spanwise.extract, data, device="cpu", **options), runs=1)
     ratio = ours / work / usual.setdefault(options.get("set", "shm"), ours / work)
     print(f"| {name} | {ours / work:.1f} | {python / work:.1f} | {ratio:.2f}x | {megabytes:.0f} |", flush=True)
+
+
+def whole_files(folder: Path, lengths: tuple[int, int], usual: dict[str, float]) -> None:
+    (archive := folder / str(lengths[0])).mkdir()
+    ends = np.cumsum(np.random.default_rng(0).integers(*lengths, size=SAMPLES // lengths[0]))
+    for index, part in enumerate(np.split(signal(SAMPLES, 100), ends[ends < SAMPLES - lengths[0]])):
+        np.save(archive / f"{index}.npy", part)
+    os.sync()
+    for name in ("shm", "tsfel"):
+        options = {"rate": 100, "window": "all", "set": name}
+        measure(f"`{name}`, files of {lengths[0]:,} to {lengths[1]:,}", archive, archive, SAMPLES, usual, options)
 
 
 def extractions(parts: list[str]) -> Iterator[tuple[str, NDArray[Any], dict[str, Any]]]:
@@ -105,13 +123,12 @@ def tables(folder: Path) -> None:
             .assign(label=labels, time=pd.date_range("2000", periods=rows, freq="h"))
         )
         table.to_parquet(path := folder / "table.parquet")
-        quick = "knn,forest,bayes"
         calls: dict[str, dict[str, Any]] = {
             "select": {"models": "knn,forest", "methods": "anova,rfe"},
             "detect": {"columns": "x*", "baseline": rows // 2},
             "complete": {"columns": "x*"},
             "regress": {"target": "x0", "inputs": "x1,x2,x3,x4"},
-            "classify": {"models": quick},
+            "classify": {},
             "predict": {},
         }
         for name, options in calls.items():
@@ -134,6 +151,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name, samples, options in extractions(parts):
             extraction(Path(folder), name, samples, usual, **options)
+        for lengths in LENGTHS if "windows" in parts else ():
+            whole_files(Path(folder), lengths, usual)
         if "tables" in parts:
             tables(Path(folder))
 

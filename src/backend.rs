@@ -32,11 +32,9 @@ pub trait Backend: Send {
 
 /// The time that one stage took.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct StageTime {
-    /// The stage.
     pub stage: &'static str,
-    /// Its time for all the windows together.
+    /// For all the windows together.
     pub time: Duration,
 }
 

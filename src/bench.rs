@@ -7,7 +7,7 @@ use ndarray::ArrayView1;
 use serde::Serialize;
 
 use crate::learn::timing::Timing;
-use crate::outcome::{floats, integers, table, texts};
+use crate::table::columns::{floats, integers, table, texts};
 use crate::table::write_table;
 use crate::{AdapterKind, Error, Extractor, Features, Job, Length, Result, Simulation, Tolerance, Window, sweep};
 

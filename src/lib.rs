@@ -45,6 +45,7 @@
 
 mod backend;
 mod bench;
+#[doc(hidden)]
 pub mod cli;
 mod cpu;
 mod dataset;
@@ -53,9 +54,11 @@ mod error;
 mod features;
 mod gpu;
 mod learn;
+mod matrix;
 mod monitor;
 mod outcome;
 mod predict;
+mod prose;
 mod read;
 mod report;
 mod simd;
@@ -64,10 +67,10 @@ mod stats;
 mod stored;
 mod sweep;
 mod table;
+mod transpose;
 mod watch;
 mod window;
 
-pub use backend::StageTime;
 pub use dataset::{Data, Until};
 pub use engine::{Device, Extractor, Features, Settings};
 pub use error::{Error, Result};

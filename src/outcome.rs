@@ -2,9 +2,8 @@
 
 use std::fs;
 use std::path::Path;
-use std::sync::Arc;
 
-use arrow_array::{ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch, StringArray};
+use arrow_array::RecordBatch;
 
 use crate::report::Page;
 use crate::stored::{self, Model};
@@ -106,26 +105,4 @@ pub fn check_output(folder: &Path, overwrite: bool) -> Result<()> {
         .into_iter()
         .chain([REPORT, FEATURES, stored::FILE_NAME].map(String::from));
     names.into_iter().try_for_each(|name| atomic::check_free(&folder.join(name), overwrite))
-}
-
-pub fn table<N: AsRef<str>>(columns: impl IntoIterator<Item = (N, ArrayRef)>) -> RecordBatch {
-    let nullable = columns.into_iter().map(|(name, column)| (name, column, true));
-    RecordBatch::try_from_iter_with_nullable(nullable).expect("the columns are equally long")
-}
-
-/// NaN becomes null.
-pub fn floats(values: impl IntoIterator<Item = f64>) -> ArrayRef {
-    Arc::new(Float64Array::from_iter(values.into_iter().map(|value| (!value.is_nan()).then_some(value))))
-}
-
-pub fn integers(values: impl IntoIterator<Item = usize>) -> ArrayRef {
-    Arc::new(Int64Array::from_iter_values(values.into_iter().map(|value| value as i64)))
-}
-
-pub fn texts<T: AsRef<str>>(values: impl IntoIterator<Item = T>) -> ArrayRef {
-    Arc::new(StringArray::from_iter(values.into_iter().map(Some)))
-}
-
-pub fn truths(values: impl IntoIterator<Item = bool>) -> ArrayRef {
-    Arc::new(BooleanArray::from_iter(values.into_iter().map(Some)))
 }

@@ -5,7 +5,7 @@ use arrow_array::RecordBatch;
 use crate::dataset::{Data, Dataset, time_array};
 use crate::learn::Classifier;
 use crate::monitor::Regressor;
-use crate::outcome::{integers, table, texts};
+use crate::table::columns::{integers, table, texts};
 use crate::{Model, Result, Run};
 
 /// A row for each row of the table, with `row`, `time` and, for windows, `source` and `start_sample`.

@@ -1,11 +1,4 @@
-//! Small statistics and matrix products that learning and monitoring share.
-
-use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatRef, Par};
-use rayon::prelude::*;
-
-/// Rows in a piece of a product. It is fixed, so that sums do not depend on the threads.
-const PIECE_ROWS: usize = 2048;
+//! Small statistics and seeds that learning and monitoring share.
 
 /// NaN for nothing.
 pub fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
@@ -76,43 +69,11 @@ pub fn falling(values: &[f64]) -> Vec<usize> {
     order
 }
 
-/// Fills a matrix a column to a thread.
-pub fn matrix(rows: usize, columns: usize, fill: impl Fn(usize, &mut [f64]) + Sync) -> Mat<f64> {
-    let mut matrix = Mat::zeros(rows, columns);
-    let slices: Vec<_> = matrix
-        .col_iter_mut()
-        .filter_map(|column| column.try_as_col_major_mut())
-        .map(|column| column.as_slice_mut())
-        .collect();
-    slices.into_par_iter().enumerate().for_each(|(index, column)| fill(index, column));
-    matrix
-}
-
-/// `left` times `right`, on all threads.
-pub fn product(left: MatRef<f64>, right: MatRef<f64>) -> Mat<f64> {
-    let mut result = Mat::zeros(left.nrows(), right.ncols());
-    let (mut pieces, mut rest) = (Vec::new(), result.as_mut());
-    while rest.nrows() > 0 {
-        let rows = rest.nrows().min(PIECE_ROWS);
-        let (piece, after) = rest.split_at_row_mut(rows);
-        pieces.push(piece);
-        rest = after;
-    }
-    pieces.into_par_iter().enumerate().for_each(|(index, piece)| {
-        let rows = left.subrows(index * PIECE_ROWS, piece.nrows());
-        matmul(piece, Accum::Replace, rows, right, 1.0, Par::Seq);
-    });
-    result
-}
-
-/// The products of every two columns, on all threads.
-pub fn gram(columns: MatRef<f64>) -> Mat<f64> {
-    if columns.nrows() <= 4 * PIECE_ROWS.max(columns.ncols()) {
-        return columns.transpose() * columns;
-    }
-    let (upper, lower) = columns.split_at_row(columns.nrows() / 2);
-    let (upper, lower) = rayon::join(|| gram(upper), || gram(lower));
-    upper + lower
+/// The `count` of `places` with the highest `values`, rising.
+pub fn highest(places: &[usize], values: &[f64], count: usize) -> Vec<usize> {
+    let mut kept: Vec<_> = falling(values).into_iter().take(count).map(|at| places[at]).collect();
+    kept.sort_unstable();
+    kept
 }
 
 /// A seed for the `index`th thing that is drawn from `seed`.

@@ -25,7 +25,8 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) th
     if keeps_list && sizes.first_reference > 0u {
         resume(first_query + thread);
     }
-    // The invocation has the queries of the quads `across` and `across + 16`, and the references of `down` and `down + 16`.
+    // The invocation has the queries of the quads `across` and `across + 16`, and the references of `down` and `down +
+    // 16`.
     let across = thread % 16u;
     let down = thread / 16u;
     for (var first = 0u; first < sizes.references; first += 128u) {

@@ -8,7 +8,7 @@ use super::options::{Common, amount};
 use crate::bench::{self, Agreement, Measurement, Signal};
 use crate::features::Plan;
 use crate::learn::timing::{Sample, Timing, time_kernels};
-use crate::report::rounded;
+use crate::prose::rounded;
 use crate::table::atomic;
 use crate::{AdapterKind, Data, Device, Error, Extractor, FeatureSet, Result, Run, Selection, Settings, adapters};
 

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::Done;
 use super::options::Common;
 use crate::Skipped;
-pub use crate::report::count;
+pub use crate::prose::count;
 
 /// Skipped files that are named on the screen.
 const MOST_NAMED: usize = 20;

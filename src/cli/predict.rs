@@ -4,7 +4,7 @@ use clap::Args;
 
 use super::options::{Common, ConventionArguments};
 use super::{Done, console};
-use crate::report::count;
+use crate::prose::count;
 use crate::table::{atomic, write_table};
 use crate::{Data, Model, Result, predict};
 

@@ -57,6 +57,6 @@ pub fn decorrelation_lag<S: Simd>(
     if direct > last {
         return n;
     }
-    let sums = spectrum.correlate(simd, transforms, &y[..n], scratch);
+    let sums = spectrum.correlate(simd, transforms, &y[..n], last, scratch);
     (direct..=last).find(|&lag| forgotten(lag, sums[lag].into())).unwrap_or(n)
 }

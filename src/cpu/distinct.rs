@@ -12,13 +12,11 @@ use fearless_simd_macros::simd;
 use super::room;
 use crate::simd::WIDEST;
 
-/// Beyond this many values, the table would not fit in the cache. They are sorted into buckets of about an eighth as many first.
-const MOST_AT_ONCE: usize = 1 << 17;
-const MOST_BUCKETS: usize = 256;
+/// With more values, the table would not fit in the cache.
+pub const MOST_TALLIED: usize = 1 << 15;
 
 #[derive(Default)]
 pub struct Tally {
-    bucketed: Vec<u32>,
     winners: Vec<u32>,
     copies: Vec<u32>,
     contenders: Vec<u32>,
@@ -28,27 +26,7 @@ pub struct Tally {
 impl Tally {
     /// Σ k log2 k over the distinct values, where k is how often each occurs.
     pub fn repeats<S: Simd>(&mut self, simd: S, values: &[f32]) -> f64 {
-        let keys: &[u32] = bytemuck::cast_slice(values);
-        if keys.len() <= MOST_AT_ONCE {
-            return self.repeats_among(simd, keys);
-        }
-        let shift = 32 - (8 * keys.len() / MOST_AT_ONCE).min(MOST_BUCKETS).ilog2();
-        let bucket = |key: u32| usize::from(((key ^ key >> 15).wrapping_mul(0x85EB_CA6B) >> shift) as u8);
-        let (mut bucketed, mut places, mut before) = (std::mem::take(&mut self.bucketed), [0; MOST_BUCKETS], 0);
-        keys.iter().for_each(|&key| places[bucket(key)] += 1);
-        places.iter_mut().for_each(|place| before += std::mem::replace(place, before));
-        let sorted = room(&mut bucketed, keys.len());
-        for &key in keys {
-            sorted[places[bucket(key)]] = key;
-            places[bucket(key)] += 1;
-        }
-        let ranges = std::iter::once(0).chain(places).zip(places).filter(|(start, end)| end > start);
-        let total = ranges.map(|(start, end)| self.repeats_among(simd, &sorted[start..end])).sum();
-        self.bucketed = bucketed;
-        total
-    }
-
-    fn repeats_among<S: Simd>(&mut self, simd: S, values: &[u32]) -> f64 {
+        let values: &[u32] = bytemuck::cast_slice(values);
         let mut multiplier = 0x9E37_79B1_u32;
         let mut total = 0.0;
         let mut left = values.len();
@@ -100,9 +78,6 @@ fn count_winners<S: Simd>(
 #[simd]
 fn weigh<S: Simd>(simd: S, copies: &[u32]) -> f64 {
     static SMALL: LazyLock<[f64; 1024]> = LazyLock::new(|| std::array::from_fn(|k| weight(k as u32)));
-    fn weight(k: u32) -> f64 {
-        f64::from(k) * f64::from(k.max(1)).log2()
-    }
     let small = &*SMALL;
     let mut total = 0.0;
     for counts in copies.chunks_exact(S::u32s::LEN) {
@@ -114,4 +89,8 @@ fn weigh<S: Simd>(simd: S, copies: &[u32]) -> f64 {
         }
     }
     total
+}
+
+pub fn weight(k: u32) -> f64 {
+    f64::from(k) * f64::from(k.max(1)).log2()
 }

@@ -6,52 +6,87 @@ use fearless_simd_macros::simd;
 /// Up to this many values are ranked by comparing each with all.
 const FEW: usize = 32;
 
-/// Puts the values at the rising `ranks` in `found`. It shuffles `values`; `spare` is at least as long.
-pub fn ranks<S: Simd>(simd: S, values: &mut [f32], spare: &mut [f32], ranks: &[usize], found: &mut [f64]) {
-    let patience = 3 * values.len().ilog2();
-    narrow(simd, Part { values, spare, first_rank: 0, patience }, ranks, &mut found[..ranks.len()]);
-}
-
 /// Values that sort to consecutive ranks.
-struct Part<'a> {
-    values: &'a mut [f32],
+pub struct Part<'a> {
+    pub values: &'a mut [f32],
+    pub all_equal: bool,
     spare: &'a mut [f32],
     first_rank: usize,
     /// Splits left before bad luck with pivots is answered by a sort.
     patience: u32,
 }
 
+impl<'a> Part<'a> {
+    /// The `values` will be shuffled. `spare` is at least as long.
+    pub fn whole(values: &'a mut [f32], spare: &'a mut [f32]) -> Self {
+        Self { patience: 3 * values.len().ilog2(), values, all_equal: false, spare, first_rank: 0 }
+    }
+
+    /// The lower values and the higher ones, which may be none. Equal values stay together.
+    #[inline(always)]
+    fn halves<S: Simd>(self, simd: S) -> [Self; 2] {
+        let Self { values, spare, first_rank, patience, .. } = self;
+        let pivot = pivot(values, patience);
+        let mut lower = split(simd, values, spare, pivot);
+        let all_equal = lower == 0;
+        if all_equal {
+            // The pivot is the least value. Setting its copies aside is what makes progress through ties.
+            values.copy_from_slice(&spare[..values.len()]);
+            lower = split(simd, values, spare, pivot.next_up());
+        }
+        let (high, low_spare) = spare.split_at_mut(values.len() - lower);
+        let ((low, high_spare), patience) = (values.split_at_mut(lower), patience - 1);
+        [
+            Self { values: low, all_equal, spare: low_spare, first_rank, patience },
+            Self { values: high, all_equal: false, spare: high_spare, first_rank: first_rank + lower, patience },
+        ]
+    }
+
+    /// Of the rising `ranks`, fills in those that lie in this part.
+    pub fn find<S: Simd>(self, simd: S, ranks: &[usize], found: &mut [f64]) {
+        let [from, to] =
+            [0, self.values.len()].map(|count| ranks.partition_point(|&rank| rank < self.first_rank + count));
+        if from < to {
+            narrow(simd, self, &ranks[from..to], &mut found[from..to]);
+        }
+    }
+}
+
+/// Cuts a part into pieces of up to `most` values, as far as they differ.
+#[simd]
+pub fn pieces<S: Simd>(simd: S, part: Part, most: usize, take: &mut dyn FnMut(Part)) {
+    if part.values.len() <= most || part.all_equal || part.patience == 0 {
+        return take(part);
+    }
+    part.halves(simd)
+        .into_iter()
+        .filter(|half| !half.values.is_empty())
+        .for_each(|half| pieces(simd, half, most, take));
+}
+
 #[simd]
 fn narrow<S: Simd>(simd: S, part: Part, ranks: &[usize], found: &mut [f64]) {
-    let Part { values, spare, first_rank, patience } = part;
-    if values.len() <= FEW {
-        return rank_few(simd, values, first_rank, ranks, found);
+    if part.all_equal {
+        return found.fill(part.values[0].into());
     }
-    if patience == 0 {
-        values.sort_unstable_by(f32::total_cmp);
-        return found.iter_mut().zip(ranks).for_each(|(found, rank)| *found = values[rank - first_rank].into());
+    if part.values.len() <= FEW {
+        return rank_few(simd, part.values, part.first_rank, ranks, found);
     }
-    let pivot = pivot(values, patience);
-    let mut lower = split(simd, values, spare, pivot);
-    let all_equal = lower == 0;
-    if all_equal {
-        // The pivot is the least value. Setting its copies aside is what makes progress through ties.
-        values.copy_from_slice(&spare[..values.len()]);
-        lower = split(simd, values, spare, pivot.next_up());
+    if part.patience == 0 {
+        part.values.sort_unstable_by(f32::total_cmp);
+        return found
+            .iter_mut()
+            .zip(ranks)
+            .for_each(|(found, rank)| *found = part.values[rank - part.first_rank].into());
     }
-    let (high, low_spare) = spare.split_at_mut(values.len() - lower);
-    let (low, high_spare) = values.split_at_mut(lower);
-    let (low_ranks, high_ranks) = ranks.split_at(ranks.iter().filter(|&&rank| rank < first_rank + lower).count());
+    let [low, high] = part.halves(simd);
+    let (low_ranks, high_ranks) = ranks.split_at(ranks.iter().filter(|&&rank| rank < high.first_rank).count());
     let (low_found, high_found) = found.split_at_mut(low_ranks.len());
-    let patience = patience - 1;
-    if all_equal {
-        low_found.fill(pivot.into());
-    } else if !low_ranks.is_empty() {
-        narrow(simd, Part { values: low, spare: low_spare, first_rank, patience }, low_ranks, low_found);
+    if !low_ranks.is_empty() {
+        narrow(simd, low, low_ranks, low_found);
     }
     if !high_ranks.is_empty() {
-        let first_rank = first_rank + lower;
-        narrow(simd, Part { values: high, spare: high_spare, first_rank, patience }, high_ranks, high_found);
+        narrow(simd, high, high_ranks, high_found);
     }
 }
 
@@ -118,14 +153,15 @@ mod tests {
         #![proptest_config(crate::seeded_cases(200))]
 
         #[test]
-        fn agrees_with_a_sort(steps in prop::collection::vec(-1000..1000, 1..700), levels in 1..1000, picks in prop::collection::vec(0..700usize, 1..12)) {
+        fn agrees_with_a_sort(steps in prop::collection::vec(-1000..1000, 1..700), levels in 1..1000, most in 1..900usize, picks in prop::collection::vec(0..700usize, 1..12)) {
             let mut values: Vec<f32> = steps.iter().map(|step| (step % levels) as f32).collect();
             let mut ranks: Vec<_> = picks.iter().map(|pick| pick % values.len()).collect();
             ranks.sort_unstable();
             let mut sorted = values.clone();
             sorted.sort_by(f32::total_cmp);
             let (mut spare, mut found) = (values.clone(), vec![0.0; ranks.len()]);
-            dispatch!(Level::new(), simd => super::ranks(simd, &mut values, &mut spare, &ranks, &mut found));
+            let whole = super::Part::whole(&mut values, &mut spare);
+            dispatch!(Level::new(), simd => super::pieces(simd, whole, most, &mut |piece| piece.find(simd, &ranks, &mut found)));
             prop_assert_eq!(found, ranks.iter().map(|&rank| f64::from(sorted[rank])).collect::<Vec<_>>());
         }
     }

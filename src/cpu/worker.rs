@@ -3,13 +3,16 @@
 use bytemuck::Zeroable;
 use fearless_simd::{Level, Simd, dispatch, prelude::*};
 use fearless_simd_macros::simd;
+use rayon::prelude::*;
 
-use super::distinct::Tally;
+use super::distinct::{MOST_TALLIED, Tally, weight};
+use super::select::Part;
 use super::spectrum::{Spectrum, Transforms};
 use super::{correlation, frames, ricker, room, select, shape, time};
 use crate::backend::Stopwatch;
 use crate::features::condition::{Levels, condition};
 use crate::features::plan::middle_ranks;
+use crate::features::summary::NEIGHBOURHOOD;
 use crate::features::{Plan, Quality, Stages, Summary, Window};
 use crate::simd::{fill, load};
 
@@ -17,8 +20,28 @@ use crate::simd::{fill, load};
 pub struct Worker {
     conditioned: Vec<f32>,
     centred: Vec<f32>,
-    scratch: Scratch,
+    scratch: [Scratch; BRANCHES.len()],
 }
+
+/// What the windows of one plan share.
+#[derive(Clone, Copy)]
+pub struct Recipe<'a> {
+    pub level: Level,
+    pub plan: &'a Plan,
+    pub transforms: &'a Transforms,
+    /// The branches of one window are offered to other threads.
+    pub shared: bool,
+}
+
+/// Stages that need nothing of the others.
+#[derive(Clone, Copy)]
+enum Branch {
+    Spectra,
+    Time,
+    Order,
+}
+
+const BRANCHES: [Branch; 3] = [Branch::Spectra, Branch::Time, Branch::Order];
 
 #[derive(Default)]
 struct Scratch {
@@ -42,25 +65,27 @@ struct Job<'a> {
 }
 
 impl Worker {
-    pub fn run(
-        &mut self,
-        level: Level,
-        plan: &Plan,
-        transforms: &Transforms,
-        window: Window,
-        row: &mut [f64],
-        stopwatch: &mut Stopwatch,
-    ) -> Quality {
-        let n = plan.samples;
+    pub fn run(&mut self, recipe: Recipe, window: Window, row: &mut [f64], stopwatch: &mut Stopwatch) -> Quality {
+        let (Recipe { level, plan, transforms, shared }, n) = (recipe, recipe.plan.samples);
         let (x, y) = (room(&mut self.conditioned, n), room(&mut self.centred, n));
         let conditioned = condition(level, window, plan.stages, x);
-        let mut summary = Summary::zeroed();
+        let (levels, mut summary) = (&conditioned.levels, Summary::zeroed());
         if conditioned.quality.missing_samples == 0 {
-            let (levels, scratch) = (&conditioned.levels, &mut self.scratch);
             dispatch!(level, simd => centre(simd, x, n, levels, y));
             stopwatch.lap("condition");
-            let mut job = Job { plan, transforms, levels, n, x, y, scratch, summary: &mut summary, stopwatch };
-            dispatch!(level, simd => job.summarise(simd));
+            let take = |branch, scratch: &mut Scratch, summary: &mut Summary, stopwatch: &mut Stopwatch| {
+                let mut job = Job { plan, transforms, levels, n, x, y, scratch, summary, stopwatch };
+                dispatch!(level, simd => job.summarise(simd, branch));
+            };
+            if shared {
+                let mut parts = [summary; BRANCHES.len()];
+                (BRANCHES, &mut self.scratch, &mut parts)
+                    .into_par_iter()
+                    .for_each(|(branch, scratch, part)| take(branch, scratch, part, &mut Stopwatch::default()));
+                parts.iter().for_each(|part| summary.join(part));
+            } else {
+                BRANCHES.into_iter().for_each(|branch| take(branch, &mut self.scratch[0], &mut summary, stopwatch));
+            }
         }
         plan.finish(window, &conditioned, &summary, row);
         stopwatch.lap("finish");
@@ -81,27 +106,31 @@ fn centre<S: Simd>(simd: S, x: &[f32], n: usize, levels: &Levels, y: &mut [f32])
 }
 
 impl Job<'_> {
-    fn summarise<S: Simd>(&mut self, simd: S) {
-        self.time_domain(simd);
-        self.order_statistics(simd);
-        self.stage(Stages::DISTINCT, "distinct", |job| {
-            job.summary.repeats = job.scratch.tally.repeats(simd, &job.x[..job.n])
-        });
-        self.stage(Stages::LAGS, "lags", |job| job.summary.lags = correlation::lag_sums(simd, job.y, job.n, 0));
+    fn summarise<S: Simd>(&mut self, simd: S, branch: Branch) {
+        match branch {
+            Branch::Spectra => {
+                self.correlation(simd);
+                self.spectral(simd);
+            }
+            Branch::Time => {
+                self.time_domain(simd);
+                self.filters(simd);
+            }
+            Branch::Order => self.order_statistics(simd),
+        }
+    }
+
+    fn correlation<S: Simd>(&mut self, simd: S) {
+        let (plan, transforms, y) = (self.plan, self.transforms, self.y);
+        self.stage(Stages::LAGS, "lags", |job| job.summary.lags = correlation::lag_sums(simd, y, job.n, 0));
         self.stage(Stages::DECORRELATION, "decorrelation", |job| {
             let Scratch { first, spectrum, .. } = job.scratch;
-            let lag = correlation::decorrelation_lag(
-                simd,
-                job.plan,
-                job.y,
-                job.summary.lags,
-                job.transforms,
-                spectrum,
-                first,
-            );
+            let lag = correlation::decorrelation_lag(simd, plan, y, job.summary.lags, transforms, spectrum, first);
             job.summary.decorrelation_lag = lag as f64;
         });
-        self.spectral(simd);
+    }
+
+    fn filters<S: Simd>(&mut self, simd: S) {
         self.stage(Stages::SPECTROGRAM, "stft", |job| {
             job.summary.spectrogram = frames::transform(simd, job.x, &job.plan.spectrogram, &mut job.scratch.first);
         });
@@ -132,17 +161,36 @@ impl Job<'_> {
         });
         self.stage(Stages::TURNS, "counts", |job| [job.summary.maxima, job.summary.minima] = time::turns(simd, x, n));
         self.stage(Stages::PEAKS, "counts", |job| {
-            job.summary.peaks = time::peaks(simd, x, n, room(&mut job.scratch.first, n))
+            // In stretches, whose running maxima stay in the cache.
+            const STRETCH: usize = 1 << 13;
+            for first in (0..n - 2 * NEIGHBOURHOOD).step_by(STRETCH) {
+                let count = (n - first).min(STRETCH + 2 * NEIGHBOURHOOD);
+                job.summary.peaks += time::peaks(simd, &x[first..], count, room(&mut job.scratch.first, count));
+            }
         });
         self.stage(Stages::HISTOGRAM, "counts", |job| job.summary.at_least = time::at_least(simd, x, n, &levels.edges));
     }
 
     fn order_statistics<S: Simd>(&mut self, simd: S) {
         let (n, x) = (self.n, self.x);
-        self.stage(Stages::RANKS, "select", |job| {
-            let (values, spare) = (room(&mut job.scratch.first, n), room(&mut job.scratch.second, n));
+        self.stage(Stages::RANKS | Stages::DISTINCT, "select", |job| {
+            let Job { plan, scratch, summary, stopwatch, .. } = job;
+            let (values, spare) = (room(&mut scratch.first, n), room(&mut scratch.second, n));
             values[..n].copy_from_slice(&x[..n]);
-            select::ranks(simd, &mut values[..n], spare, &job.plan.ranks, &mut job.summary.ranks);
+            // Copies of a value lie in one piece, so the splits that lead to the ranks serve the tally too.
+            let most = if plan.has(Stages::DISTINCT) { MOST_TALLIED } else { n };
+            select::pieces(simd, Part::whole(&mut values[..n], spare), most, &mut |piece| {
+                if plan.has(Stages::DISTINCT) {
+                    stopwatch.lap("select");
+                    summary.repeats += if piece.all_equal {
+                        weight(piece.values.len() as u32)
+                    } else {
+                        scratch.tally.repeats(simd, piece.values)
+                    };
+                    stopwatch.lap("distinct");
+                }
+                piece.find(simd, &plan.ranks, &mut summary.ranks);
+            });
         });
         self.stage(Stages::DEVIATION, "select", |job| {
             let [below, above] = middle_ranks(n).map(|rank| job.summary.ranks[job.plan.rank_slot(rank)] as f32);
@@ -215,6 +263,6 @@ fn middle_two<S: Simd>(simd: S, len: usize, scratch: &mut Scratch, value: impl F
     let (values, spare) = (room(&mut scratch.first, len), room(&mut scratch.second, len));
     fill::<S>(values, len, value);
     let mut middle = [0.0; 2];
-    select::ranks(simd, &mut values[..len], spare, &middle_ranks(len), &mut middle);
+    Part::whole(&mut values[..len], spare).find(simd, &middle_ranks(len), &mut middle);
     middle
 }

@@ -10,7 +10,8 @@ use crate::{Result, Selection};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Extraction {
-    /// The rate and, if all windows have the same, the samples of each channel. The name is empty where the table has none.
+    /// The rate and, if all windows have the same, the samples of each channel.
+    /// The name is empty where the table has none.
     pub channels: BTreeMap<String, (f64, Option<u64>)>,
     pub whole_recordings: bool,
     /// `--band` and `--fill-gaps`, if the table has kept its metadata.

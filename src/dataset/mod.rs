@@ -1,79 +1,26 @@
 //! The tables that are learned from and monitored: opening one, and finding the columns that the user names.
 
+mod data;
 mod extraction;
+mod numbers;
 mod period;
 mod windows;
 
+use std::collections::HashMap;
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use arrow_array::RecordBatch;
-use rayon::prelude::*;
-
-use crate::read::frame::{self, Column, Frame, Values, Wanted, is_called};
+use crate::prose::listed;
 pub use crate::read::frame::{Categories, Clock};
+use crate::read::frame::{Column, Frame, Values, Wanted, is_called};
 use crate::read::text::with_lists;
-use crate::read::{Conventions, Fault, Format, Reading, contain_panics, fault, name_and_unit};
-use crate::table::{Metadata, has_extension};
+use crate::read::{Format, contain_panics, fault, name_and_unit};
 use crate::{Error, Result};
+pub use data::Data;
 pub use extraction::Extraction;
+pub use numbers::Numbers;
 pub use period::{Chronology, Until, time_array};
 pub use windows::Windows;
-
-/// Columns that a message names.
-const MOST_LISTED: usize = 12;
-
-/// A table to learn from or to monitor, and which of its columns to use.
-#[derive(Clone, Debug)]
-pub struct Data {
-    path: PathBuf,
-    memory: Option<RecordBatch>,
-    /// Names, globs or `@FILE`. With none, every numeric column that has no other role is used.
-    pub columns: Vec<String>,
-    /// Answers for what the file leaves ambiguous.
-    pub conventions: Conventions,
-}
-
-impl Data {
-    /// Parquet (a file or a folder), CSV, XLSX, MAT or NPY.
-    pub fn file(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), memory: None, columns: Vec::new(), conventions: Conventions::default() }
-    }
-
-    /// A table in memory.
-    pub fn arrow(table: RecordBatch) -> Self {
-        Self { memory: Some(table), ..Self::file("the table") }
-    }
-
-    fn read(&self, wanted: Wanted) -> Reading<(Frame, Option<Metadata>)> {
-        let (batch, metadata) = match &self.memory {
-            Some(batch) => (batch.clone(), Metadata::of_schema(batch.schema_ref()).map_err(Fault)?),
-            None if self.path.is_dir() => read_parts(&self.path)?,
-            None if Format::of_named(&self.path).name == "Parquet" => frame::parquet(&self.path)?,
-            None => return Ok((Frame::open(&self.path, &self.conventions, wanted)?, None)),
-        };
-        Ok((Frame::of_arrow(batch, &self.conventions, wanted)?, metadata))
-    }
-}
-
-fn read_parts(folder: &Path) -> Reading<(RecordBatch, Option<Metadata>)> {
-    let mut paths = std::fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Reading<Vec<_>>>()?;
-    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    paths.retain(|path| has_extension(path, "parquet") && !name(path).starts_with(['.', '_']));
-    paths.sort_by_cached_key(|path| crate::read::natural_key(&name(path)));
-    let part = |path: &PathBuf| frame::parquet(path).map_err(|cause| Fault(format!("{}: {}", name(path), cause.0)));
-    let (batches, mut footers): (Vec<_>, Vec<_>) = paths.par_iter().map(part).collect::<Reading<_>>()?;
-    let Some(first) = batches.first() else { fault!("it holds no Parquet file") };
-    for ((batch, footer), path) in batches.iter().zip(&footers).zip(&paths) {
-        let settings = footers[0].as_ref().zip(footer.as_ref()).map(|(a, b)| a.settings.differences(&b.settings));
-        let columns = batch.schema_ref().fields() != first.schema_ref().fields();
-        if let Some(difference) = settings.into_iter().flatten().next().or(columns.then(|| "the columns differ".into()))
-        {
-            fault!("{} is no part of the same table as {}: {difference}", name(path), name(&paths[0]));
-        }
-    }
-    Ok((arrow_select::concat::concat_batches(first.schema_ref(), &batches)?, footers.swap_remove(0)))
-}
 
 /// An open table. That of `extract` has a row for each window, with its channels side by side.
 pub struct Dataset {
@@ -85,18 +32,12 @@ pub struct Dataset {
     patterns: Vec<String>,
 }
 
-/// Columns of numbers, taken out of a table. What is missing or infinite is NaN.
-#[derive(Default)]
-pub struct Numbers {
-    pub names: Vec<String>,
-    pub columns: Vec<Vec<f64>>,
-}
-
 impl Dataset {
     /// The columns named in `text` are read as text. `needed` are those that a saved model asks for.
     pub fn open(data: &Data, text: &[&str], needed: &[String]) -> Result<Self> {
         let patterns = with_lists(&data.columns)?;
-        let is_asked = |header: &str| patterns.iter().chain(needed).any(|pattern| matcher(pattern)(header));
+        let matchers: Vec<_> = patterns.iter().chain(needed).map(|pattern| matcher(pattern)).collect();
+        let is_asked = |header: &str| matchers.iter().any(|matches| matches(header));
         let text = [text, &windows::TEXT_KEYS[..]].concat();
         let open = || {
             let (frame, metadata) = data.read(Wanted { text: &text, is_asked: &is_asked })?;
@@ -107,7 +48,7 @@ impl Dataset {
         };
         let (Frame { rows, columns, clock }, windows) =
             contain_panics(open).map_err(|fault| Error::input(&data.path, fault.0))?;
-        Ok(Self { path: data.path.clone(), rows, clock, windows, columns, patterns })
+        Ok(Self { path: data.path.clone(), rows, clock, windows, columns, patterns: patterns.clone() })
     }
 
     pub fn error(&self, cause: impl Display) -> Error {
@@ -147,7 +88,11 @@ impl Dataset {
 
     /// Takes out the columns with these names, in this order.
     pub fn take_named(&mut self, names: &[String]) -> Result<Numbers> {
-        let places = names.iter().map(|name| self.position(name).ok_or_else(|| self.absent(name)));
+        // A model may name tens of thousands.
+        let exact: HashMap<_, _> = self.columns.iter().map(|column| &column.name).zip(0..).collect();
+        let place =
+            |name: &String| exact.get(name).copied().or_else(|| self.position(name)).ok_or_else(|| self.absent(name));
+        let places = names.iter().map(place);
         self.take(&places.collect::<Result<Vec<_>>>()?)
     }
 
@@ -229,29 +174,6 @@ impl Dataset {
     }
 }
 
-impl Numbers {
-    /// Keeps the columns for which `keep` holds, and returns the names of the others.
-    pub fn retain(&mut self, mut keep: impl FnMut(&[f64]) -> bool) -> Vec<String> {
-        let (mut removed, Self { names, columns }) = (Vec::new(), std::mem::take(self));
-        for (name, column) in names.into_iter().zip(columns) {
-            if keep(&column) {
-                self.names.push(name);
-                self.columns.push(column);
-            } else {
-                removed.push(name);
-            }
-        }
-        removed
-    }
-
-    /// Keeps these rows, in this order.
-    pub fn pick_rows(&mut self, rows: &[usize]) {
-        if !rows.iter().copied().eq(0..self.columns.first().map_or(0, Vec::len)) {
-            self.columns.par_iter_mut().for_each(|column| *column = rows.iter().map(|&row| column[row]).collect());
-        }
-    }
-}
-
 /// `mfcc_3` of `deck__mfcc_3`.
 pub fn feature_of(column: &str) -> &str {
     column.rsplit_once("__").map_or(column, |(_, feature)| feature)
@@ -269,13 +191,5 @@ fn matcher(pattern: &str) -> impl Fn(&str) -> bool {
     move |column| {
         let forms = [column, name_and_unit(column).0, feature_of(column), variable_of(column)];
         column == pattern || glob.as_ref().is_some_and(|glob| forms.iter().any(|form| glob.matches_with(form, options)))
-    }
-}
-
-/// The first few, and how many more there are.
-pub fn listed(names: &[String]) -> String {
-    match names.len().saturating_sub(MOST_LISTED) {
-        0 => names.join(", "),
-        more => format!("{} and {more} more", names[..MOST_LISTED].join(", ")),
     }
 }

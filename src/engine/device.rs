@@ -16,7 +16,8 @@ const SAMPLES_WORTH_A_GPU_PER_THREAD: u64 = 50_000_000;
 /// Where to compute.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Device {
-    /// A real GPU if the job is big enough to gain from it, or else the CPU. If the GPU fails, the CPU finishes the job.
+    /// A real GPU if the job is big enough to gain from it, or else the CPU.
+    /// If the GPU fails, the CPU finishes the job.
     #[default]
     Auto,
     /// The CPU.
@@ -126,6 +127,10 @@ impl Backends {
 
     pub fn adapter(&self) -> Option<&Adapter> {
         self.gpu.as_ref().map(|(adapter, _)| adapter)
+    }
+
+    pub fn cpu(&mut self) -> &mut Cpu {
+        &mut self.cpu
     }
 
     pub fn active(&mut self) -> &mut dyn Backend {

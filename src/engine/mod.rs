@@ -129,10 +129,11 @@ impl Extractor {
 
     /// Times each stage on as many of `windows` as the device takes at once, and says how many that was.
     /// The CPU uses one thread for this.
-    pub fn profile(&mut self, windows: &[Window], rate: f64) -> Result<(usize, Vec<StageTime>)> {
+    pub(crate) fn profile(&mut self, windows: &[Window], rate: f64) -> Result<(usize, Vec<StageTime>)> {
         let Some(Borrowed { plan, .. }) = self.batch(windows, rate)? else { return Ok((0, Vec::new())) };
+        let pool = if self.adapter().is_some() { self.pool() } else { Arc::new(thread_pool(Some(1))?) };
         let backend = self.backends.active();
-        self.pool.install(|| {
+        pool.install(|| {
             let rows = backend.prepare(&plan, windows.len())?.min(windows.len());
             let mut values = vec![0.0; rows * plan.selection.columns().len()];
             Ok((rows, backend.profile(&windows[..rows], &mut values, &mut vec![Quality::default(); rows])?))
@@ -214,12 +215,8 @@ struct Borrowed<'a> {
 }
 
 impl Batch for Borrowed<'_> {
-    fn plan(&self) -> &Arc<Plan> {
-        &self.plan
-    }
-
-    fn rows(&self) -> usize {
-        self.windows.len()
+    fn parts(&self) -> Vec<(Arc<Plan>, Range<usize>)> {
+        vec![(self.plan.clone(), 0..self.windows.len())]
     }
 
     fn windows(&self, rows: Range<usize>) -> Vec<Window<'_>> {

@@ -10,16 +10,17 @@ use rayon::ThreadPool;
 use super::Features;
 use super::device::Backends;
 use crate::backend::Backend;
+use crate::cpu::Part;
 use crate::features::{Plan, Quality, Window};
 use crate::{Result, Watch};
 
 /// For each thread of the CPU: about a third of a second.
 const SAMPLES_BETWEEN_CHECKS: usize = 1 << 24;
 
-/// Windows of one plan, in storage that the batch keeps alive until their rows are done.
+/// Windows in storage that the batch keeps alive until their rows are done.
 pub trait Batch {
-    fn plan(&self) -> &Arc<Plan>;
-    fn rows(&self) -> usize;
+    /// The runs of rows that share a plan. There is at least one, and none is empty.
+    fn parts(&self) -> Vec<(Arc<Plan>, Range<usize>)>;
     fn windows(&self, rows: Range<usize>) -> Vec<Window<'_>>;
 }
 
@@ -29,9 +30,9 @@ pub struct Stream<'a, B, F> {
     watch: &'a Watch,
     /// Takes a batch, its rows, and whether the GPU is in use.
     deliver: F,
-    /// The batches with chunks in flight, oldest first, and the rows of each chunk.
+    /// The batches with chunks in flight, oldest first, and the plan and rows of each chunk.
     open: VecDeque<(B, Features)>,
-    chunks: VecDeque<Range<usize>>,
+    chunks: VecDeque<(Arc<Plan>, Range<usize>)>,
 }
 
 impl<'a, B: Batch, F: FnMut(B, Features, bool) -> Result<()>> Stream<'a, B, F> {
@@ -40,30 +41,70 @@ impl<'a, B: Batch, F: FnMut(B, Features, bool) -> Result<()>> Stream<'a, B, F> {
         Self { backends, pool, watch, deliver, open: VecDeque::new(), chunks: VecDeque::new() }
     }
 
-    /// Starts on a batch that is not empty. Earlier ones may be delivered meanwhile.
+    /// Starts on a batch. Earlier ones may be delivered meanwhile.
     pub fn push(&mut self, batch: B) -> Result<()> {
-        let (plan, rows) = (batch.plan().clone(), batch.rows());
-        if self.open.back().is_some_and(|(last, _)| !Arc::ptr_eq(last.plan(), &plan)) {
+        let parts = batch.parts();
+        let (rows, width) = (parts[parts.len() - 1].1.end, parts[0].0.selection.columns().len());
+        let features = Features { values: Array2::zeros((rows, width)), quality: vec![Quality::default(); rows] };
+        if parts.len() > 1 && !self.on_gpu() {
+            return self.side_by_side(batch, &parts, features);
+        }
+        self.open.push_back((batch, features));
+        parts.into_iter().try_for_each(|(plan, rows)| self.submit(&plan, rows))
+    }
+
+    /// Rows of the latest batch.
+    fn submit(&mut self, plan: &Arc<Plan>, mut rows: Range<usize>) -> Result<()> {
+        if self.chunks.back().is_some_and(|(last, _)| !Arc::ptr_eq(last, plan)) {
             self.flush()?;
         }
-        self.backends.account(rows * plan.samples)?;
-        let values = Array2::zeros((rows, plan.selection.columns().len()));
-        self.open.push_back((batch, Features { values, quality: vec![Quality::default(); rows] }));
-        let mut next = 0;
-        while next < rows {
-            let capacity = attempt(self.backends, self.pool, &plan, |backend| backend.prepare(&plan, rows))?;
+        let count = rows.len();
+        self.backends.account(count * plan.samples)?;
+        while !rows.is_empty() {
+            let capacity = attempt(self.backends, self.pool, plan, |backend| backend.prepare(plan, count))?;
             self.watch.check()?;
             let soon_done = self.pool.current_num_threads() * SAMPLES_BETWEEN_CHECKS.div_ceil(plan.samples);
-            let chunk = next..rows.min(next + if self.on_gpu() { capacity } else { capacity.min(soon_done) });
+            let capacity = if self.on_gpu() { capacity } else { capacity.min(soon_done) };
+            let chunk = rows.start..rows.start + rows.len().min(capacity);
             let windows = self.open.back().expect("the batch is open until its last chunk").0.windows(chunk.clone());
-            attempt(self.backends, self.pool, &plan, |backend| backend.submit(&windows))?;
-            next = chunk.end;
-            self.chunks.push_back(chunk);
+            attempt(self.backends, self.pool, plan, |backend| backend.submit(&windows))?;
+            rows.start = chunk.end;
+            self.chunks.push_back((plan.clone(), chunk));
             while self.chunks.len() >= self.backends.active().depth() {
                 self.collect_oldest()?;
             }
         }
         Ok(())
+    }
+
+    /// The CPU can take several plans at once.
+    fn side_by_side(&mut self, batch: B, parts: &[(Arc<Plan>, Range<usize>)], mut features: Features) -> Result<()> {
+        self.flush()?;
+        let (windows, width) = (batch.windows(0..features.quality.len()), features.values.ncols());
+        let mut values = features.values.as_slice_mut().expect("a new array is in row order");
+        let mut quality = &mut features.quality[..];
+        let parts = parts.iter().filter_map(|(plan, rows)| {
+            let (values, quality) = (values.split_off_mut(..rows.len() * width)?, quality.split_off_mut(..rows.len())?);
+            Some(Part { plan, windows: &windows[rows.clone()], values, quality })
+        });
+        let cpu = self.backends.cpu();
+        self.pool.install(|| cpu.compute(parts.collect()));
+        (self.deliver)(batch, features, false)
+    }
+
+    fn collect_oldest(&mut self) -> Result<()> {
+        let (Some((plan, chunk)), Some((batch, features))) = (self.chunks.pop_front(), self.open.front_mut()) else {
+            return Ok(());
+        };
+        let (windows, width) = (batch.windows(chunk.clone()), features.values.ncols());
+        let values = features.values.as_slice_mut().expect("a new array is in row order");
+        let (values, quality) =
+            (&mut values[chunk.start * width..chunk.end * width], &mut features.quality[chunk.clone()]);
+        attempt(self.backends, self.pool, &plan, |backend| backend.collect(&windows, values, quality))?;
+        match self.open.pop_front_if(|(_, features)| chunk.end == features.quality.len()) {
+            Some((batch, features)) => (self.deliver)(batch, features, self.backends.adapter().is_some()),
+            None => Ok(()),
+        }
     }
 
     pub fn on_gpu(&self) -> bool {
@@ -76,21 +117,6 @@ impl<'a, B: Batch, F: FnMut(B, Features, bool) -> Result<()>> Stream<'a, B, F> {
             self.collect_oldest()?;
         }
         Ok(())
-    }
-
-    fn collect_oldest(&mut self) -> Result<()> {
-        let (Some(chunk), Some((batch, features))) = (self.chunks.pop_front(), self.open.front_mut()) else {
-            return Ok(());
-        };
-        let (windows, width) = (batch.windows(chunk.clone()), features.values.ncols());
-        let values = features.values.as_slice_mut().expect("a new array is in row order");
-        let (values, quality) =
-            (&mut values[chunk.start * width..chunk.end * width], &mut features.quality[chunk.clone()]);
-        attempt(self.backends, self.pool, batch.plan(), |backend| backend.collect(&windows, values, quality))?;
-        match self.open.pop_front_if(|(batch, _)| chunk.end == batch.rows()) {
-            Some((batch, features)) => (self.deliver)(batch, features, self.backends.adapter().is_some()),
-            None => Ok(()),
-        }
     }
 }
 

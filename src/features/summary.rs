@@ -77,6 +77,14 @@ pub struct Summary {
     pub morlet: [Envelope; SCALES],
 }
 
+impl Summary {
+    /// Takes in what other stages have found. Each figure is zero in one of the two.
+    pub fn join(&mut self, other: &Self) {
+        let own = bytemuck::bytes_of_mut(self).iter_mut();
+        own.zip(bytemuck::bytes_of(other)).for_each(|(own, other)| *own |= other);
+    }
+}
+
 /// Sums over y. `t` is the sample's distance from the middle of the window, over `n`.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]

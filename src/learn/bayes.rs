@@ -5,7 +5,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Labelled, Prediction};
-use crate::stats::{matrix, mean};
+use crate::matrix::matrix;
+use crate::stats::mean;
 
 /// Of the largest variance, added to every variance.
 const SMOOTHING: f64 = 1e-9;
@@ -23,7 +24,8 @@ pub struct Bayes {
     distribution: Distribution,
     /// The part of each class's log-probability that is the same for every row.
     offsets: Vec<f64>,
-    /// By class and feature: the mean and the factor of the squared distance from it, or the log-odds of being above zero.
+    /// By class and feature: the mean and the factor of the squared distance from it, or the log-odds of being above
+    /// zero.
     terms: Vec<Vec<[f64; 2]>>,
 }
 

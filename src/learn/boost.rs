@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Compute;
 use super::forest::shares;
-use super::tree::{self, BLOCK_ROWS, Binned, Residuals, RowBins, Tree, single_rows};
+use super::tree::{self, BLOCK_ROWS, Binned, Residuals, RowBins, Tree};
 use crate::Result;
+use crate::matrix::single_rows;
 use crate::stats::{derived_seed, mean, random};
 
 /// With more, too few bits of a histogram's cell are left for the residuals.

@@ -9,8 +9,8 @@ use super::study::Study;
 use super::{Compute, Prediction, exponentiate, svm};
 use crate::Result;
 use crate::dataset::{Dataset, Extraction};
-use crate::outcome::{floats, texts};
 use crate::stored::Stored;
+use crate::table::columns::{floats, texts};
 
 /// Rows that are prepared at once.
 const BLOCK_ROWS: usize = 1 << 16;
@@ -34,7 +34,7 @@ impl Stored for Classifier {
 impl Classifier {
     /// On all rows of the study.
     pub(super) fn fit(study: &Study, setting: Setting, pca: Option<f64>) -> Result<Self> {
-        let (columns, rows) = (study.columns(), study.all_rows());
+        let (columns, rows) = (study.numbers.slices(), study.all_rows());
         let scaler = Scaler::fit(&columns, &rows);
         let scaled = scaler.apply(&columns, &rows);
         let projection = pca.map(|share| Pca::fit(&scaled, share)).transpose()?;
@@ -69,12 +69,13 @@ impl Classifier {
         }
     }
 
-    /// The columns `predicted`, `probability`, and one of probabilities for each class. They are null for a row with no values.
+    /// The columns `predicted`, `probability`, and one of probabilities for each class.
+    /// They are null for a row with no values.
     pub fn apply(&self, table: &mut Dataset, compute: &Compute) -> Result<Vec<(String, ArrayRef)>> {
         table.check_extraction(self.extraction.as_ref(), &self.columns)?;
         let numbers = table.take_named(&self.columns)?;
-        let columns: Vec<_> = numbers.columns.iter().map(Vec::as_slice).collect();
-        let rows: Vec<_> = (0..table.rows).filter(|&row| columns.iter().any(|column| !column[row].is_nan())).collect();
+        let (columns, rows) =
+            (numbers.slices(), Vec::from_iter((0..table.rows).filter(|&row| numbers.has_values(row))));
         let count = self.classes.len();
         let (mut classes, mut probabilities) = (vec![None; table.rows], vec![f64::NAN; table.rows * count]);
         for rows in rows.chunks(BLOCK_ROWS) {

@@ -2,21 +2,17 @@
 
 use serde::Serialize;
 
-use super::clusters::{Clusters, Distance};
+use super::findings::SHOWN_FEATURES;
 use super::model::{Setting, search};
 use super::select::anova;
 use super::study::{Stage, Study};
-use super::{Chance, Classifier, ClassifyOptions, Family, Labelled, Prediction, Protocol, Run, Scores, StudyFacts};
+use super::{Chance, Classifier, ClassifyOptions, Family, Prediction, Protocol, Run, Scores, StudyFacts};
 use crate::dataset::Data;
-use crate::outcome::{floats, integers, table, texts};
-use crate::report::{self, Page, percent, rounded};
+use crate::prose::{percent, rounded};
+use crate::report::{self, Page};
 use crate::stats::{deviation, falling, first_best, mean};
+use crate::table::columns::{floats, integers, table, texts};
 use crate::{Model, Outcome, Result};
-
-/// Features that a report names.
-pub(super) const SHOWN_FEATURES: usize = 20;
-/// The correlation map shows the most important features up to this many.
-const MAPPED_FEATURES: usize = 40;
 
 /// The summary of [`classify`].
 #[derive(Clone, Debug, Serialize)]
@@ -219,42 +215,4 @@ fn page(study: &Study, summary: &Classification, predicted: &[u32], importances:
         .figure(report::bars("Importances", &bars));
     study.report_likeness(&all, &order, &mut page);
     page
-}
-
-impl Study<'_> {
-    pub(super) fn distance(&self) -> Distance {
-        if self.protocol == Protocol::Paper { Distance::Profiles } else { Distance::Correlation }
-    }
-
-    pub(super) fn chance(&self, predictions: &[&[u32]]) -> Chance {
-        Chance::of(&self.labels, self.class_names.len(), &self.units, predictions, self.compute.seed)
-    }
-
-    pub(super) fn finding(&self, subject: &str, f1: f64, chance: &Chance) -> String {
-        let (states, f1, guess) = (self.class_names.len(), percent(f1), percent(chance.f1));
-        if chance.is_beaten() {
-            format!(
-                "{subject} tells the {states} states apart with an F1 score of {f1} on held-out rows, where guessing gives {guess}."
-            )
-        } else {
-            format!(
-                "The {states} states were not told apart better than by chance. {subject} has an F1 score of {f1} and guessing gives {guess}; luck can explain the difference."
-            )
-        }
-    }
-
-    /// Of the first features in `order`.
-    pub(super) fn report_likeness(&self, rows: &Labelled, order: &[usize], page: &mut Page) {
-        let mapped = &order[..order.len().min(MAPPED_FEATURES)];
-        let names: Vec<_> = mapped.iter().map(|&at| self.numbers.names[at].clone()).collect();
-        Clusters::new(&rows.with_columns(mapped).x, self.distance()).report(&names, page);
-    }
-
-    pub(super) fn report_confusion(&self, predicted: &[u32], page: &mut Page) {
-        let mut counts = vec![vec![0; self.class_names.len()]; self.class_names.len()];
-        self.labels.iter().zip(predicted).for_each(|(&label, &class)| counts[label as usize][class as usize] += 1);
-        let text =
-            "Held-out rows by their true state and the state that was predicted. Those on the diagonal are right.";
-        page.section("Which states are confused", text).figure(report::confusion(&self.class_names, &counts));
-    }
 }

@@ -2,11 +2,24 @@
 
 use faer::Mat;
 
+use crate::matrix::{gram, matrix};
 use crate::report::{Page, correlation_map, dendrogram};
-use crate::stats::{gram, matrix, ranks};
+use crate::stats::{highest, ranks};
 
 /// Correlations are estimated from up to this many rows, evenly spread.
 const MOST_ROWS: usize = 20_000;
+
+/// Time and memory grow with the square of the features that are clustered.
+pub const MOST_CLUSTERED: usize = 2048;
+
+/// The `features`, which rise; of too many to cluster, those with the highest `merits`.
+pub fn candidates(mut features: Vec<usize>, merits: &[f64]) -> Vec<usize> {
+    if features.len() > MOST_CLUSTERED {
+        let own: Vec<_> = features.iter().map(|&feature| merits[feature]).collect();
+        features = highest(&features, &own, MOST_CLUSTERED);
+    }
+    features
+}
 
 /// How far apart two features are.
 #[derive(Clone, Copy, PartialEq)]

@@ -57,11 +57,14 @@ impl Compute {
         self.choice.find()?.map(|adapter| Accelerator::open(&adapter).map(|gpu| (adapter, gpu))).transpose()
     }
 
+    pub fn insists_on_gpu(&self) -> bool {
+        self.choice == Device::Gpu
+    }
+
     /// The GPU that takes a job of this many products, if any does.
     pub fn gpu_for(&self, work: u64) -> Option<&Accelerator> {
         let worthwhile = work / rayon::current_num_threads() as u64 >= WORK_WORTH_A_GPU_PER_THREAD;
-        if self.failure.get().is_some() || !(self.choice == Device::Gpu || (self.choice == Device::Auto && worthwhile))
-        {
+        if self.failure.get().is_some() || !(self.insists_on_gpu() || (self.choice == Device::Auto && worthwhile)) {
             return None;
         }
         let open = || self.open().unwrap_or_else(|error| self.failure.set(error.to_string()).ok().and(None));

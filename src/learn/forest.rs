@@ -5,9 +5,10 @@ use rand::Rng;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::tree::{self, BLOCK_ROWS, Binned, Classes, Impurity, Node, Tree, Vote, single_rows};
+use super::tree::{self, BLOCK_ROWS, Binned, Classes, Impurity, Node, Tree, Vote};
 use super::{Compute, Labelled, Prediction};
 use crate::Result;
+use crate::matrix::single_rows;
 use crate::stats::{derived_seed, first_best, random};
 
 /// Trees that are in memory at once while a grid is searched.
@@ -121,7 +122,8 @@ fn prediction<'a>(tallies: impl Iterator<Item = &'a [u32]>, classes: usize) -> P
     Prediction::of_weights(tallies.flatten().map(|&tally| tally.into()).collect(), classes)
 }
 
-/// Each setting's prediction. Fewer trees are the first of more, and shallower ones the tops of deeper ones, so only the largest forest of each kind is grown.
+/// Each setting's prediction. Fewer trees are the first of more, and shallower ones the tops of deeper ones, so only
+/// the largest forest of each kind is grown.
 pub fn search(
     settings: &[ForestSetting],
     train: &Labelled,
@@ -181,7 +183,8 @@ impl Forest {
         prediction(self.tallies(&single_rows(x), x.ncols()).chunks_exact(self.classes), self.classes)
     }
 
-    /// The class of `row` in each trial, by feature and repeat. In a trial, one feature has the value of that repeat's donor.
+    /// The class of `row` in each trial, by feature and repeat.
+    /// In a trial, one feature has the value of that repeat's donor.
     ///
     /// A tree is walked again only from the node at which the donor's value leaves the row's own path.
     pub fn trials(&self, row: &[f32], tallies: &[u32], donors: &[&[f32]]) -> Vec<u32> {

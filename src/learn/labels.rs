@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::Result;
-use crate::dataset::{Categories, Dataset, listed};
+use crate::dataset::{Categories, Dataset};
+use crate::prose::listed;
 
 const MOST_CLASSES: usize = 500;
 
@@ -18,7 +21,9 @@ pub struct Classes {
 
 /// A word is the same in any case and with a full stop. `A` and `a` may well be two.
 fn plain(name: &str) -> String {
-    if name.chars().count() > 2 { name.trim_end_matches('.').to_lowercase() } else { name.into() }
+    // macOS writes the accents in a folder's name apart from their letters.
+    let name: String = name.nfc().collect();
+    if name.chars().count() > 2 { name.trim_end_matches('.').to_lowercase() } else { name }
 }
 
 /// Of the `usable` rows.

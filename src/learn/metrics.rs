@@ -116,7 +116,8 @@ pub struct Chance {
 }
 
 impl Chance {
-    /// The rows of one class in one of `units` are shuffled together. The best of several `predictions` is held against the best of as many by luck.
+    /// The rows of one class in one of `units` are shuffled together.
+    /// The best of several `predictions` is held against the best of as many by luck.
     pub(crate) fn of(labels: &[u32], classes: usize, units: &[u32], predictions: &[&[u32]], seed: u64) -> Self {
         let mut order: Vec<_> = (0..labels.len()).collect();
         order.sort_by_key(|&row| (units[row], labels[row]));

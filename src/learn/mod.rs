@@ -6,6 +6,7 @@ mod classifier;
 mod classify;
 pub mod clusters;
 mod compute;
+mod findings;
 mod folds;
 mod forest;
 mod grid;
@@ -26,15 +27,16 @@ mod tree;
 
 use faer::Mat;
 
-use crate::stats::{first_best, matrix};
+use crate::matrix::matrix;
+use crate::stats::first_best;
 pub use classifier::Classifier;
 pub use classify::{Classification, ModelScores, classify};
 pub use compute::{Compute, Run};
+pub use findings::StudyFacts;
 pub use grid::{Family, parameters};
 pub use metrics::{Chance, Scores};
 pub use options::{ClassifyOptions, Protocol};
 pub use select::{Choice, Method, SelectOptions, Selected, select};
-pub use study::StudyFacts;
 
 /// Rows that are ready for a model, with their classes.
 pub struct Labelled {

@@ -4,13 +4,13 @@ use faer::Mat;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
-use super::knn::double_rows;
+use super::knn::Index;
 use super::metrics::Tally;
 use super::model::Fitted;
-use super::tree::single_rows;
 use super::{Compute, Labelled};
 use crate::Result;
 use crate::gpu::learning::{Trees, Trials};
+use crate::matrix::{double_rows, single_rows};
 use crate::stats::{derived_seed, mean, random};
 
 /// Trials whose results are in memory at once.
@@ -59,7 +59,7 @@ pub fn run_trials(
     };
     match model {
         Fitted::Knn(knn) => {
-            let (index, exact) = (knn.index(compute), double_rows(x));
+            let (index, exact) = (Index::new(knn, compute), double_rows(x));
             let trials = Trials::new(index.single(&exact), width, donors);
             in_batches(TRIALS_AT_ONCE, &|queries| index.trials(&trials, &exact, queries))
         }
@@ -96,7 +96,7 @@ pub fn run_trials(
             in_batches(TRIALS_AT_ONCE / 8, &|queries| Ok(queries.into_par_iter().flat_map_iter(of_row).collect()))
         }
         Fitted::Bayes(_) => in_batches(4 * TRIALS_AT_ONCE / width, &|queries| {
-            let changed = crate::stats::matrix(queries.len() * width * repeats, width, |column, cells| {
+            let changed = crate::matrix::matrix(queries.len() * width * repeats, width, |column, cells| {
                 let values = x.col_as_slice(column);
                 for (row, cells) in queries.clone().zip(cells.chunks_exact_mut(width * repeats)) {
                     cells.fill(values[row]);

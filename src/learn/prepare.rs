@@ -1,13 +1,12 @@
 //! What is done to columns before a model sees them: imputing, scaling and PCA. All is fitted on training rows alone.
 
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::svd::{ComputeSvdVectors, svd, svd_scratch};
-use faer::{Mat, Par, diag::Diag};
+use faer::Mat;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::stats::{extent, matrix, mean, median, product};
-use crate::{Error, Result};
+use crate::Result;
+use crate::matrix::{centred, matrix, product, singular_axes};
+use crate::stats::{extent, mean, median};
 
 /// Scaled values are held within this, so that their squares fit in an f32.
 const FARTHEST: f64 = 1e9;
@@ -74,35 +73,4 @@ impl Pca {
         let axes = Mat::from_fn(self.means.len(), self.components.len(), |row, column| self.components[column][row]);
         product(centred(x, &self.means).as_ref(), axes.as_ref())
     }
-}
-
-pub fn centred(x: &Mat<f64>, centres: &[f64]) -> Mat<f64> {
-    matrix(x.nrows(), x.ncols(), |column, out| {
-        out.iter_mut().zip(x.col_as_slice(column)).for_each(|(out, value)| *out = value - centres[column]);
-    })
-}
-
-/// The singular values, falling, and the right singular vectors.
-pub fn singular_axes(x: &Mat<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
-    let size = x.nrows().min(x.ncols());
-    let (mut values, mut axes) = (Diag::zeros(size), Mat::zeros(x.ncols(), size));
-    let scratch = svd_scratch::<f64>(
-        x.nrows(),
-        x.ncols(),
-        ComputeSvdVectors::No,
-        ComputeSvdVectors::Thin,
-        Par::Seq,
-        Default::default(),
-    );
-    svd(
-        x.as_ref(),
-        values.as_mut(),
-        None,
-        Some(axes.as_mut()),
-        Par::Seq,
-        MemStack::new(&mut MemBuffer::new(scratch)),
-        Default::default(),
-    )
-    .map_err(|_| Error::Settings("the singular value decomposition did not converge".into()))?;
-    Ok((values.column_vector().iter().copied().collect(), axes))
 }

@@ -1,11 +1,9 @@
 //! A labelled table with its folds: what `classify` and `select` have in common.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
 use rayon::prelude::*;
-use serde::Serialize;
 
 use super::folds::{Fold, Ties, stratified, thinned};
 use super::grid::Grid;
@@ -14,8 +12,8 @@ use super::metrics::Tally;
 use super::model::{Setting, search};
 use super::prepare::{Pca, Scaler};
 use super::{ClassifyOptions, Compute, Family, Labelled, Protocol};
-use crate::dataset::{Data, Dataset, Extraction, Numbers, listed};
-use crate::report::count;
+use crate::dataset::{Data, Dataset, Extraction, Numbers};
+use crate::prose::{count, listed};
 use crate::stats::first_best;
 use crate::{Error, Result};
 
@@ -27,28 +25,6 @@ const TUNING_ROWS: usize = 4000;
 const MOST_ROWS_FOR_SVM: usize = 20_000;
 /// Folds of larger tables take turns, so that memory does not grow with the threads.
 const MOST_CELLS_AT_ONCE: usize = 2_000_000;
-
-/// What was studied.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct StudyFacts {
-    /// Those with a label.
-    pub rows: usize,
-    /// The rows of each class.
-    pub classes: BTreeMap<String, usize>,
-    /// The columns that were used.
-    pub columns: Vec<String>,
-    /// How models were tuned and tested.
-    pub protocol: Protocol,
-    /// Their number.
-    pub folds: usize,
-    /// The column whose equal rows stayed together.
-    pub groups: Option<String>,
-    /// The GPU, if one was used.
-    pub adapter: Option<String>,
-    /// What limits the result.
-    pub notes: Vec<String>,
-}
 
 pub struct Study<'a> {
     pub path: PathBuf,
@@ -66,7 +42,7 @@ pub struct Study<'a> {
     /// The recording or block of each row.
     pub units: Vec<u32>,
     pub notes: Vec<String>,
-    group_column: Option<String>,
+    pub group_column: Option<String>,
     groups: Vec<u32>,
     spans: Option<Vec<(u32, [f64; 2])>>,
 }
@@ -89,7 +65,7 @@ impl<'a> Study<'a> {
         )?;
         table.text(&options.label)?;
         let mut numbers = table.take_chosen(&[])?;
-        let has_values = |row: usize| numbers.columns.iter().any(|column| !column[row].is_nan());
+        let has_values = |row: usize| numbers.has_values(row);
         if !(0..table.rows).any(has_values) {
             return Err(table.error(format!("its columns have no values: {}", listed(&numbers.names))));
         }
@@ -104,7 +80,7 @@ impl<'a> Study<'a> {
         });
 
         numbers.pick_rows(&table_rows);
-        let empty = numbers.retain(|column| column.iter().any(|value| !value.is_nan()));
+        let empty = numbers.drop_empty();
         let mut notes = Vec::from_iter(note);
         let unlabelled = table.rows - table_rows.len();
         notes.extend(
@@ -200,16 +176,12 @@ impl<'a> Study<'a> {
         (0..self.labels.len()).collect()
     }
 
-    pub fn columns(&self) -> Vec<&[f64]> {
-        self.numbers.columns.iter().map(Vec::as_slice).collect()
-    }
-
     pub fn labelled(&self, x: faer::Mat<f64>, rows: &[usize]) -> Labelled {
         Labelled { x, labels: rows.iter().map(|&row| self.labels[row]).collect(), classes: self.class_names.len() }
     }
 
     pub fn scaled(&self, rows: &[usize]) -> Labelled {
-        self.labelled(Scaler::fit(&self.columns(), rows).apply(&self.columns(), rows), rows)
+        self.labelled(Scaler::fit(&self.numbers.slices(), rows).apply(&self.numbers.slices(), rows), rows)
     }
 
     /// Folds within training rows: as many as it takes to hold out `enough` rows. There may be none.
@@ -234,7 +206,7 @@ impl<'a> Study<'a> {
     }
 
     pub fn stage(&self, fold: &Fold, pca: Option<f64>) -> Result<Stage> {
-        let columns = self.columns();
+        let columns = self.numbers.slices();
         let scaler = Scaler::fit(&columns, &fold.train);
         let [mut train, mut test] = [&fold.train, &fold.test].map(|rows| scaler.apply(&columns, rows));
         if let Some(share) = pca {
@@ -255,10 +227,12 @@ impl<'a> Study<'a> {
 
     /// For each family, the setting with the best mean F1 in folds within `rows`.
     pub fn tune(&self, rows: &[usize], families: &[Family], pca: Option<f64>) -> Result<Vec<Setting>> {
+        self.best_settings(&self.inner_folds(rows, TUNING_ROWS), families, pca)
+    }
+
+    pub fn best_settings(&self, folds: &[Fold], families: &[Family], pca: Option<f64>) -> Result<Vec<Setting>> {
         let grids: Vec<_> = families.iter().map(|&family| self.grid.settings(family)).collect();
-        let folds =
-            if grids.iter().all(|grid| grid.len() == 1) { Vec::new() } else { self.inner_folds(rows, TUNING_ROWS) };
-        let scores = self.each(&folds, |fold| {
+        let scores = self.each(if grids.iter().all(|grid| grid.len() == 1) { &[] } else { folds }, |fold| {
             let Stage { train, test } = self.stage(fold, pca)?;
             let f1 = |prediction: super::Prediction| Tally::of(&test.labels, &prediction.classes, test.classes).f1();
             self.each(&grids, |grid| {
@@ -266,11 +240,8 @@ impl<'a> Study<'a> {
             })
         })?;
         let total = |family: usize, setting: usize| scores.iter().map(|fold| fold[family][setting]).sum::<f64>();
-        Ok(grids
-            .iter()
-            .enumerate()
-            .map(|(family, grid)| grid[first_best((0..grid.len()).map(|setting| total(family, setting)))])
-            .collect())
+        let best = |(family, grid): (usize, &Vec<_>)| grid[first_best((0..grid.len()).map(|at| total(family, at)))];
+        Ok(grids.iter().enumerate().map(best).collect())
     }
 
     /// One value for each row, from those for each fold's test rows.
@@ -280,39 +251,5 @@ impl<'a> Study<'a> {
             fold.test.iter().zip(own).for_each(|(&row, &value)| values[row] = value);
         }
         values
-    }
-
-    pub fn facts(&self) -> StudyFacts {
-        let rows_of = |(class, name): (usize, &String)| {
-            (name.clone(), self.labels.iter().filter(|&&label| label as usize == class).count())
-        };
-        StudyFacts {
-            rows: self.labels.len(),
-            classes: self.class_names.iter().enumerate().map(rows_of).collect(),
-            columns: self.numbers.names.clone(),
-            protocol: self.protocol,
-            folds: self.folds.len(),
-            groups: self.group_column.clone(),
-            adapter: self.compute.adapter().map(|adapter| adapter.name.clone()),
-            notes: self.notes.iter().cloned().chain(self.compute.notice()).collect(),
-        }
-    }
-}
-
-impl StudyFacts {
-    /// How the scores came about, for a report.
-    pub(super) fn method(&self) -> String {
-        let held_out = match &self.groups {
-            Some(column) => format!("Rows with the same {column} stayed on one side of each split"),
-            None => "Each fold tests consecutive rows of each class".into(),
-        };
-        let tuning = if self.protocol == Protocol::Nested {
-            ", and every choice was made on the training rows alone"
-        } else {
-            ""
-        };
-        let (rows, columns, classes) =
-            (count(self.rows, "row"), count(self.columns.len(), "column"), count(self.classes.len(), "class"));
-        format!("{rows} of {classes} and {columns}, in {} folds. {held_out}{tuning}.", self.folds)
     }
 }

@@ -85,6 +85,11 @@ proptest! {
     }
 
     #[test]
+    fn a_k_d_tree_or_a_longer_list_finds_them_too(width in 1..10_usize, power in 0..12_u32, k in 1..80_usize) {
+        on(Device::Cpu, |compute| check_neighbours(compute, ((128 << width).min(33_000) + k, width, 1 << power, k), 4));
+    }
+
+    #[test]
     fn trials_are_predictions_of_the_changed_rows(count in 2..600_usize, width in 1..20_usize, levels in 2..2000_u32, k in 1..12_usize) {
         let others = [(Family::Forest, "trees=9 depth=none criterion=gini"), (Family::Svm, "kernel=rbf c=1 gamma=1"), (Family::Bayes, "")].map(|(family, fixed)| settings(family, fixed)[0]);
         let all = [settings(Family::Knn, &format!("k={k}")), others.into()].concat();

@@ -11,7 +11,8 @@ use super::model::Setting;
 use super::permutation::{donors, run_trials};
 use super::study::{Stage, Study};
 use super::{ClassifyOptions, Compute, Family, Labelled, Protocol, Run};
-use crate::stats::{derived_seed, matrix, random};
+use crate::matrix::matrix;
+use crate::stats::{derived_seed, random};
 use crate::{AdapterKind, Data, Result};
 
 const FEATURES: usize = 141;

@@ -5,10 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::nlrmc::{Effort, Window};
 use super::scales;
-use crate::dataset::{Chronology, Data, Dataset, Numbers, listed, time_array};
-use crate::learn::prepare::singular_axes;
-use crate::outcome::{floats, table};
-use crate::report::{Axis, Chart, Page, count, percent, rounded};
+use crate::dataset::{Chronology, Data, Dataset, Numbers, time_array};
+use crate::matrix::singular_axes;
+use crate::prose::{count, listed, percent, rounded};
+use crate::report::{Axis, Chart, Page};
+use crate::table::columns::{floats, table};
 use crate::{Error, Outcome, Result, Run, Watch};
 
 const EFFORT: Effort = Effort { tolerance: 1e-7, most_iterations: 20_000 };
@@ -75,7 +76,7 @@ pub fn complete(data: &Data, options: &CompleteOptions, run: &Run) -> Result<Out
     run.install(|compute| {
         let mut input = Dataset::open(data, &[], &[])?;
         let mut numbers = input.take_chosen(&[])?;
-        let empty = numbers.retain(|column| column.iter().any(|value| !value.is_nan()));
+        let empty = numbers.drop_empty();
         let (rows, columns) = (input.rows, numbers.names.len());
         if !(2..=MOST_ON_THE_SHORTER_SIDE).contains(&rows.min(columns)) {
             let need = format!("the fewer of those must be from 2 to {MOST_ON_THE_SHORTER_SIDE}");
@@ -115,8 +116,7 @@ fn separate(
         (numbers.columns[0].len(), numbers.columns.len(), scales::robust(&numbers.columns));
     let (units, unit_note) = scales::common_units(&spreads, &numbers.names);
     let centres = if options.no_centre { vec![0.0; channels] } else { medians.clone() };
-    let rows: Vec<_> =
-        (0..all_rows).filter(|&row| numbers.columns.iter().any(|column| !column[row].is_nan())).collect();
+    let rows: Vec<_> = (0..all_rows).filter(|&row| numbers.has_values(row)).collect();
     let steps: Vec<_> = spreads.iter().zip(&units).map(|(spread, unit)| spread / unit).collect();
     let cell = |at: usize, channel: usize| {
         [numbers.columns[channel][rows[at]], medians[channel]].map(|value| (value - centres[channel]) / units[channel])

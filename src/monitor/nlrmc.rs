@@ -1,4 +1,5 @@
-//! Noisy low-rank matrix completion: the least nuclear norm of L plus lambda times the sum of |S|, with L + S = X where X is observed.
+//! Noisy low-rank matrix completion: the least nuclear norm of L plus lambda times the sum of |S|, with L + S = X where
+//! X is observed.
 //!
 //! It is solved by over-relaxed ADMM. The order of the rows plays no part, so a moving window is a ring.
 
@@ -12,7 +13,7 @@ use fearless_simd_macros::simd;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::learn::prepare::singular_axes;
+use crate::matrix::singular_axes;
 use crate::stats::mean;
 use crate::{Error, Result, Watch};
 
@@ -123,7 +124,8 @@ impl Window {
         Mat::from_fn(self.rows, self.channels, |row, channel| self.low_rank(row, channel))
     }
 
-    /// Puts a row in the place of the oldest, and returns that place. It starts from zero, since a huge spike would stall it.
+    /// Puts a row in the place of the oldest, and returns that place.
+    /// It starts from zero, since a huge spike would stall it.
     pub fn push(&mut self, values: &[f64]) -> usize {
         let row = self.oldest;
         for (channel, &value) in values.iter().enumerate() {
@@ -136,7 +138,8 @@ impl Window {
 
     pub fn workspace(&self) -> Workspace {
         let (size, blocks) = (self.channels, self.rows.div_ceil(BLOCK));
-        let pieces = (self.rows * size * size / PIECE_WORK).clamp(1, MOST_PIECES);
+        // Each piece has a matrix of products, and together those stay smaller than the window.
+        let pieces = (self.rows * size * size / PIECE_WORK).clamp(1, (self.rows / size).clamp(2, MOST_PIECES));
         let piece = |_| Piece { low_rank: vec![0.0; BLOCK * size], gram: Mat::zeros(size, size), residuals: [0.0; 2] };
         let [shrinker, gram, axes, weighted] = std::array::from_fn(|_| Mat::zeros(size, size));
         let scratch = MemBuffer::new(self_adjoint_evd_scratch::<f64>(

@@ -2,13 +2,14 @@
 
 use rayon::prelude::*;
 
-use crate::dataset::listed;
+use crate::prose::listed;
 use crate::stats::{centre_and_spread, mean, median};
 
 /// Channels whose spreads differ from the usual by more than this are taken to be in other units.
 const OTHER_UNIT: f64 = 10.0;
 
-/// For each column, its median and its robust standard deviation. Where most values are equal, the mean deviation stands in for that.
+/// For each column, its median and its robust standard deviation.
+/// Where most values are equal, the mean deviation stands in for that.
 pub fn robust(columns: &[impl AsRef<[f64]> + Sync]) -> (Vec<f64>, Vec<f64>) {
     let of = |column: &[f64]| match centre_and_spread(column) {
         (centre, 0.0) => {

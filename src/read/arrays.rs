@@ -29,7 +29,8 @@ pub struct Variable {
 }
 
 impl Variable {
-    /// A vector is one channel, called `path`. Those of a matrix are `path.0`, `path.1` and so on, or only their numbers.
+    /// A vector is one channel, called `path`.
+    /// Those of a matrix are `path.0`, `path.1` and so on, or only their numbers.
     pub fn new(
         path: Option<&str>,
         unit: Option<&str>,

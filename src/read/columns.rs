@@ -1,6 +1,6 @@
 //! What a table's numeric columns are for, judged by their names and first values.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::{Conventions, Reading, fault};
 
@@ -98,7 +98,8 @@ pub struct TimeScale {
 }
 
 impl TimeScale {
-    /// Numbers as large as a Unix time are one, in the unit that their size implies. Others are seconds unless a unit is given.
+    /// Numbers as large as a Unix time are one, in the unit that their size implies.
+    /// Others are seconds unless a unit is given.
     pub fn of(header: &str, unit: Option<&str>, first: f64) -> Self {
         let (name, in_header) = name_and_unit(header);
         let stated = unit
@@ -113,7 +114,8 @@ impl TimeScale {
         Self { nanoseconds, origin: 0.0, grain: if dated { 1000 } else { 1 }, dated }
     }
 
-    /// MATLAB's date numbers count days from the year 0, to ten microseconds. `None` unless `first` lies from 1950 to 2100.
+    /// MATLAB's date numbers count days from the year 0, to ten microseconds.
+    /// `None` unless `first` lies from 1950 to 2100.
     pub fn matlab(first: f64) -> Option<Self> {
         (712_224.0..767_011.0).contains(&first).then_some(Self {
             nanoseconds: 86_400e9,
@@ -161,11 +163,11 @@ impl TimeChoice {
 
 /// A name that has occurred gets `.1`, `.2` and so on, as in pandas.
 pub fn make_unique<'a>(names: impl Iterator<Item = &'a mut String>) {
-    let mut taken = HashSet::new();
+    let (mut taken, mut copies) = (HashSet::new(), HashMap::new());
     for name in names {
-        let (stem, mut copies) = (name.clone(), 0);
+        let stem = name.clone();
         while !taken.insert(name.clone()) {
-            copies += 1;
+            let copies = copies.entry(stem.clone()).and_modify(|count| *count += 1).or_insert(1);
             *name = format!("{stem}.{copies}");
         }
     }

@@ -1,15 +1,14 @@
 //! A table of any format, held whole: columns of numbers or of text, and perhaps a time for each row.
 
-use std::collections::HashMap;
 use std::path::Path;
 
-use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::DataType;
 use rayon::prelude::*;
 
 use super::arrow::{Roles, SAMPLE_ROWS, numbers};
 use super::calendar;
+pub use super::categories::Categories;
 use super::columns::{TimeScale, make_unique};
 pub use super::parquet::whole as parquet;
 use super::text::{self, Source};
@@ -44,14 +43,6 @@ pub struct Clock {
     pub dated: bool,
 }
 
-/// A column of text, with each distinct cell stored once.
-#[derive(Clone, Default)]
-pub struct Categories {
-    pub names: Vec<String>,
-    pub codes: Vec<Option<u32>>,
-    known: HashMap<String, u32>,
-}
-
 /// What the caller needs of a table.
 #[derive(Clone, Copy)]
 pub struct Wanted<'a> {
@@ -71,56 +62,6 @@ impl Wanted<'_> {
 pub fn is_called(header: &str, name: &str) -> bool {
     let name = name.trim().to_lowercase();
     header.trim().to_lowercase() == name || name_and_unit(header).0.to_lowercase() == name
-}
-
-impl Categories {
-    /// `none` is kept, since it is a common name for no damage.
-    pub fn push(&mut self, cell: &str) {
-        let missing =
-            ["", "nan", "na", "n/a", "#n/a", "<na>", "null"].iter().any(|word| cell.eq_ignore_ascii_case(word));
-        let code = (!missing).then(|| self.code(cell));
-        self.codes.push(code);
-    }
-
-    fn code(&mut self, name: &str) -> u32 {
-        self.known.get(name).copied().unwrap_or_else(|| {
-            self.known.insert(name.into(), self.names.len() as u32);
-            self.names.push(name.into());
-            self.names.len() as u32 - 1
-        })
-    }
-
-    pub(super) fn joined<'a>(parts: impl Iterator<Item = &'a Self>) -> Self {
-        let mut all = Self::default();
-        parts.for_each(|part| (0..part.codes.len()).for_each(|row| all.push(part.get(row).unwrap_or_default())));
-        all
-    }
-
-    pub fn get(&self, row: usize) -> Option<&str> {
-        self.codes[row].map(|code| self.names[code as usize].as_str())
-    }
-
-    pub fn with_codes(&self, codes: Vec<Option<u32>>) -> Self {
-        Self { names: self.names.clone(), codes, known: HashMap::new() }
-    }
-
-    fn of_numbers(values: &[f64]) -> Self {
-        let mut categories = Self::default();
-        values.iter().for_each(|value| categories.push(&value.to_string()));
-        categories
-    }
-
-    fn of_arrow(array: &ArrayRef) -> Reading<Self> {
-        if array.data_type().is_floating() {
-            return Ok(Self::of_numbers(&numbers(array)?));
-        }
-        let (mut categories, cells) = (Self::default(), arrow_cast::cast(array, &DataType::Utf8)?);
-        for cell in cells.as_string::<i32>() {
-            let code = cell.map(str::trim).filter(|cell| !cell.is_empty()).map(|cell| categories.code(cell));
-            categories.codes.push(code);
-        }
-        Ok(categories)
-    }
 }
 
 /// A column that is called a date and holds numbers: days as a spreadsheet or MATLAB counts them, or 20240131.

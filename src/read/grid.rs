@@ -31,14 +31,11 @@ impl Grid {
         });
         let Some((separator, header)) = header else { fault!("no header with a column `{landmark}` was found in it") };
         let mut rows = Vec::new();
-        while let Some((line, number)) = lines.next() {
-            let mut line = line.to_vec();
-            // A quoted cell may hold line breaks.
-            while Cells::new(&line, separator).any(|cell| cell.starts_with(b"\"") && !cell[1..].contains(&b'"')) {
-                let Some((more, _)) = lines.next() else { fault!("line {number} opens a quote that is never closed") };
-                line = [&line, &b"\n"[..], more].concat();
+        for (line, number) in lines {
+            if Cells::new(line, separator).any(|cell| cell.starts_with(b"\"") && !cell[1..].contains(&b'"')) {
+                fault!("line {number} opens a quote that is never closed");
             }
-            let mut cells: Vec<_> = Cells::new(&line, separator).map(cell::text).collect();
+            let mut cells: Vec<_> = Cells::new(line, separator).map(cell::text).collect();
             if cells.iter().skip(header.len()).any(|cell| !cell.is_empty()) {
                 fault!("line {number} has more cells than the header");
             }

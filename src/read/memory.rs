@@ -7,11 +7,13 @@ use rayon::prelude::*;
 
 use super::arrays::rows_in;
 use super::arrow::{Roles, SAMPLE_ROWS, TimeCoding, samples};
+use super::number::Float;
 use super::stored::MOST_CHANNELS;
 use super::{Block, Blocks, Channel, Conventions, Reading, Recording, Samples, fault};
+use crate::transpose::into_columns;
 
 /// Samples that a thread takes out of interleaved rows at a time.
-const PIECE_ROWS: usize = 1 << 14;
+const PIECE_VALUES: usize = 1 << 15;
 
 struct Table {
     table: RecordBatch,
@@ -21,7 +23,8 @@ struct Table {
     next_row: usize,
 }
 
-/// A channel for each numeric column. One column of lists of a fixed size is a matrix, with channels `0`, `1` and so on.
+/// A channel for each numeric column.
+/// One column of lists of a fixed size is a matrix, with channels `0`, `1` and so on.
 pub fn open(table: &RecordBatch, conventions: &Conventions) -> Reading<Vec<Recording>> {
     let (fields, rows) = (table.schema_ref().fields(), table.num_rows());
     let blocks = |signals, time| Table { table: table.clone(), signals, time, next_row: 0 };
@@ -51,12 +54,18 @@ pub fn open(table: &RecordBatch, conventions: &Conventions) -> Reading<Vec<Recor
     Ok(vec![recording])
 }
 
-fn separate<T: Copy + Default + Send + Sync>(rows: &[T], width: usize, channel: usize) -> Vec<T> {
-    let mut samples = vec![T::default(); rows.len() / width];
-    samples.par_chunks_mut(PIECE_ROWS).zip(rows.par_chunks(PIECE_ROWS * width)).for_each(|(samples, rows)| {
-        samples.iter_mut().zip(rows.chunks_exact(width)).for_each(|(sample, row)| *sample = row[channel]);
-    });
-    samples
+fn separate<T: Float>(rows: &[T], width: usize, wanted: &[usize]) -> Vec<Samples>
+where
+    Samples: From<Vec<T>>,
+{
+    let (step, mut columns) = (PIECE_VALUES.div_ceil(width).next_multiple_of(16), Vec::new());
+    columns.resize_with(wanted.len(), || bytemuck::zeroed_vec(rows.len() / width));
+    let mut pieces: Vec<_> = rows.chunks(step * width).map(|rows| (rows, Vec::new())).collect();
+    for (&channel, column) in wanted.iter().zip(&mut columns) {
+        pieces.iter_mut().zip(column.chunks_mut(step)).for_each(|(piece, part)| piece.1.push((channel, part)));
+    }
+    pieces.into_par_iter().for_each(|(rows, columns)| into_columns(rows, width, columns));
+    columns.into_iter().map(Into::into).collect()
 }
 
 impl Blocks for Table {
@@ -67,14 +76,10 @@ impl Blocks for Table {
         }
         let column = |index: usize| self.table.column(index).slice(first, rows);
         let columns = match column(0).as_fixed_size_list_opt().filter(|_| self.signals.is_empty()) {
-            Some(matrix) => {
-                let (all, width) = (samples(matrix.values())?, matrix.value_length() as usize);
-                let channel = |&channel: &usize| match &all {
-                    Samples::F32(rows) => separate(rows, width, channel).into(),
-                    Samples::F64(rows) => separate(rows, width, channel).into(),
-                };
-                wanted.par_iter().map(channel).collect()
-            }
+            Some(matrix) => match samples(matrix.values())? {
+                Samples::F32(rows) => separate(&rows, matrix.value_length() as usize, wanted),
+                Samples::F64(rows) => separate(&rows, matrix.value_length() as usize, wanted),
+            },
             None => wanted.iter().map(|&channel| samples(&column(self.signals[channel]))).collect::<Reading<_>>()?,
         };
         let times = self.time.map(|(index, coding)| coding.convert(&column(index))).transpose()?;

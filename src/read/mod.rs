@@ -5,6 +5,7 @@ mod arrow;
 mod block;
 mod bytes;
 pub mod calendar;
+mod categories;
 mod columns;
 pub mod frame;
 mod grid;

@@ -2,6 +2,8 @@
 
 use bytemuck::Pod;
 
+use crate::transpose::Lane;
+
 /// Seconds from 1904 to 1970.
 pub const LABVIEW_EPOCH: i128 = 2_082_844_800;
 
@@ -23,7 +25,7 @@ pub struct Number {
 }
 
 /// The precision in which samples are held.
-pub trait Float: Pod + Default + Send + Sync {
+pub trait Float: Pod + Lane + Default + Send + Sync {
     fn from_f32(value: f32) -> Self;
     fn from_f64(value: f64) -> Self;
 }

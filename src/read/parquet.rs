@@ -1,10 +1,9 @@
-//! Parquet tables: a channel for each numeric column, read a column to a thread.
+//! Parquet tables: a channel for each numeric column, read on all threads.
 
 use std::io::BufReader;
 use std::path::Path;
 
-use arrow_array::{Array, ArrayRef, RecordBatch, new_empty_array};
-use arrow_schema::FieldRef;
+use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchReader};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use parquet::errors::ParquetError;
@@ -17,13 +16,16 @@ use super::store::{Store, Stream};
 use super::{Block, Blocks, Conventions, Fault, Reading, Recording, fault};
 use crate::table::{Metadata, is_feature_table};
 
+/// Each reader takes time for every column of the file, so those of a wide one read several.
+const MOST_READERS: usize = 128;
+
 struct Table {
     store: Store,
     metadata: ArrowReaderMetadata,
     /// The column of each channel.
     signals: Vec<usize>,
     time: Option<(usize, TimeCoding)>,
-    /// One for each wanted channel.
+    /// Together they give the wanted channels, in order.
     readers: Vec<ParquetRecordBatchReader>,
     time_reader: Option<ParquetRecordBatchReader>,
     rows_read: usize,
@@ -54,26 +56,28 @@ pub fn whole(path: &Path) -> Reading<(RecordBatch, Option<Metadata>)> {
     let metadata = ArrowReaderMetadata::load(&store, Default::default())?;
     let (footer, schema) = (metadata.metadata().clone(), metadata.schema().clone());
     let own = is_feature_table(&footer).then(|| Metadata::of(&footer)).transpose().map_err(Fault)?;
-    let column = |(index, field): (usize, &FieldRef)| {
-        let batches = reader(&store, &metadata, index, 1 << 20)?.collect::<Result<Vec<_>, _>>()?;
-        Ok(match &batches.iter().map(|batch| batch.column(0).as_ref()).collect::<Vec<_>>()[..] {
-            [] => new_empty_array(field.data_type()),
-            arrays => arrow_select::concat::concat(arrays)?,
-        })
+    let read = |reader: ParquetRecordBatchReader| {
+        let (schema, batches) = (reader.schema(), reader.collect::<Result<Vec<_>, _>>()?);
+        Ok(arrow_select::concat::concat_batches(&schema, &batches)?.into_parts().1)
     };
-    let columns = schema.fields().par_iter().enumerate().map(column).collect::<Reading<_>>()?;
-    Ok((RecordBatch::try_new(schema, columns)?, own))
+    let readers = readers(&store, &metadata, &Vec::from_iter(0..schema.fields().len()), 1 << 20)?;
+    let columns = readers.into_par_iter().map(read).collect::<Reading<Vec<_>>>()?;
+    Ok((RecordBatch::try_new(schema, columns.concat())?, own))
 }
 
-fn reader(
+/// For the rising `columns`, in batches of `rows`.
+fn readers(
     store: &Store,
     metadata: &ArrowReaderMetadata,
-    column: usize,
+    columns: &[usize],
     rows: usize,
-) -> Reading<ParquetRecordBatchReader> {
-    let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(store.clone(), metadata.clone());
-    let only = ProjectionMask::roots(builder.parquet_schema(), [column]);
-    Ok(builder.with_projection(only).with_batch_size(rows).build()?)
+) -> Reading<Vec<ParquetRecordBatchReader>> {
+    let reader = |columns: &[usize]| {
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(store.clone(), metadata.clone());
+        let only = ProjectionMask::roots(builder.parquet_schema(), columns.iter().copied());
+        Ok(builder.with_projection(only).with_batch_size(rows).build()?)
+    };
+    columns.chunks(columns.len().div_ceil(MOST_READERS).max(1)).map(reader).collect()
 }
 
 impl Table {
@@ -82,7 +86,7 @@ impl Table {
     }
 
     fn reader(&self, column: usize, rows: usize) -> Reading<ParquetRecordBatchReader> {
-        reader(&self.store, &self.metadata, column, rows)
+        Ok(readers(&self.store, &self.metadata, &[column], rows)?.swap_remove(0))
     }
 
     fn first_rows(&self, column: usize) -> Reading<ArrayRef> {
@@ -98,8 +102,8 @@ impl Blocks for Table {
         if self.readers.is_empty() {
             let rows = rows_in(bytes, wanted.len() + 1)
                 .min(self.metadata.metadata().file_metadata().num_rows().max(1) as usize);
-            self.readers =
-                wanted.iter().map(|&channel| self.reader(self.signals[channel], rows)).collect::<Reading<_>>()?;
+            let columns: Vec<_> = wanted.iter().map(|&channel| self.signals[channel]).collect();
+            self.readers = readers(&self.store, &self.metadata, &columns, rows)?;
             self.time_reader = self.time.map(|(column, _)| self.reader(column, rows)).transpose()?;
         }
         let Self { readers, time_reader, time, rows_read, .. } = self;
@@ -109,17 +113,17 @@ impl Blocks for Table {
                 time_reader
                     .as_mut()
                     .zip(*time)
-                    .map_or(Ok(None), |(reader, (_, coding))| next(reader, |array| coding.convert(array)))
+                    .map_or(Ok(None), |(reader, (_, coding))| next(reader, |arrays| coding.convert(&arrays[0])))
             },
             || {
                 readers
                     .par_iter_mut()
                     .with_max_len(1)
-                    .map(|reader| next(reader, samples))
-                    .collect::<Reading<Option<Vec<_>>>>()
+                    .map(|reader| next(reader, |arrays| arrays.iter().map(samples).collect()))
+                    .collect::<Reading<Option<Vec<Vec<_>>>>>()
             },
         );
-        let (times, Some(columns)) = (times?, columns?) else { return Ok(None) };
+        let (times, Some(columns)) = (times?, columns?.map(|groups| groups.concat())) else { return Ok(None) };
         let rows = columns[0].len();
         if columns.iter().any(|column| column.len() != rows) || times.as_ref().map(Array::len) != time.map(|_| rows) {
             fault!("its columns differ in length after row {rows_read}");
@@ -130,8 +134,11 @@ impl Blocks for Table {
     }
 }
 
-fn next<T>(reader: &mut ParquetRecordBatchReader, convert: impl FnOnce(&ArrayRef) -> Reading<T>) -> Reading<Option<T>> {
-    reader.next().map(|batch| convert(batch?.column(0))).transpose()
+fn next<T>(
+    reader: &mut ParquetRecordBatchReader,
+    convert: impl FnOnce(&[ArrayRef]) -> Reading<T>,
+) -> Reading<Option<T>> {
+    reader.next().map(|batch| convert(batch?.columns())).transpose()
 }
 
 impl Length for Store {

@@ -8,9 +8,12 @@ use super::arrays::Matrix;
 use super::number::{Float, Number};
 use super::store::Store;
 use super::{Reading, Samples, fault};
+use crate::transpose::into_columns;
 
 /// Bytes that one thread reads at a time: few enough to still be in its cache when they are sorted into channels.
 const PIECE_BYTES: u64 = 1 << 18;
+/// Numbers that are decoded at a time, in the nearest cache.
+const TILE_VALUES: usize = 1 << 12;
 /// Far more than any logger has.
 pub const MOST_CHANNELS: u64 = 1 << 16;
 
@@ -131,14 +134,42 @@ impl Stored {
             }
             _ => {
                 let (start, end) = (group[0].offset, group.iter().map(Task::end).max().unwrap_or(0));
-                self.store.with_bytes(start, (end - start) as usize, |bytes| {
-                    group.iter_mut().for_each(|task| {
-                        task.number.decode(&bytes[(task.offset - start) as usize..], task.stride, task.out)
-                    });
-                })
+                self.store.with_bytes(start, (end - start) as usize, |bytes| decode(bytes, group))
             }
         })?;
         Ok(all)
+    }
+}
+
+/// `bytes` start where the first of the tasks does.
+fn decode<T: Float>(bytes: &[u8], tasks: &mut [Task<T>]) {
+    let start = tasks[0].offset;
+    let share_rows = |a: &Task<T>, b: &Task<T>| (a.number, a.stride, a.out.len()) == (b.number, b.stride, b.out.len());
+    for tasks in tasks.chunk_by_mut(share_rows) {
+        let Task { offset, stride, number, .. } = tasks[0];
+        let rows = tasks[0].out.len();
+        let (width, within) = (stride / number.bytes, |task: &Task<T>| (task.offset - offset) as usize);
+        let is_matrix = stride.is_multiple_of(number.bytes)
+            && tasks.iter().all(|task| within(task) < stride && within(task).is_multiple_of(number.bytes));
+        let bytes = &bytes[(offset - start) as usize..];
+        // Decoding whole rows takes vectors, and is quicker unless most of their numbers are not wanted.
+        if !(is_matrix && (2..=3 * tasks.len()).contains(&width)) {
+            tasks.iter_mut().for_each(|task| number.decode(&bytes[within(task)..], stride, task.out));
+            continue;
+        }
+        let step = (TILE_VALUES / width).max(1).next_multiple_of(16);
+        let places: Vec<_> = tasks.iter().map(|task| within(task) / number.bytes).collect();
+        let mut tile = vec![T::default(); step.min(rows) * width];
+        for first in (0..rows).step_by(step) {
+            let (part, bytes) = (first..rows.min(first + step), &bytes[first * stride..]);
+            let columns = places.iter().copied().zip(tasks.iter_mut().map(|task| &mut task.out[part.clone()]));
+            let native = bytemuck::try_cast_slice(bytes).ok().filter(|_| number.is_native::<T>());
+            let values = native.unwrap_or_else(|| {
+                number.decode(bytes, number.bytes, &mut tile);
+                &tile
+            });
+            into_columns(values, width, columns);
+        }
     }
 }
 

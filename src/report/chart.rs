@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use chrono::{DateTime, Datelike, NaiveDate};
-
+use super::axis::{Axis, Scale};
 use super::svg::{Anchor, COLOURS, Canvas, FAINT, Figure, INK, WIDTH, shortened, shortened_to, stroke, width};
-use crate::read::calendar::{DAY, midnight};
 use crate::stats::extent;
 
 const LEFT: f64 = 68.0;
@@ -14,14 +12,6 @@ const TOP: f64 = 34.0;
 const SPAN_COLOUR: &str = "#fbdcc8";
 
 type Point = [f64; 2];
-
-#[derive(Clone, PartialEq)]
-pub enum Axis {
-    Linear(String),
-    Logarithmic(String),
-    /// Nanoseconds since 1970.
-    Dates,
-}
 
 enum Mark {
     Line,
@@ -191,87 +181,4 @@ fn thinned(pixels: impl Iterator<Item = Point>) -> Vec<Point> {
         ends
     };
     pixels.chunk_by(|a, b| a[0].floor() == b[0].floor()).flat_map(extremes).collect()
-}
-
-impl Axis {
-    fn forward(&self, value: f64) -> f64 {
-        if matches!(self, Self::Logarithmic(_)) { value.log10() } else { value }
-    }
-
-    fn title(&self) -> &str {
-        if let Self::Linear(title) | Self::Logarithmic(title) = self { title } else { "" }
-    }
-}
-
-struct Scale<'a> {
-    axis: &'a Axis,
-    range: [f64; 2],
-    pixels: [f64; 2],
-}
-
-impl Scale<'_> {
-    fn pixel(&self, value: f64) -> f64 {
-        let share = (self.axis.forward(value) - self.range[0]) / (self.range[1] - self.range[0]);
-        self.pixels[0] + share * (self.pixels[1] - self.pixels[0])
-    }
-
-    /// Round values, up to about `most` of them.
-    fn ticks(&self, most: f64) -> Vec<(f64, String)> {
-        let [low, high] = self.range;
-        let multiples = |step: f64| {
-            ((low / step).ceil() as i64..=(high / step).floor() as i64).take(40).map(move |count| count as f64 * step)
-        };
-        let least_step = (high - low) / most;
-        let power = 10_f64.powf(least_step.log10().floor());
-        let round_step = [1.0, 2.0, 5.0]
-            .into_iter()
-            .map(|factor| factor * power)
-            .find(|&step| step >= least_step)
-            .unwrap_or(10.0 * power);
-        match self.axis {
-            Axis::Linear(_) => {
-                let digits = (-round_step.log10().floor()).max(0.0) as usize;
-                let label = |value: f64| {
-                    if digits > 5 || value.abs() >= 1e7 {
-                        format!("{value:.*e}", (value.abs() / round_step).log10().max(0.0).ceil() as usize)
-                    } else {
-                        format!("{:.digits$}", value + 0.0)
-                    }
-                };
-                multiples(round_step).map(|value| (value, label(value))).collect()
-            }
-            Axis::Logarithmic(_) => {
-                let factors: &[f64] = if high - low > most / 2.5 { &[1.0] } else { &[1.0, 2.0, 5.0] };
-                let powers = (low.floor() as i32..=high as i32).step_by(least_step.ceil().max(1.0) as usize);
-                let values = powers.flat_map(|power| factors.iter().map(move |factor| factor * 10_f64.powi(power)));
-                let label = |value: f64| {
-                    if (1e-3..1e6).contains(&value) { (value as f32).to_string() } else { format!("{value:.0e}") }
-                };
-                values
-                    .filter(|value| (low..=high).contains(&value.log10()))
-                    .map(|value| (value, label(value)))
-                    .collect()
-            }
-            Axis::Dates => {
-                const MINUTES: [i64; 13] = [1, 5, 15, 30, 60, 180, 360, 720, 1440, 2880, 7200, 10_080, 20_160];
-                let date = |time: f64| DateTime::from_timestamp_nanos(time as i64);
-                if let Some(step) =
-                    MINUTES.map(|minutes| minutes as f64 * 60e9).into_iter().find(|&step| step >= least_step)
-                {
-                    let format = if step < DAY as f64 { "%-d %b %H:%M" } else { "%-d %b %Y" };
-                    return multiples(step).map(|time| (time, date(time + 1e6).format(format).to_string())).collect();
-                }
-                let months = [1, 2, 3, 6, 12, 24, 60, 120]
-                    .into_iter()
-                    .find(|&months| f64::from(months) * 30.5 * DAY as f64 >= least_step)
-                    .unwrap_or(600);
-                let all = (12 * date(low).year()..12 * (date(high).year() + 1)).filter(|month| month % months == 0);
-                let firsts = all.filter_map(|month| NaiveDate::from_ymd_opt(month / 12, month as u32 % 12 + 1, 1));
-                let format = if months < 12 { "%b %Y" } else { "%Y" };
-                let ticks =
-                    firsts.filter_map(|first| Some((midnight(first)? as f64, first.format(format).to_string())));
-                ticks.filter(|tick| (low..=high).contains(&tick.0)).collect()
-            }
-        }
-    }
 }

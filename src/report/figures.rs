@@ -80,7 +80,8 @@ pub fn correlation_map(names: &[&str], correlation: impl Fn(usize, usize) -> f64
     map("Correlation map", names, ["features", "features"], |row, column| (correlation(row, column), String::new()))
 }
 
-/// The leaves are numbered from 0 and drawn in `order`. Each merge joins two earlier items at a height, and is the next item.
+/// The leaves are numbered from 0 and drawn in `order`.
+/// Each merge joins two earlier items at a height, and is the next item.
 pub fn dendrogram(names: &[String], order: &[usize], merges: &[([usize; 2], f64)], cut: f64) -> Figure {
     let step = (1100.0 / order.len() as f64).min(15.0);
     let left = if step >= 11.0 { label_width(names.iter().map(String::as_str)) } else { 10.0 };

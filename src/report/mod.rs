@@ -1,5 +1,6 @@
 //! Reports: one page of HTML that needs no network, with its finding first.
 
+mod axis;
 mod chart;
 mod figures;
 mod svg;
@@ -7,7 +8,8 @@ mod svg;
 use minijinja::Environment;
 use serde::Serialize;
 
-pub use chart::{Axis, Chart};
+pub use axis::Axis;
+pub use chart::Chart;
 pub use figures::{bars, confusion, correlation_map, dendrogram};
 pub use svg::Figure;
 
@@ -64,32 +66,4 @@ impl Section {
         self.figures.push(figure);
         self
     }
-}
-
-/// `93.4%` of 0.934.
-pub fn percent(share: f64) -> String {
-    if share.is_nan() { "–".into() } else { format!("{:.1}%", 100.0 * share) }
-}
-
-/// To three significant digits.
-pub fn rounded(value: f64) -> String {
-    match value.abs().log10().floor() {
-        _ if value == 0.0 => "0".into(),
-        _ if !value.is_finite() => "–".into(),
-        power @ -4.0..6.0 => format!("{value:.*}", (2.0 - power).max(0.0) as usize),
-        _ => format!("{value:.2e}"),
-    }
-}
-
-/// `1 file`, `30,000 files`
-pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
-    let number = number.try_into().unwrap_or(u64::MAX);
-    let ending = if number == 1 {
-        ""
-    } else if noun.ends_with('s') {
-        "es"
-    } else {
-        "s"
-    };
-    format!("{} {noun}{ending}", indicatif::HumanCount(number))
 }

@@ -9,9 +9,8 @@ use std::fs;
 use std::path::Path;
 
 use chrono::DateTime;
-use rand::{Rng, SeedableRng};
+use rand::Rng;
 use rand_distr::StandardNormal;
-use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -140,7 +139,7 @@ impl Simulation {
 
     /// The start, temperature and seed of each file.
     fn schedule(&self) -> Vec<(i64, f64, u64)> {
-        let mut random = Xoshiro256PlusPlus::seed_from_u64(self.seed);
+        let mut random = crate::stats::random(self.seed);
         // Spells of weather last about three days.
         let memory = (-self.spacing() / (3.0 * 86_400.0)).exp();
         let mut spell = 0.0;

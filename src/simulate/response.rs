@@ -2,10 +2,10 @@
 
 use std::f64::consts::TAU;
 
-use rand::{Rng, SeedableRng};
+use num_complex::Complex64;
+use rand::Rng;
 use rand_distr::StandardNormal;
 use rand_xoshiro::Xoshiro256PlusPlus;
-use rustfft::num_complex::Complex64;
 
 use super::beam::{Mode, SPAN_METRES};
 
@@ -67,7 +67,7 @@ impl Response {
         // Off the even places, so that no sensor sits on a node of the low modes.
         let shares =
             |sensor| oscillators.iter().map(|o| o.mode.at((sensor as f64 + 0.6) / (sensors as f64 + 0.5))).collect();
-        let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+        let mut random = crate::stats::random(seed);
         let ambient = AMBIENT_DENSITY * (0.4 * random.sample::<f64, _>(StandardNormal)).exp();
         let mut response = Self {
             rate,

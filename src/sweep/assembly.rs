@@ -2,9 +2,9 @@
 
 use super::batching::{Computed, Item};
 use super::discover::Source;
+use super::file::{Names, Origin, Outcome};
 use super::held::Held;
 use super::output::Output;
-use super::reading::{Names, Origin, Outcome};
 use super::report::{Report, Skipped};
 use super::wide::WideRow;
 use crate::read::Reading;

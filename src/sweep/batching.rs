@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::reading::{Event, Origin, Outcome};
+use super::file::{Event, Origin, Outcome};
 use crate::engine::{Batch, Planner};
 use crate::features::{Plan, Quality, Window};
 use crate::read::Reading;
@@ -13,9 +13,12 @@ use crate::{Features, Result};
 
 /// Sources that one batch may end, so that files with no windows do not pile up unwritten.
 const MOST_ENTRIES: usize = 1 << 14;
+/// Each plan has tables of its own, however short its windows.
+const MOST_PLANS: usize = 512;
 
+#[derive(Default)]
 pub struct Packed {
-    plan: Arc<Plan>,
+    parts: Vec<(Arc<Plan>, Range<usize>)>,
     rows: usize,
     /// The samples that it keeps in memory.
     held: usize,
@@ -82,15 +85,20 @@ impl Packer {
             (self.samples[0] / each).max(1).next_multiple_of(self.threads).saturating_mul(each).min(self.samples[1]);
         let mut next = 0;
         while next < run.rows() {
-            let is_full = |open: &mut Packed| open.held + each > most_samples || open.rows == self.most_rows;
-            if let Some(done) = self.open.take_if(|open| !Arc::ptr_eq(&open.plan, &plan) || is_full(open)) {
+            let is_full = |open: &mut Packed| {
+                open.held + each > most_samples || open.rows == self.most_rows || open.parts.len() == MOST_PLANS
+            };
+            if let Some(done) = self.open.take_if(is_full) {
                 ready(Ready::Batch(done))?;
             }
-            let open =
-                self.open.get_or_insert_with(|| Packed { plan: plan.clone(), rows: 0, held: 0, entries: Vec::new() });
+            let open = self.open.get_or_insert_default();
             let count = (most_samples.saturating_sub(open.held) / each)
                 .clamp(1, self.most_rows - open.rows)
                 .min(run.rows() - next);
+            match open.parts.last_mut().filter(|(last, _)| Arc::ptr_eq(last, &plan)) {
+                Some((_, rows)) => rows.end += count,
+                None => open.parts.push((plan.clone(), open.rows..open.rows + count)),
+            }
             open.entries.push(Entry::Rows(run.clone(), origin.clone(), next..next + count));
             (open.rows, open.held, next) = (open.rows + count, open.held + count * each, next + count);
         }
@@ -103,12 +111,8 @@ impl Packer {
 }
 
 impl Batch for Packed {
-    fn plan(&self) -> &Arc<Plan> {
-        &self.plan
-    }
-
-    fn rows(&self) -> usize {
-        self.rows
+    fn parts(&self) -> Vec<(Arc<Plan>, Range<usize>)> {
+        self.parts.clone()
     }
 
     fn windows(&self, rows: Range<usize>) -> Vec<Window<'_>> {

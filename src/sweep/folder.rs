@@ -56,6 +56,7 @@ impl Folder {
         let failed = |cause: io::Error| Error::output(&job.output, cause);
         fs::create_dir_all(&job.output).map_err(failed)?;
         let path = job.output.canonicalize().map_err(failed)?;
+        finish_swap(&path).map_err(failed)?;
         let names = entries(&path).map_err(failed)?;
         if !names.iter().any(|name| name == LOCKS || part_number(name).is_some())
             && names.iter().any(|name| !name.starts_with('.'))
@@ -181,20 +182,33 @@ impl Folder {
         publish()
     }
 
-    /// Puts a replacement in the place of the old folder. Files that the user has put there stay.
+    /// Puts a replacement in the place of the old folder.
     pub fn finish(self) -> Result<()> {
-        let Some(staging) = &self.staging else { return Ok(()) };
-        let old = beside(&self.path, "old");
-        let swap = || -> io::Result<()> {
-            fs::rename(&self.path, &old)?;
-            fs::rename(staging, &self.path)?;
-            for name in entries(&old)?.iter().filter(|name| *name != LOCKS && part_number(name).is_none()) {
-                fs::rename(old.join(name), self.path.join(name))?;
-            }
-            fs::remove_dir_all(&old)
-        };
-        swap().map_err(|cause| Error::output(&self.path, cause))
+        if self.staging.is_none() {
+            return Ok(());
+        }
+        let swap = fs::rename(&self.path, beside(&self.path, "old")).and_then(|()| finish_swap(&self.path));
+        swap.map_err(|cause| Error::output(&self.path, cause))
     }
+}
+
+/// Goes on from where the old folder is set aside, which a killed run may have left. The user's own files stay.
+fn finish_swap(folder: &Path) -> io::Result<()> {
+    let (old, new) = (beside(folder, "old"), beside(folder, "new"));
+    if !old.join(LOCKS).is_dir() {
+        return Ok(());
+    }
+    if new.is_dir() && (fs::remove_dir(folder).is_ok() || !folder.exists()) {
+        fs::rename(new, folder)?;
+    }
+    let (own, users): (Vec<_>, _) =
+        entries(&old)?.into_iter().partition(|name| name == LOCKS || part_number(name).is_some());
+    users
+        .iter()
+        .filter(|name| !folder.join(name).exists())
+        .try_for_each(|name| fs::rename(old.join(name), folder.join(name)))?;
+    own.iter().filter(|name| *name != LOCKS).try_for_each(|name| fs::remove_file(old.join(name)))?;
+    fs::remove_dir_all(old.join(LOCKS)).and_then(|()| fs::remove_dir(&old))
 }
 
 impl Part {

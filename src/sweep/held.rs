@@ -1,5 +1,6 @@
 //! A file's rows wait here until all of it has been read, since a file that fails must leave none.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ const REPLAY_BYTES: usize = 1 << 20;
 pub struct Held {
     /// Of a row: its key, then its values.
     words: usize,
+    bytes: usize,
     most_bytes: usize,
     /// Where rows go that do not fit in memory.
     folder: PathBuf,
@@ -26,7 +28,7 @@ pub struct Held {
 struct Queue {
     disk: Option<File>,
     words_on_disk: usize,
-    memory: Vec<f64>,
+    memory: VecDeque<Vec<f64>>,
     /// While rows are taken out: those in hand, and where the next starts.
     front: Vec<f64>,
     at: usize,
@@ -34,28 +36,32 @@ struct Queue {
 
 impl Held {
     pub fn new(columns: usize, most_bytes: usize, folder: &Path) -> Self {
-        Self { words: KEY_WORDS + columns, most_bytes, folder: folder.to_owned(), queues: Vec::new() }
+        Self { words: KEY_WORDS + columns, bytes: 0, most_bytes, folder: folder.to_owned(), queues: Vec::new() }
     }
 
     pub fn push(&mut self, recording: usize, keys: &[Key], values: &[f64]) {
         self.queues.resize_with(self.queues.len().max(recording + 1), Queue::default);
+        let mut rows = Vec::with_capacity(keys.len() * self.words);
         for (key, values) in keys.iter().zip(values.chunks_exact(self.words - KEY_WORDS)) {
-            self.queues[recording].memory.extend_from_slice(bytemuck::cast_slice(&[*key]));
-            self.queues[recording].memory.extend_from_slice(values);
+            rows.extend_from_slice(bytemuck::cast_slice(&[*key]));
+            rows.extend_from_slice(values);
         }
+        self.bytes += size_of_val(&rows[..]);
+        self.queues[recording].memory.push_back(rows);
     }
 
     pub fn is_full(&self) -> bool {
-        self.queues.iter().map(|queue| size_of_val(&queue.memory[..])).sum::<usize>() > self.most_bytes
+        self.bytes > self.most_bytes
     }
 
     /// Moves the rows in memory to disk.
     pub fn spill(&mut self) -> io::Result<()> {
+        self.bytes = 0;
         self.queues.iter_mut().try_for_each(|queue| queue.spill(&self.folder))
     }
 
     pub fn clear(&mut self) {
-        self.queues.clear();
+        (self.queues, self.bytes) = (Vec::new(), 0);
     }
 
     /// Hands over every row, by time and then by recording.
@@ -65,6 +71,7 @@ impl Held {
         failed: impl Fn(io::Error) -> E,
     ) -> Result<(), E> {
         let mut queues = std::mem::take(&mut self.queues);
+        self.bytes = 0;
         queues.iter_mut().filter_map(|queue| queue.disk.as_mut()).try_for_each(File::rewind).map_err(&failed)?;
         loop {
             let mut earliest: Option<(usize, Key)> = None;
@@ -93,9 +100,10 @@ impl Queue {
             Some(disk) => disk,
             none => none.insert(tempfile::tempfile_in(folder)?),
         };
-        disk.write_all(bytemuck::cast_slice(&self.memory))?;
-        self.words_on_disk += self.memory.len();
-        self.memory.clear();
+        for rows in self.memory.drain(..) {
+            disk.write_all(bytemuck::cast_slice(&rows))?;
+            self.words_on_disk += rows.len();
+        }
         Ok(())
     }
 
@@ -109,7 +117,7 @@ impl Queue {
                     self.words_on_disk -= self.front.len();
                     disk.read_exact(bytemuck::cast_slice_mut(&mut self.front))?;
                 }
-                None => self.front = std::mem::take(&mut self.memory),
+                None => self.front = self.memory.pop_front().unwrap_or_default(),
             }
         }
         Ok(self.front.get(self.at..self.at + KEY_WORDS).map(|key| bytemuck::cast_slice(key)[0]))

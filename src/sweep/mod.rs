@@ -3,6 +3,7 @@
 mod assembly;
 mod batching;
 mod discover;
+mod file;
 mod folder;
 mod held;
 mod info;

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use arrow_array::RecordBatch;
 
 use super::discover::Source;
+use super::file::Outcome;
 use super::folder::Folder;
 use super::job::Job;
-use super::reading::Outcome;
 use crate::features::Plan;
 use crate::table::{Builder, FORMAT_VERSION, Metadata, Row, TableSettings, WindowShape, Writer, atomic};
 use crate::{Result, Settings};
@@ -21,8 +21,8 @@ const LONGEST_PART_TIME: Duration = Duration::from_secs(120);
 
 /// Loggers with a drifting clock give each file a rate of its own. Every row states its rate anyway.
 const MOST_SHAPES: usize = 256;
-/// Larger row groups read no faster.
-const GROUP_BYTES: usize = 16 << 20;
+/// Larger row groups read no faster, and leave more to write when the work is done.
+const GROUP_BYTES: usize = 8 << 20;
 
 pub struct Output<'a> {
     job: &'a Job,

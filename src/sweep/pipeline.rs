@@ -11,9 +11,10 @@ use rayon::prelude::*;
 use super::assembly::Assembly;
 use super::batching::{Computed, Packed, Packer, Ready};
 use super::discover::{Found, Source};
+use super::file::{Context, Event, channel_names, open_wanted};
 use super::folder::{Contents, Folder};
 use super::output::Output;
-use super::reading::{Event, Readers, channel_names, open_wanted};
+use super::reading::Readers;
 use super::{Job, Progress, Report, find_sources};
 use crate::read::contain_panics;
 use crate::table::atomic;
@@ -91,7 +92,8 @@ impl<'a> Sweep<'a> {
         progress: &mut dyn FnMut(Progress),
     ) -> Result<()> {
         let (job, pool, wide) = (self.job, self.extractor.pool(), assembly.output.settings().wide.clone());
-        let readers = Readers { job, settings, labeller: &self.labeller, sources, wide: wide.as_deref(), pool: &pool };
+        let context = Context { job, settings, labeller: &self.labeller, sources, wide: wide.as_deref() };
+        let readers = Readers { context, pool: &pool };
         let mut add = |computed, on_gpu| {
             assembly.output.set_device(device_name(on_gpu, &assembly.report), assembly.report.adapter.as_deref());
             pool.install(|| assembly.add(computed))

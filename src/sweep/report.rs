@@ -1,10 +1,9 @@
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch, StringArray};
 use serde::Serialize;
 
 use super::job::Shard;
+use crate::table::columns::{table, texts};
 use crate::table::{WindowShape, write_table};
 use crate::{Error, Result};
 
@@ -88,12 +87,9 @@ impl Report {
             _ = std::fs::remove_file(path);
             return Ok(());
         }
-        let column = |cell: fn(&Skipped) -> String| {
-            Arc::new(StringArray::from_iter_values(self.skipped.iter().map(cell))) as ArrayRef
-        };
-        let columns =
-            [("path", column(|file| file.path.display().to_string())), ("cause", column(|file| file.cause.clone()))];
-        write_table(&path, &RecordBatch::try_from_iter(columns).expect("the columns are equally long"), true)?;
+        let paths = texts(self.skipped.iter().map(|file| file.path.to_string_lossy()));
+        let causes = texts(self.skipped.iter().map(|file| &file.cause));
+        write_table(&path, &table([("path", paths), ("cause", causes)]), true)?;
         self.skipped_list = Some(path);
         Ok(())
     }

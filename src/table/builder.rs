@@ -9,9 +9,10 @@ use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use rayon::prelude::*;
 
 use super::key::{Flags, Key};
+use crate::transpose::into_columns;
 
 /// Rows that wait to be moved into the columns together: few enough to still be in the cache.
-const ROWS_AT_ONCE: usize = 16;
+const ROWS_AT_ONCE: usize = 64;
 
 const CELLS_FOR_A_THREAD: usize = 1 << 14;
 
@@ -84,10 +85,13 @@ impl Builder {
     }
 
     fn transpose(&mut self) {
-        let (width, waiting) = (self.columns.len(), &self.waiting);
-        for (index, column) in self.columns.iter_mut().enumerate() {
-            column.extend((0..waiting.len() / width).map(|row| waiting[row * width + index]));
-        }
+        let (width, rows) = (self.columns.len(), self.waiting.len() / self.columns.len().max(1));
+        let ends = self.columns.iter_mut().map(|column| {
+            let before = column.len();
+            column.resize(before + rows, 0.0);
+            &mut column[before..]
+        });
+        into_columns(&self.waiting, width, ends.enumerate());
         self.waiting.clear();
     }
 

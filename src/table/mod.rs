@@ -2,6 +2,8 @@
 
 pub mod atomic;
 mod builder;
+pub mod columns;
+mod csv;
 mod key;
 mod metadata;
 mod writer;

@@ -1,12 +1,10 @@
 //! Arrow batches to a Parquet or CSV file.
 
-use std::borrow::Cow;
 use std::fs::File;
 use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
 use arrow_array::RecordBatch;
-use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{DataType, SchemaRef};
 use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, ArrowWriter, ArrowWriterOptions, compute_leaves};
 use parquet::basic::Compression;
@@ -14,11 +12,11 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
 
-use super::atomic;
 use super::metadata::Metadata;
+use super::{atomic, csv};
 use crate::{Error, Result};
 
-type Failure = Box<dyn std::error::Error + Send + Sync>;
+pub(super) type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 /// Nothing appears at its path until it is finished.
 pub struct Writer {
@@ -28,7 +26,7 @@ pub struct Writer {
 
 enum Encoder {
     Parquet(Box<SerializedFileWriter<BufWriter<File>>>, ArrowRowGroupWriterFactory),
-    Csv(Box<csv::Writer<File>>),
+    Csv(File),
 }
 
 pub fn has_extension(path: &Path, extension: &str) -> bool {
@@ -39,8 +37,11 @@ impl Writer {
     /// CSV if the path ends in `.csv`, or else Parquet.
     pub fn create(path: &Path, schema: &SchemaRef) -> Result<Self> {
         let file = atomic::draft(path)?;
-        let encoder =
-            if has_extension(path, "csv") { Encoder::csv(file, schema) } else { Encoder::parquet(file, schema) };
+        let encoder = if has_extension(path, "csv") {
+            csv::write_header(&file, schema).map(|()| Encoder::Csv(file))
+        } else {
+            Encoder::parquet(file, schema)
+        };
         Ok(Self { path: path.to_owned(), encoder: encoder.map_err(|cause| Error::output(path, cause))? })
     }
 
@@ -81,12 +82,6 @@ impl Encoder {
         Ok(Self::Parquet(Box::new(writer), columns))
     }
 
-    fn csv(file: File, schema: &SchemaRef) -> Result<Self, Failure> {
-        let mut writer = csv::Writer::from_writer(file);
-        writer.write_record(schema.fields().iter().map(|field| as_text(field.name()).into_owned()))?;
-        Ok(Self::Csv(Box::new(writer)))
-    }
-
     fn write(&mut self, batch: &RecordBatch) -> Result<(), Failure> {
         match self {
             Self::Parquet(file, factory) => {
@@ -103,24 +98,7 @@ impl Encoder {
                 group.close()?;
                 atomic::start_writing_out(file.inner().get_ref());
             }
-            Self::Csv(file) => {
-                let options = FormatOptions::default();
-                let formats = batch
-                    .columns()
-                    .iter()
-                    .map(|column| ArrayFormatter::try_new(column, &options))
-                    .collect::<Result<Vec<_>, _>>()?;
-                let mut cell = String::new();
-                for row in 0..batch.num_rows() {
-                    for (format, column) in formats.iter().zip(batch.columns()) {
-                        cell.clear();
-                        format.value(row).write(&mut cell)?;
-                        let is_text = column.data_type() == &DataType::Utf8;
-                        file.write_field(if is_text { as_text(&cell) } else { Cow::from(&cell) }.as_bytes())?;
-                    }
-                    file.write_record(None::<&[u8]>)?;
-                }
-            }
+            Self::Csv(file) => csv::write_rows(file, batch)?,
         }
         Ok(())
     }
@@ -133,15 +111,9 @@ impl Encoder {
                 }
                 Ok(file.into_inner()?.into_inner().map_err(|error| error.into_error())?)
             }
-            Self::Csv(file) => Ok(file.into_inner().map_err(|error| error.into_error())?),
+            Self::Csv(file) => Ok(file),
         }
     }
-}
-
-/// A spreadsheet would run text that starts like a formula. An apostrophe stops it.
-fn as_text(text: &str) -> Cow<'_, str> {
-    let formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !text.parse::<f64>().is_ok_and(f64::is_finite);
-    if formula { format!("'{text}").into() } else { text.into() }
 }
 
 /// Writes a whole small table.

@@ -2,6 +2,7 @@
 
 use crate::read::calendar::SECOND;
 use crate::read::{Reading, fault};
+use crate::stats::mean;
 
 /// A stretch this long whose pace is off by over [`RATE_CHANGE`] has another rate, not jitter.
 const PACE_SAMPLES: u64 = 4096;
@@ -133,11 +134,6 @@ impl Clock {
         self.pace = (time, 0);
         Ok(())
     }
-}
-
-fn mean(values: impl Iterator<Item = f64>) -> f64 {
-    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-    sum / count
 }
 
 /// Clocks round to a power of ten of seconds, or to minutes.

@@ -201,3 +201,30 @@ fn a_run_that_cannot_write_says_so_and_loses_nothing() {
     sandbox.run(&format!("{SWEEP} -o out"), 0);
     assert_eq!(sandbox.table("out"), fresh(&sandbox, SWEEP));
 }
+
+#[test]
+fn a_run_that_was_killed_while_it_replaced_the_folder_is_finished_by_the_next() {
+    let (sandbox, sweep) = (archive(2), SWEEP.replace("50", "20"));
+    sandbox.run(&format!("{SWEEP} -o .out.old"), 0);
+    sandbox.run(&format!("{sweep} -o .out.new"), 0);
+    sandbox.write(".out.old/notes.txt", "mine");
+    assert_eq!(sandbox.json(&format!("{sweep} -o out"), 0)["unchanged_files"], 2);
+    assert_eq!(sandbox.table("out").rows(), fresh(&sandbox, &sweep).rows());
+    assert_eq!(fs::read_to_string(sandbox.path("out/notes.txt")).unwrap(), "mine");
+    assert!(!sandbox.path(".out.old").exists() && !sandbox.path(".out.new").exists());
+}
+
+#[test]
+fn files_of_many_lengths_give_together_what_each_gives_alone() {
+    let (sandbox, samples) = (Sandbox::new(), signal("modes"));
+    let lengths = [1009, 2018, 1024, 1009, 20_011, 300, 1009];
+    lengths
+        .iter()
+        .zip(0..)
+        .for_each(|(&length, file)| sandbox.write_npy(&format!("all/{file}.npy"), &samples[file..][..length]));
+    let together = sandbox.extract("all --rate 100 --window all --threads 3").1;
+    for file in 0..lengths.len() {
+        let alone = sandbox.extract(&format!("all/{file}.npy --rate 100 --window all --threads 1")).1;
+        alone.0.iter().for_each(|(column, cells)| assert_eq!(cells[0], together[column][file], "{column} of {file}"));
+    }
+}

@@ -62,3 +62,12 @@ fn labels_that_cannot_be_right_are_refused() {
         sandbox.refuses(&format!("extract archive {OPTIONS} --labels labels.csv -o a.parquet"), 1, message);
     }
 }
+
+#[test]
+fn a_source_is_found_however_its_accents_are_encoded() {
+    let sandbox = Sandbox::new();
+    sandbox.write("Bru\u{308}cke.csv", ramp(0..50));
+    sandbox.write("labels.csv", "source,label\nBr\u{fc}cke,sound\n");
+    let table = sandbox.extract("Bru\u{308}cke.csv --window 50 --features mean --labels labels.csv").1;
+    assert_eq!(table["label"], ["sound"]);
+}

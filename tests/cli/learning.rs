@@ -214,3 +214,31 @@ fn a_saved_index_is_no_feature() {
         );
     }
 }
+
+#[test]
+fn accents_and_remarks_over_several_lines_change_no_result() {
+    let (sandbox, clean) = (Sandbox::new(), planted(3000, 3).replace("scour", "\u{e9}rosion"));
+    let saved = clean.replacen('\u{e9}', "e\u{301}", 9).replace('\n', ",\"seen on\nMonday\"\n");
+    let scores = [clean, saved].map(|text| {
+        sandbox.write("t.csv", text);
+        let summary = sandbox.json("classify t.csv --model bayes -o out --overwrite", 0);
+        assert_eq!(summary["classes"]["\u{e9}rosion"], 1000);
+        sandbox.table("out/scores.parquet")
+    });
+    assert_eq!(scores[0], scores[1]);
+}
+
+#[test]
+fn of_thousands_of_columns_the_likeliest_are_clustered() {
+    let (sandbox, mut noise) = (Sandbox::new(), normals(9));
+    sandbox.write(
+        "t.csv",
+        csv(&format!("label,{}", names(2200)), 40, |row| {
+            let values = (0..2200).map(|column| noise() + if column == 2199 { 50.0 * (row % 2) as f64 } else { 0.0 });
+            format!("{},{}", row % 2, cells(values))
+        }),
+    );
+    let summary = sandbox.json("select t.csv --model bayes --method cluster --folds 2 -o out", 0);
+    assert_eq!(summary["features"], serde_json::json!(["x2199"]));
+    assert!(summary["notes"].to_string().contains("Only the 2,048 columns"), "{summary}");
+}

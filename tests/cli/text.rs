@@ -35,6 +35,7 @@ fn every_way_of_saving_gives_the_clean_files_table() {
     let comma = |number: &str| number.replace('.', ",");
     let variants = [
         clean().replace(',', ";"),
+        text("time,a,remark,b\n", |s, a, b| format!("2024-03-25 14:30:{s},{a},\"lorry,\r\nthen \"\"rain\"\"\",{b}")),
         clean().replace(',', "\t"),
         clean().replace(',', "   "),
         clean().replace(',', ", "),

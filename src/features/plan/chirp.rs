@@ -1,35 +1,29 @@
 //! Bluestein's method, for lengths with a large prime factor: with jk = (j² + k² - (k - j)²) / 2, a transform is a
 //! convolution with a chirp, and that can be done at any longer length.
+//!
+//! The bins are conj(FFT(conj(FFT(x · chirp)) · factors)) · chirp, with factors = conj(FFT(kernel)) / length.
 
-use std::f64::consts::PI;
+use num_complex::Complex32;
 
-use rustfft::FftPlanner;
-use rustfft::num_complex::{Complex32, Complex64};
+use super::Roots;
 
-use super::smooth_length;
-
-/// The bins are conj(FFT(conj(FFT(x · chirp)) · factors)) · chirp.
-pub struct Chirp {
-    pub chirp: Vec<Complex32>,
-    /// As many as the transforms are long.
-    pub factors: Vec<Complex32>,
+/// exp(-πi j² / n) for each of `n` points.
+pub fn chirp(n: usize) -> Vec<Complex32> {
+    let (roots, mut square) = (Roots::new(2 * n), 0);
+    let point = |j: usize| {
+        let point = roots.get(square);
+        square += 2 * j + 1;
+        square = square.min(square.wrapping_sub(2 * n));
+        point
+    };
+    (0..n).map(point).collect()
 }
 
-impl Chirp {
-    /// For the first `wanted` bins of `n` points.
-    pub fn new(n: usize, wanted: usize) -> Self {
-        let length = smooth_length(n + wanted - 1);
-        let rounded = |point: Complex64| Complex32::new(point.re as f32, point.im as f32);
-        let turn = |j: usize| Complex64::cis(-PI * ((j as u64).pow(2) % (2 * n as u64)) as f64 / n as f64);
-        let (mut kernel, mut chirp) = (vec![Complex64::ZERO; length], Vec::with_capacity(n));
-        for (j, value) in (0..n).map(turn).enumerate() {
-            chirp.push(rounded(value));
-            kernel[(length - j) % length] = value.conj();
-            if j < wanted {
-                kernel[j] = value.conj();
-            }
-        }
-        FftPlanner::new().plan_fft_forward(length).process(&mut kernel);
-        Self { chirp, factors: kernel.iter().map(|bin| rounded(bin.conj() / length as f64)).collect() }
-    }
+/// For the first `wanted` bins, at a `length` of at least `chirp.len() + wanted - 1`.
+pub fn chirp_kernel(chirp: &[Complex32], wanted: usize, length: usize) -> Vec<Complex32> {
+    let mut kernel = Vec::with_capacity(length);
+    kernel.extend(chirp[..wanted].iter().map(Complex32::conj));
+    kernel.resize(length + 1 - chirp.len(), Complex32::ZERO);
+    kernel.extend(chirp[1..].iter().rev().map(Complex32::conj));
+    kernel
 }

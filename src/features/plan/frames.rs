@@ -1,7 +1,7 @@
 use std::f64::consts::TAU;
 use std::ops::Range;
 
-use rustfft::num_complex::Complex64;
+use num_complex::Complex64;
 
 use crate::features::summary::FRAME_BINS;
 

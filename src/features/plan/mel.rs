@@ -1,7 +1,7 @@
 use std::ops::Range;
 
+use num_complex::{Complex32, Complex64};
 use rustfft::FftPlanner;
-use rustfft::num_complex::{Complex32, Complex64};
 
 use crate::features::Band;
 use crate::features::summary::{MEL_FILTERS, Ramps};
@@ -71,10 +71,7 @@ impl Head {
             samples,
             filters: MelFilters::new(in_whole_bins, 0..HEAD_SAMPLES / 2),
             heights: corners.windows(3).map(|corners| 2.0 / (corners[2] - corners[0])).collect(),
-            spectrum_of_ones: ones[..=HEAD_SAMPLES / 2]
-                .iter()
-                .map(|z| Complex32::new(z.re as f32, z.im as f32))
-                .collect(),
+            spectrum_of_ones: ones[..=HEAD_SAMPLES / 2].iter().copied().map(super::rounded).collect(),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod chirp;
 mod frames;
 mod mel;
+mod roots;
 mod wavelets;
 
 use std::collections::BTreeMap;
@@ -13,9 +14,10 @@ use super::measured::Measured;
 use super::summary::{BAND_BINS, FRAME_BINS, SCALES};
 use super::{Band, LONGEST_WINDOW, Selection, Stages, Summary, Window};
 use crate::{Error, Result};
-pub use chirp::Chirp;
+pub use chirp::{chirp, chirp_kernel};
 pub use frames::FrameBank;
 pub use mel::{HEAD_SAMPLES, Head, MelFilters, PRE_EMPHASIS};
+pub use roots::{Roots, rounded};
 pub use wavelets::{Morlet, RICKER_REACH, ricker_filters};
 
 /// The length of TSFEL's spectrogram frames.
@@ -143,11 +145,6 @@ impl Plan {
     /// The last lag that the search for decorrelation tries.
     pub fn last_lag(&self) -> usize {
         self.samples / 3
-    }
-
-    /// An even, quickly transformed length at which no lag up to the last wraps around.
-    pub fn correlation_length(&self) -> usize {
-        2 * smooth_length((self.samples + self.last_lag()).div_ceil(2))
     }
 
     /// Turns one window's summary into its row. NaN stands for undefined.

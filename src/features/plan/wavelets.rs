@@ -64,8 +64,7 @@ impl Morlet {
         Self::centres(band)
             .map(|centre| {
                 let bins = bins_between(centre / 3.0, 5.0 * centre / 3.0, samples, rate);
-                let weight = |bin| 2.0 * (-18.0 * (bin as f64 * rate / samples as f64 / centre - 1.0).powi(2)).exp();
-                Self { first_bin: bins.start, weights: bins.map(|bin| weight(bin) as f32).collect() }
+                Self { first_bin: bins.start, weights: bell(bins, rate / samples as f64 / centre) }
             })
             .collect()
     }
@@ -74,4 +73,20 @@ impl Morlet {
     pub fn points(&self) -> usize {
         self.weights.len().next_power_of_two()
     }
+}
+
+/// 2 exp(-18 (bin · step - 1)²). The ratio of neighbours falls by a fixed factor, so a run needs only two exponentials.
+fn bell(bins: std::ops::Range<usize>, step: f64) -> Vec<f32> {
+    const RUN: usize = 256;
+    let (mut weights, fall) = (vec![0.0; bins.len()], (-36.0 * step * step).exp());
+    for (run, first) in weights.chunks_mut(RUN).zip(bins.step_by(RUN)) {
+        let offset = first as f64 * step - 1.0;
+        let (mut weight, mut ratio) =
+            (2.0 * (-18.0 * offset * offset).exp(), (-18.0 * step * (2.0 * offset + step)).exp());
+        for slot in run {
+            *slot = weight as f32;
+            (weight, ratio) = (weight * ratio, ratio * fall);
+        }
+    }
+    weights
 }

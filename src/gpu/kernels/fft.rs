@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::f64::consts::{PI, TAU};
 
-use rustfft::num_complex::Complex64;
+use num_complex::Complex64;
+use rustfft::FftPlanner;
 use serde::Serialize;
 
 use super::butterfly;
-use crate::features::plan::{Chirp, PRE_EMPHASIS};
+use crate::features::plan::{PRE_EMPHASIS, chirp, chirp_kernel, smooth_length};
 use crate::gpu::recipe::{Buffer, Dispatch, Limits, MOST_THREADS, Recipe};
 
 /// The largest DFT done in registers. A length with a larger prime factor takes Bluestein's detour.
@@ -88,10 +89,12 @@ pub fn add_any(recipe: &mut Recipe, transform: Transform, source: Source, wanted
     if passes(n, recipe.limits).is_some() {
         return (add(recipe, transform, source, Sink::Points), n);
     }
-    let Chirp { chirp, factors } = Chirp::new(n, wanted);
-    let length = factors.len();
-    let [factors, chirp] = [factors, chirp]
-        .map(|points| recipe.table(&points.iter().map(|point| [point.re, point.im]).collect::<Vec<_>>()));
+    let (chirp, length) = (chirp(n), smooth_length(n + wanted - 1));
+    let kernel = chirp_kernel(&chirp, wanted, length).into_iter();
+    let mut kernel: Vec<_> = kernel.map(|point| Complex64::new(point.re.into(), point.im.into())).collect();
+    FftPlanner::new().plan_fft_forward(length).process(&mut kernel);
+    let factors = recipe.table(&rounded(kernel.iter().map(|bin| bin.conj() / length as f64)));
+    let chirp = recipe.table(&chirp.iter().map(|point| [point.re, point.im]).collect::<Vec<_>>());
     let transform = Transform { length, ..transform };
     let chirped = Source::Chirped { source: Box::new(source), chirp, points: n };
     let product = add(recipe, transform, chirped, Sink::ConjugateProducts { factors, count: length });

@@ -2,6 +2,7 @@
 
 use super::fft::{self, Sink, Source, Transform};
 use super::threads_for;
+use crate::features::plan::smooth_length;
 use crate::features::summary::{INNER_EDGES, LAGS, NEIGHBOURHOOD};
 use crate::features::{Plan, Stages};
 use crate::gpu::recipe::{Buffer, Dispatch, Recipe, field};
@@ -92,7 +93,10 @@ fn lags(recipe: &mut Recipe, plan: &Plan) {
     let search = Dispatch::new(STAGE, "decorrelation.wgsl", 1, lags).records_from(word).writes("pending", pending);
     recipe.dispatches.push(search.constant("LAGS_WORD", lags_word).constant("LAST_LAG", plan.last_lag()));
     if plan.last_lag() >= lags {
-        let transform = Transform { pending: Some(pending), ..Transform::new(STAGE, plan.correlation_length() / 2) };
+        let transform = Transform {
+            pending: Some(pending),
+            ..Transform::new(STAGE, smooth_length((plan.samples + plan.last_lag()).div_ceil(2)))
+        };
         let spectrum = fft::add(recipe, transform, Source::SamplePairs, Sink::Points);
         fft::add(recipe, transform, Source::Power(spectrum), Sink::Decorrelation { word, last_lag: plan.last_lag() });
     }

@@ -67,7 +67,8 @@ impl References {
         Ok(found)
     }
 
-    /// For each of `queries`, each feature and each repeat, the nearest references once that feature has the donor's value.
+    /// For each of `queries`, each feature and each repeat, the nearest references once that feature has the donor's
+    /// value.
     pub fn trial_shortlists(
         &self,
         gpu: &Accelerator,

@@ -117,8 +117,8 @@ pub fn curves(folds: &[Explored]) -> BTreeMap<Point, [f64; 2]> {
     folds.iter().take(1).flat_map(|first| first.trials.keys()).filter_map(summarise).collect()
 }
 
-/// The smallest set within one standard error of the best; of several, the one that scores highest. PCA needs every column, and
-/// counts only if there is nothing else.
+/// The smallest set within one standard error of the best; of several, the one that scores highest.
+/// PCA needs every column, and counts only if there is nothing else.
 pub fn smallest_good(curves: &BTreeMap<Point, [f64; 2]>) -> Option<Point> {
     let only_pca = curves.keys().all(|point| point.0 == Method::Pca);
     let mut points: Vec<_> = curves.iter().filter(|(point, _)| only_pca || point.0 != Method::Pca).collect();

@@ -5,14 +5,14 @@ use rayon::prelude::*;
 use super::Method;
 use crate::Result;
 use crate::learn::bayes::moments;
-use crate::learn::clusters::Clusters;
+use crate::learn::clusters::{Clusters, candidates};
 use crate::learn::folds::{Fold, thinned};
 use crate::learn::forest::shares;
 use crate::learn::model::{Fitted, Setting};
 use crate::learn::study::{Stage, Study};
 use crate::learn::svm::{Kernel, Shape, SvmSetting};
 use crate::learn::{Family, Labelled, Protocol, permutation};
-use crate::stats::{falling, first_best, mean};
+use crate::stats::{first_best, highest, mean};
 
 const REPEATS: usize = 3;
 /// Held-out rows that are shuffled, at most.
@@ -61,31 +61,27 @@ fn sizes(most: usize, protocol: Protocol) -> Vec<usize> {
     sizes
 }
 
-/// The `size` of `features` with the highest values.
-fn best(features: &[usize], values: &[f64], size: usize) -> Vec<usize> {
-    let mut kept: Vec<_> = falling(values).into_iter().take(size).map(|at| features[at]).collect();
-    kept.sort_unstable();
-    kept
-}
-
 /// Finds paths within the training rows of one fold.
 pub struct Finder<'a> {
     study: &'a Study<'a>,
     fold: &'a Fold,
     stage: &'a Stage,
     ratios: Vec<f64>,
+    /// The features that are clustered.
+    candidates: Vec<usize>,
     clusters: Option<Clusters>,
 }
 
 impl<'a> Finder<'a> {
     pub fn new(study: &'a Study, fold: &'a Fold, stage: &'a Stage, methods: &[Method]) -> Self {
-        let clusters =
-            methods.iter().any(|method| matches!(method, Method::Cluster | Method::Permutation)).then(|| {
-                // The paper clusters once, on all rows.
-                let whole = (study.protocol == Protocol::Paper).then(|| study.scaled(&study.all_rows()));
-                Clusters::new(&whole.as_ref().unwrap_or(&stage.train).x, study.distance())
-            });
-        Self { study, fold, stage, ratios: anova(&stage.train), clusters }
+        let ratios = anova(&stage.train);
+        let candidates = candidates((0..ratios.len()).collect(), &ratios);
+        let clusters = methods.iter().any(|method| method.clusters()).then(|| {
+            // The paper clusters once, on all rows.
+            let whole = (study.protocol == Protocol::Paper).then(|| study.scaled(&study.all_rows()));
+            Clusters::new(&whole.as_ref().unwrap_or(&stage.train).with_columns(&candidates).x, study.distance())
+        });
+        Self { study, fold, stage, ratios, candidates, clusters }
     }
 
     fn all(&self) -> Vec<usize> {
@@ -113,7 +109,7 @@ impl<'a> Finder<'a> {
             if self.study.protocol == Protocol::Paper { percentiles.to_vec() } else { sizes(count, Protocol::Nested) };
         all.dedup();
         let steps =
-            all.into_iter().map(|size| Step { features: best(&self.all(), &self.ratios, size), predicted: None });
+            all.into_iter().map(|size| Step { features: highest(&self.all(), &self.ratios, size), predicted: None });
         Path { steps: steps.collect(), importances: self.ratios.clone() }
     }
 
@@ -121,6 +117,7 @@ impl<'a> Finder<'a> {
     fn representatives(&self, count: usize) -> Vec<usize> {
         let clusters = self.clusters.as_ref().expect("the methods were announced");
         let pick = |mut members: Vec<usize>| {
+            members.iter_mut().for_each(|member| *member = self.candidates[*member]);
             members.sort_unstable();
             let ratios = members.iter().map(|&feature| self.ratios[feature].max(0.0));
             members[if self.study.protocol == Protocol::Paper { 0 } else { first_best(ratios) }]
@@ -135,14 +132,14 @@ impl<'a> Finder<'a> {
     }
 
     fn by_cluster(&self) -> Path {
-        let (mut counts, kept) = (sizes(self.ratios.len(), Protocol::Nested), self.decorrelated());
+        let (mut counts, kept) = (sizes(self.candidates.len(), Protocol::Nested), self.decorrelated());
         if self.study.protocol == Protocol::Paper && !counts.contains(&kept.len()) {
             counts.insert(counts.partition_point(|&count| count > kept.len()), kept.len());
         }
         let steps = counts.into_iter().map(|count| Step { features: self.representatives(count), predicted: None });
         Path {
             steps: steps.collect(),
-            importances: self.all().iter().map(|feature| f64::from(kept.contains(feature))).collect(),
+            importances: self.all().iter().map(|feature| f64::from(kept.binary_search(feature).is_ok())).collect(),
         }
     }
 
@@ -156,7 +153,7 @@ impl<'a> Finder<'a> {
             (Path { steps: Vec::new(), importances: vec![f64::NAN; self.ratios.len()] }, Vec::new());
         for size in sizes(features.len(), self.study.protocol) {
             let predicted;
-            features = if values.is_empty() { features } else { best(&features, &values, size) };
+            features = if values.is_empty() { features } else { highest(&features, &values, size) };
             (values, predicted) = rank(&features)?;
             if path.steps.is_empty() {
                 features.iter().zip(&values).for_each(|(&feature, &value)| path.importances[feature] = value);
@@ -219,6 +216,10 @@ impl<'a> Finder<'a> {
 }
 
 impl Method {
+    pub(super) fn clusters(self) -> bool {
+        matches!(self, Self::Cluster | Self::Permutation)
+    }
+
     /// The family whose model finds the path that `family` is scored on, if any does.
     pub(super) fn ranker(self, family: Family) -> Option<Family> {
         match (self, family) {

@@ -7,13 +7,13 @@ use clap::ValueEnum;
 
 use super::curves::{Explored, Point};
 use super::{Choice, Method, Selected, anova};
-use crate::dataset::listed;
-use crate::learn::classify::SHOWN_FEATURES;
+use crate::learn::findings::SHOWN_FEATURES;
 use crate::learn::study::Study;
 use crate::learn::{Family, Labelled, Protocol};
-use crate::outcome::{floats, integers, table, texts};
-use crate::report::{Axis, Chart, Page, bars, percent, rounded};
+use crate::prose::{listed, percent, rounded};
+use crate::report::{Axis, Chart, Page, bars};
 use crate::stats::{falling, first_best, mean};
+use crate::table::columns::{floats, integers, table, texts};
 
 pub struct Results<'a> {
     study: &'a Study<'a>,
@@ -126,7 +126,7 @@ impl<'a> Results<'a> {
         page.section("The chosen features", text).table(["feature", "folds that chose it", "ANOVA F"], rows);
         self.study.report_confusion(predicted, &mut page);
         let mut leading = falling(&ratios);
-        leading.sort_by_key(|feature| !features.contains(feature));
+        leading.sort_by_key(|feature| features.binary_search(feature).is_err());
         self.report_importances(&summary.choice, ratios, &mut page);
         self.study.report_likeness(&self.all_rows, &leading, &mut page);
 

@@ -7,9 +7,9 @@ use faer::{Mat, MatRef};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::prepare::centred;
 use super::{Compute, Labelled, Prediction};
 use crate::Result;
+use crate::matrix::centred;
 use crate::stats::{first_best, mean};
 pub use kernel::{Kernel, Shape};
 use kernel::{Points, norms};
@@ -202,7 +202,8 @@ impl Svm {
         prediction
     }
 
-    /// The side that wins a row, and each side's worst margin. A side's `pulls` are its part of the margins against the others.
+    /// The side that wins a row, and each side's worst margin.
+    /// A side's `pulls` are its part of the margins against the others.
     fn vote(&self, pulls: &[Mat<f64>], row: usize) -> (usize, Vec<f64>) {
         let count = self.sides.len();
         let (mut votes, mut worst) = (vec![0; count], vec![-NEVER; count]);
@@ -245,7 +246,8 @@ impl Svm {
     }
 }
 
-/// The factor on held-out scores that makes their softmax the likeliest probabilities, with Platt's guard against certainty.
+/// The factor on held-out scores that makes their softmax the likeliest probabilities, with Platt's guard against
+/// certainty.
 pub fn sharpness(scores: &[f64], labels: &[u32], classes: usize) -> f64 {
     let doubt = 1.0 / (labels.len() as f64 + 2.0);
     let likelihood = |factor: f64| {

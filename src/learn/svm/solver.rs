@@ -1,7 +1,7 @@
 //! The dual problem of two classes, by sequential minimal optimisation on working sets.
 //!
-//! The unknowns are signed weights that sum to zero. A row's slope is its sign less its decision value without the bias.
-//! At the optimum no weight that can rise has a higher slope than one that can fall.
+//! The unknowns are signed weights that sum to zero. A row's slope is its sign less its decision value without the
+//! bias. At the optimum no weight that can rise has a higher slope than one that can fall.
 
 use faer::Mat;
 use fearless_simd::{Level, dispatch, prelude::*};
@@ -104,7 +104,8 @@ impl Solver {
         self.cost = cost;
     }
 
-    /// The rows that can be part of a step. If they are too many: the worst, then the free ones of the last set, then the next worst.
+    /// The rows that can be part of a step.
+    /// If they are too many: the worst, then the free ones of the last set, then the next worst.
     fn working_set(&self, [bottom, top]: [f64; 2], last: &[usize]) -> Vec<usize> {
         let rows = || 0..self.weights.len();
         let rises = |row: &usize| self.can_rise(*row) && self.slopes[*row] >= bottom;
@@ -262,8 +263,8 @@ impl<S: Simd> Leader<S> {
     }
 }
 
-/// Takes steps until the slopes differ by less than `enough`, or it is time for a smaller set. Each step raises the weight with the
-/// highest slope and lowers the one that gains most with it.
+/// Takes steps until the slopes differ by less than `enough`, or it is time for a smaller set.
+/// Each step raises the weight with the highest slope and lowers the one that gains most with it.
 #[simd]
 fn descend<S: Simd>(simd: S, part: &mut Part, enough: f32) -> usize {
     const LEAST_CURVATURE: f32 = 1e-12;

@@ -6,8 +6,6 @@ mod residuals;
 
 use std::ops::Range;
 
-use faer::Mat;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::stats::derived_seed;
@@ -136,7 +134,8 @@ impl<V> Tree<V> {
         from
     }
 
-    /// Moves each row, whose node is in `at`, down by up to `levels`. Rows take turns, which hides the wait for each node.
+    /// Moves each row, whose node is in `at`, down by up to `levels`.
+    /// Rows take turns, which hides the wait for each node.
     #[inline]
     pub fn descend(&self, rows: &[f32], at: &mut [u32], levels: usize) {
         let width = rows.len() / at.len();
@@ -157,15 +156,3 @@ impl<V> Tree<V> {
 
 /// Rows that go down a tree together.
 pub const BLOCK_ROWS: usize = 128;
-
-/// The values that trees compare, a row after another.
-pub fn single_rows(x: &Mat<f64>) -> Vec<f32> {
-    let mut rows = vec![0.0; x.nrows() * x.ncols()];
-    rows.par_chunks_mut(BLOCK_ROWS * x.ncols()).enumerate().for_each(|(block, rows)| {
-        for column in 0..x.ncols() {
-            let values = &x.col_as_slice(column)[block * BLOCK_ROWS..];
-            rows.chunks_exact_mut(x.ncols()).zip(values).for_each(|(row, &value)| row[column] = value as f32);
-        }
-    });
-    rows
-}

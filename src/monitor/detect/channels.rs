@@ -5,11 +5,13 @@ use std::ops::Range;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::reduction::reduce;
 use super::{DetectMethod, least_rows};
-use crate::dataset::{Numbers, listed};
-use crate::learn::clusters::{Clusters, Distance};
+use crate::dataset::Numbers;
+use crate::matrix::by_rows;
 use crate::monitor::scales::common_units;
-use crate::stats::{centre_and_spread, falling, first_best, matrix, mean, present, ranks};
+use crate::prose::listed;
+use crate::stats::{centre_and_spread, present};
 
 /// Up to this many columns are always taken as they are.
 const FEW: usize = 16;
@@ -19,10 +21,6 @@ const MANY: usize = 64;
 /// that bend with the weather, and alarm in a heat wave.
 const MOST_KEPT: usize = 40;
 const ROWS_FOR_EACH: usize = 10;
-/// Columns count as one from this correlation. A lower one would join the modes, and damage shows in their differences.
-const ALIKE: f64 = 0.98;
-/// The baseline is cut into this many periods to see which columns move slowly.
-const PERIODS: usize = 20;
 /// The baseline rows that its statistics come from, at most.
 const MOST_SAMPLED_ROWS: usize = 1 << 16;
 /// In robust standard deviations. Any farther value alarms just as much.
@@ -78,7 +76,7 @@ impl Channels {
         extracted: bool,
     ) -> Result<(Self, Vec<String>), String> {
         let (given, step) = (numbers.names.len(), rows.div_ceil(MOST_SAMPLED_ROWS) | 1);
-        let seen = (0..rows).filter(|&row| numbers.columns.iter().any(|column| !column[row].is_nan())).count();
+        let seen = (0..rows).filter(|&row| numbers.has_values(row)).count();
         let too_short = |channels: usize| {
             format!(
                 "the baseline has {seen} rows with values, and {channels} columns need at least {}",
@@ -96,11 +94,11 @@ impl Channels {
         let reduced = given > FEW && (extracted || unwieldy);
         let sample = |column: &[f64]| column[..rows].iter().copied().step_by(step).collect::<Vec<_>>();
         let empty = numbers
-            .retain(|column| column[..rows].iter().filter(|value| !value.is_nan()).nth(least_rows(1) / 2).is_some());
+            .retain(|_, column| column[..rows].iter().filter(|value| !value.is_nan()).nth(least_rows(1) / 2).is_some());
         let mut scales: Vec<_> = numbers.columns.par_iter().map(|column| Scale::of(&sample(column), reduced)).collect();
-        let mut each = scales.iter();
-        let constant = numbers.retain(|_| each.next().is_some_and(|scale| scale.unit > 1e-13 * scale.centre.abs()));
-        scales.retain(|scale| scale.unit > 1e-13 * scale.centre.abs());
+        let varies = |scale: &Scale| scale.unit > 1e-13 * scale.centre.abs();
+        let constant = numbers.retain(|place, _| varies(&scales[place]));
+        scales.retain(varies);
         let lists = [(empty, "having hardly any values"), (constant, "being constant, or mostly so,")];
         let mut notes: Vec<_> = lists
             .iter()
@@ -125,8 +123,8 @@ impl Channels {
                 .zip(&scales)
                 .map(|(column, scale)| sample(column).into_iter().map(|value| scale.apply(value)).collect())
                 .collect();
-            let (kept, mut places) = (reduce(&scaled, MOST_KEPT.min(seen / ROWS_FOR_EACH)), 0..);
-            numbers.retain(|_| places.next().is_some_and(|place| kept.contains(&place)));
+            let kept = reduce(&scaled, MOST_KEPT.min(seen / ROWS_FOR_EACH));
+            numbers.retain(|place, _| kept.contains(&place));
             scales = kept.iter().map(|&place| scales[place]).collect();
             notes.push(format!("Of the {given} columns, {} are monitored: those that follow slow changes best, and one from each family of the rest.", kept.len()));
         }
@@ -146,69 +144,6 @@ impl Channels {
 
     /// The scaled values, a row after another.
     pub fn rows(&self, numbers: &Numbers, range: Range<usize>) -> Vec<f64> {
-        const PIECE: usize = 1024;
-        let size = self.scales.len();
-        let mut rows = vec![0.0; range.len() * size];
-        rows.par_chunks_mut(PIECE * size).enumerate().for_each(|(piece, rows)| {
-            for (channel, (column, scale)) in numbers.columns.iter().zip(&self.scales).enumerate() {
-                let values = &column[range.start + piece * PIECE..];
-                rows.chunks_exact_mut(size).zip(values).for_each(|(row, &value)| row[channel] = scale.apply(value));
-            }
-        });
-        rows
+        by_rows(&numbers.columns, range, |channel, value| self.scales[channel].apply(value))
     }
-}
-
-/// The places of up to `most` columns, rising.
-///
-/// The weather changes a structure's stiffness, as damage does. So the columns that follow it show damage best, and they
-/// are those whose variance is slow. The rest are clustered, so that a change in any family is seen too.
-fn reduce(columns: &[Vec<f64>], most: usize) -> Vec<usize> {
-    let is_steady = |column: &Vec<f64>| {
-        let share = |test: fn(&f64) -> bool| mean(column.iter().map(|value| f64::from(test(value))));
-        share(|value| value.abs() > 4.0) <= 0.02 && share(|value| value.is_nan()) <= 0.5
-    };
-    let mut usable: Vec<_> = (0..columns.len()).filter(|&place| is_steady(&columns[place])).collect();
-    if usable.len() < most.min(columns.len() / 4 + 1) {
-        usable = (0..columns.len()).collect();
-    }
-    let filled = |places: &[usize]| {
-        matrix(columns[0].len(), places.len(), |at, out| {
-            out.iter_mut()
-                .zip(&columns[places[at]])
-                .for_each(|(out, value)| *out = if value.is_nan() { 0.0 } else { *value })
-        })
-    };
-    let slowness: Vec<_> = columns.par_iter().map(|column| slow_share(&present(column))).collect();
-    let slowest = |places: Vec<usize>| places[first_best(places.iter().map(|&place| slowness[place]))];
-    let leaders = |places: &[usize], count: &dyn Fn(&Clusters) -> usize| {
-        let clusters = Clusters::new(&filled(places), Distance::Correlation);
-        clusters
-            .members(count(&clusters))
-            .into_iter()
-            .map(|members| slowest(members.into_iter().map(|at| places[at]).collect()))
-            .collect::<Vec<_>>()
-    };
-    let distinct = leaders(&usable, &|clusters| clusters.count_below((2.0 - 2.0 * ALIKE).sqrt()));
-    let mut kept: Vec<_> = falling(&distinct.iter().map(|&place| slowness[place]).collect::<Vec<_>>())
-        .into_iter()
-        .map(|at| distinct[at])
-        .collect();
-    if kept.len() > most {
-        let rest = kept.split_off(most * 4 / 5);
-        kept.extend(leaders(&rest, &|_| most - most * 4 / 5));
-    }
-    kept.sort_unstable();
-    kept
-}
-
-/// The share of the variance of the ranks that lies between periods.
-fn slow_share(values: &[f64]) -> f64 {
-    let (ranks, middle) = (ranks(values), (values.len() - 1) as f64 / 2.0);
-    let between = mean(
-        ranks
-            .chunks_exact((values.len() / PERIODS).max(2))
-            .map(|period| (mean(period.iter().copied()) - middle).powi(2)),
-    );
-    between / mean(ranks.iter().map(|rank| (rank - middle).powi(2)))
 }

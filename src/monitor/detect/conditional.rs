@@ -1,5 +1,5 @@
-//! The default detector. Each channel is predicted from the others, which takes out whatever moves them together, such as
-//! the weather. The surprises are smoothed, and the indicator is their Mahalanobis length.
+//! The default detector. Each channel is predicted from the others, which takes out whatever moves them together, such
+//! as the weather. The surprises are smoothed, and the indicator is their Mahalanobis length.
 
 use faer::{Mat, MatRef};
 use rayon::prelude::*;
@@ -7,13 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use super::Reading;
 use super::gaussian::{Gaussian, apply, dot, inverse};
-use crate::stats::{gram, median};
+use crate::matrix::gram;
+use crate::stats::median;
 use crate::{Result, Watch};
 
 /// The share of a surprise that the smoothed value takes, and the most that a surprise counts for.
 const SMOOTHING: f64 = 0.1;
 const CLIP: f64 = 2.0;
-/// In features of windows, damage is faint against the noise. They are smoothed over up to this share of the baseline, and no less than this.
+/// In features of windows, damage is faint against the noise.
+/// They are smoothed over up to this share of the baseline, and no less than this.
 const REDUCED_SMOOTHING: [f64; 2] = [1.0 / 20.0, 0.03];
 /// Their baseline values are held within this many standard deviations for the fit.
 const REDUCED_REACH: f64 = 5.0;

@@ -6,6 +6,7 @@ mod conditional;
 mod detector;
 mod gaussian;
 mod projection;
+mod reduction;
 mod results;
 
 use serde::{Deserialize, Serialize};

@@ -1,11 +1,12 @@
-//! The paper's detectors: the Mahalanobis distance outside the main components, on an EWMA chart. NLRMC cleans each row first.
+//! The paper's detectors: the Mahalanobis distance outside the main components, on an EWMA chart.
+//! NLRMC cleans each row first.
 
 use faer::Mat;
 use serde::{Deserialize, Serialize};
 
 use super::gaussian::{apply, dot};
 use super::{DetectMethod, DetectOptions, Reading};
-use crate::learn::prepare::{centred, singular_axes};
+use crate::matrix::{centred, singular_axes};
 use crate::monitor::nlrmc::{Effort, Window};
 use crate::stats::{deviation, mean};
 use crate::{Result, Watch};

@@ -7,11 +7,12 @@ use arrow_array::{Int64Array, RecordBatch};
 
 use super::detector::{Detector, Input, Scored};
 use super::{Alarm, DetectMethod, Detection};
-use crate::dataset::{Chronology, listed, time_array};
-use crate::outcome::{floats, integers, table, texts, truths};
+use crate::dataset::{Chronology, time_array};
+use crate::prose::{count, listed, percent, rounded};
 use crate::read::calendar::{DateOrder, date_time};
-use crate::report::{Axis, Chart, Page, count, percent, rounded};
+use crate::report::{Axis, Chart, Page};
 use crate::stats::{extent, falling, first_best};
+use crate::table::columns::{floats, integers, table, texts, truths};
 use crate::{Model, Outcome};
 
 const SHOWN_ALARMS: usize = 25;

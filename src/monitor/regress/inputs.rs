@@ -1,4 +1,5 @@
-//! The columns that a regression learns from: the inputs, their trailing means, the day of the year and the elapsed time.
+//! The columns that a regression learns from: the inputs, their trailing means, the day of the year and the elapsed
+//! time.
 
 use chrono::{DateTime, Datelike};
 use rayon::prelude::*;

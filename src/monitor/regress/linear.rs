@@ -1,4 +1,5 @@
-//! The hydrostatic-season-time model, which dam engineers know: a quartic in the level, two harmonics of the year, and a drift.
+//! The hydrostatic-season-time model, which dam engineers know: a quartic in the level, two harmonics of the year, and
+//! a drift.
 
 use std::f64::consts::TAU;
 
@@ -6,8 +7,8 @@ use faer::Mat;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::learn::prepare::singular_axes;
-use crate::stats::{extent, gram};
+use crate::matrix::{gram, singular_axes};
+use crate::stats::extent;
 
 const DAYS_IN_A_YEAR: f64 = 365.25;
 

@@ -3,6 +3,7 @@
 mod inputs;
 mod linear;
 mod results;
+mod timing;
 mod tuning;
 
 use arrow_array::RecordBatch;
@@ -11,14 +12,15 @@ use serde::{Deserialize, Serialize};
 use crate::dataset::{Chronology, Data, Dataset, Extraction, Until};
 use crate::learn::boost::{Booster, MOST_ROWS};
 use crate::learn::prepare::Scaler;
-use crate::outcome::{floats, integers, table, truths};
 use crate::stats::extent;
 use crate::stored::Stored;
+use crate::table::columns::{floats, integers, table, truths};
 use crate::{Error, Outcome, Result, Run};
 use inputs::{Derived, Inputs};
 use linear::Linear;
 pub use results::{Errors, Regression};
-use tuning::{Fixed, LEAST_ROWS, tune};
+pub use timing::time_boosting;
+use tuning::{Fixed, LEAST_ROWS, fit, tune};
 
 /// Rows that are prepared at once.
 const BLOCK_ROWS: usize = 1 << 16;
@@ -109,8 +111,8 @@ pub fn regress(data: &Data, options: &RegressOptions, run: &Run) -> Result<Outco
         let columns: Vec<_> = derived.columns.iter().map(Vec::as_slice).collect();
         let tuned = tune(&fixed, &columns, &observed, &rows, order.dates(), compute)?;
         let width = columns.len() - usize::from(inputs.is_dated() && !tuned.elapsed);
-        let (scaler, targets) =
-            (Scaler::fit(&columns[..width], &rows), Vec::from_iter(rows.iter().map(|&row| observed[row])));
+        let (scaler, booster) = fit(tuned.setting, &columns[..width], &observed, &rows, compute)?;
+        let targets = Vec::from_iter(rows.iter().map(|&row| observed[row]));
         let regressor = Regressor {
             target,
             extraction: input.extraction(),
@@ -121,7 +123,7 @@ pub fn regress(data: &Data, options: &RegressOptions, run: &Run) -> Result<Outco
                 .map(|column| extent(rows.iter().map(|&row| column[row])))
                 .collect(),
             width,
-            booster: Booster::fit(tuned.setting, &scaler.apply(&columns[..width], &rows), &targets, compute)?,
+            booster,
             scaler,
             linear: Linear::fit(&rows.iter().map(|&row| place(&inputs, &derived, row)).collect::<Vec<_>>(), &targets)?,
             band: tuned.band,
@@ -130,38 +132,6 @@ pub fn regress(data: &Data, options: &RegressOptions, run: &Run) -> Result<Outco
         };
         let predicted = regressor.predict(order, derived, observed, training);
         Ok(results::outcome(&regressor, &input.path, &predicted, &tuned, &rows))
-    })
-}
-
-/// For benchmarks: the seconds that boosting takes on the first four fifths of a table with a `target`, and the error on the rest.
-pub fn time_boosting(data: &Data, params: &[String], run: &Run) -> Result<[f64; 2]> {
-    run.install(|compute| {
-        let mut input = Dataset::open(data, &[], &[])?;
-        let (targets, numbers) =
-            (input.take_named(&["target".into()])?.columns.swap_remove(0), input.take_chosen(&[])?);
-        let (rows, columns) = (
-            Vec::from_iter((0..input.rows).filter(|&row| !targets[row].is_nan())),
-            Vec::from_iter(numbers.columns.iter().map(Vec::as_slice)),
-        );
-        let (train, test) = rows.split_at(rows.len() * 4 / 5);
-        if !(LEAST_ROWS..=MOST_ROWS).contains(&train.len()) {
-            return Err(input.error("it has too few or too many rows with a target"));
-        }
-        let (setting, started) = (Fixed::new(params)?.largest(train.len()), std::time::Instant::now());
-        let scaler = Scaler::fit(&columns, train);
-        let booster = Booster::fit(
-            setting,
-            &scaler.apply(&columns, train),
-            &train.iter().map(|&row| targets[row]).collect::<Vec<_>>(),
-            compute,
-        )?;
-        let seconds = started.elapsed().as_secs_f64();
-        let errors = booster
-            .predict(&scaler.apply(&columns, test))
-            .into_iter()
-            .zip(test)
-            .map(|(predicted, &row)| (predicted - targets[row]).powi(2));
-        Ok([seconds, crate::stats::mean(errors).sqrt()])
     })
 }
 

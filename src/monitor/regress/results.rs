@@ -10,9 +10,10 @@ use super::tuning::Tuned;
 use super::{Predicted, Regressor};
 use crate::learn::boost::BoostSetting;
 use crate::monitor::day_and_time;
-use crate::outcome::{floats, table, texts};
-use crate::report::{Axis, Chart, Page, bars, count, percent, rounded};
+use crate::prose::{count, percent, rounded};
+use crate::report::{Axis, Chart, Page, bars};
 use crate::stats::{extent, falling, mean};
+use crate::table::columns::{floats, table, texts};
 use crate::{Model, Outcome};
 
 /// Partial dependence is the mean over this many training rows, at this many values.

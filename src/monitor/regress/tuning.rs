@@ -68,7 +68,8 @@ impl Fixed {
     }
 }
 
-/// The places at which periods start, and the end: whole years if at least one has a year before it, or else slices of the later half.
+/// The places at which periods start, and the end: whole years if at least one has a year before it, or else slices of
+/// the later half.
 fn periods(dates: Option<Vec<i64>>, rows: usize) -> (Vec<usize>, bool) {
     let years = dates.map(|dates| {
         let starts = (0..=PERIODS)
@@ -86,6 +87,18 @@ fn periods(dates: Option<Vec<i64>>, rows: usize) -> (Vec<usize>, bool) {
         Some(starts) if starts.len() > 1 => (starts, true),
         _ => ((PERIODS..=2 * PERIODS).map(|tenth| rows * tenth / (2 * PERIODS)).collect(), false),
     }
+}
+
+pub fn fit(
+    setting: BoostSetting,
+    columns: &[&[f64]],
+    targets: &[f64],
+    rows: &[usize],
+    compute: &Compute,
+) -> Result<(Scaler, Booster)> {
+    let (scaler, targets) = (Scaler::fit(columns, rows), Vec::from_iter(rows.iter().map(|&row| targets[row])));
+    let booster = Booster::fit(setting, &scaler.apply(columns, rows), &targets, compute)?;
+    Ok((scaler, booster))
 }
 
 /// `rows` are those with a target, earliest first. If there are `dates`, the last column is the elapsed time.
@@ -110,13 +123,7 @@ pub fn tune(
         let columns = &columns[..columns.len() - usize::from(dates.is_some() && !elapsed)];
         let [train, test] = [&rows[..period[0]], &rows[period[0]..period[1]]]
             .map(|rows| rows.iter().copied().step_by(rows.len().div_ceil(MOST_TRIAL_ROWS)).collect::<Vec<_>>());
-        let scaler = Scaler::fit(columns, &train);
-        let booster = Booster::fit(
-            largest,
-            &scaler.apply(columns, &train),
-            &train.iter().map(|&row| targets[row]).collect::<Vec<_>>(),
-            compute,
-        )?;
+        let (scaler, booster) = fit(largest, columns, targets, &train, compute)?;
         let errors = |predicted: Vec<f64>| {
             predicted.iter().zip(&test).map(|(predicted, &row)| predicted - targets[row]).collect::<Vec<_>>()
         };

@@ -75,7 +75,7 @@ impl<'a> Iterator for Cells<'a> {
     }
 }
 
-fn closing_quote(text: &[u8]) -> Option<usize> {
+pub fn closing_quote(text: &[u8]) -> Option<usize> {
     let mut at = 1;
     loop {
         at += memchr::memchr(b'"', &text[at..])?;

@@ -5,6 +5,7 @@ mod groups;
 mod header;
 mod layout;
 mod lvm;
+mod quotes;
 mod roles;
 mod rows;
 mod source;

@@ -154,9 +154,7 @@ impl RowParser {
                 Some(cell) => cell,
                 None if matches!(role, Role::Ignored | Role::SparseSignal | Role::Text) => &[],
                 None => {
-                    return Err(format!(
-                        "it ends before the column `{name}`; is the file cut short or a cell broken over lines?"
-                    ));
+                    return Err(format!("it ends before the column `{name}`; is the file cut short?"));
                 }
             };
             let number = || quick.or_else(|| cell::number(cell, self.mark));

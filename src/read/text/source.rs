@@ -6,6 +6,7 @@ use std::path::Path;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
+use super::quotes::join_cells;
 use crate::read::{Reading, fault, is_gzip, open_file};
 
 /// Room for tens of thousands of channels.
@@ -18,6 +19,8 @@ pub struct Source {
     reader: Box<dyn Read + Send>,
     /// Read and not yet consumed.
     buffer: Vec<u8>,
+    /// Up to here, no cell holds a line break.
+    joined: usize,
     pub ended: bool,
     pub newline: u8,
     /// Of the whole text; a guess if it is compressed.
@@ -32,7 +35,7 @@ impl Source {
 
     pub fn new(bytes: impl Read + Send + 'static, size: u64) -> Reading<Self> {
         let reader = Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes));
-        let mut source = Self { reader, buffer: Vec::new(), ended: false, newline: b'\n', size };
+        let mut source = Self { reader, buffer: Vec::new(), joined: 0, ended: false, newline: b'\n', size };
         source.fill(1 << 16)?;
         if source.buffer.iter().take(1024).filter(|&&byte| byte == 0).count() > 1 {
             fault!("it is neither text nor a binary format that its name tells");
@@ -48,6 +51,7 @@ impl Source {
         if wanted > 0 && !self.ended {
             self.buffer.reserve(wanted.min(self.size as usize + 1));
             self.ended = self.reader.by_ref().take(wanted as u64).read_to_end(&mut self.buffer)? < wanted;
+            self.joined = join_cells(&mut self.buffer, self.joined, self.ended);
         }
         Ok(())
     }
@@ -56,7 +60,7 @@ impl Source {
     pub fn peek(&mut self, mut bytes: usize) -> Reading<&[u8]> {
         loop {
             self.fill(bytes)?;
-            match memchr::memrchr(self.newline, &self.buffer) {
+            match memchr::memrchr(self.newline, &self.buffer[..self.joined]) {
                 _ if self.ended => return Ok(&self.buffer),
                 Some(end) => return Ok(&self.buffer[..=end]),
                 None if self.buffer.len() > LONGEST_LINE => fault!("a line is longer than {} MB", LONGEST_LINE >> 20),
@@ -76,6 +80,7 @@ impl Source {
 
     pub fn consume(&mut self, bytes: usize) {
         self.buffer.drain(..bytes);
+        self.joined -= bytes;
     }
 
     pub fn consume_lines(&mut self, count: usize) {

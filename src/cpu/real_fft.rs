@@ -1,0 +1,149 @@
+//! The spectrum of a real signal of any length.
+
+use std::ops::Mul;
+use std::sync::Arc;
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+use num_complex::Complex32;
+use realfft::RealToComplex;
+
+use super::fft::{Fft, Planners, quick_length};
+use super::room;
+use crate::features::plan::{Roots, chirp, chirp_kernel};
+
+/// From this prime factor on, a convolution is quicker.
+const LARGE_PRIME: usize = 100;
+
+pub struct RealFft {
+    pub length: usize,
+    method: Method,
+}
+
+enum Method {
+    Direct(Arc<dyn RealToComplex<f32>>),
+    /// Of an odd length, for only the bins that are needed.
+    Chirped(Chirped),
+    /// Two samples make a point. The roots then separate the bins.
+    Paired(Chirped, Vec<Complex32>),
+}
+
+struct Chirped {
+    fft: Fft,
+    chirp: Vec<Complex32>,
+    factors: Vec<Complex32>,
+}
+
+#[derive(Default)]
+pub struct Buffers {
+    pub points: Vec<Complex32>,
+    pub scratch: Vec<Complex32>,
+}
+
+impl RealFft {
+    pub fn new(length: usize, planners: &Planners) -> Self {
+        let (mut rest, half) = (length, length / 2);
+        for factor in 2..LARGE_PRIME {
+            while rest.is_multiple_of(factor) {
+                rest /= factor;
+            }
+        }
+        let method = if rest == 1 {
+            Method::Direct(planners.real(length))
+        } else if length.is_multiple_of(2) {
+            let roots = Roots::new(length);
+            Method::Paired(Chirped::new(half, half, planners), (0..half).map(|bin| roots.get(bin)).collect())
+        } else {
+            Method::Chirped(Chirped::new(length, half + 1, planners))
+        };
+        Self { length, method }
+    }
+
+    /// It may overwrite `input`.
+    pub fn transform<S: Simd>(&self, simd: S, input: &mut [f32], bins: &mut [Complex32], buffers: &mut Buffers) {
+        match &self.method {
+            Method::Direct(fft) => fft
+                .process_with_scratch(input, bins, room(&mut buffers.scratch, fft.get_scratch_len()))
+                .expect("the buffers have the transform's sizes"),
+            Method::Chirped(chirped) => {
+                chirped.transform(simd, input, bins, buffers);
+            }
+            Method::Paired(chirped, roots) => {
+                let pairs: &mut [Complex32] = bytemuck::cast_slice_mut(input);
+                chirped.transform(simd, pairs, &mut bins[..roots.len()], buffers);
+                pairs.copy_from_slice(&bins[..roots.len()]);
+                separate(simd, pairs, roots, bins);
+            }
+        }
+    }
+}
+
+impl Chirped {
+    fn new(points: usize, wanted: usize, planners: &Planners) -> Self {
+        let (fft, chirp) = (planners.complex(quick_length(points + wanted - 1)), chirp(points));
+        let (mut factors, scale) = (chirp_kernel(&chirp, wanted, fft.points()), 1.0 / fft.points() as f32);
+        fft.transform(&mut factors, &mut Vec::new());
+        factors.iter_mut().for_each(|factor| *factor = factor.conj() * scale);
+        Self { fft, chirp, factors }
+    }
+
+    fn transform<S: Simd, T: Copy>(&self, simd: S, input: &[T], bins: &mut [Complex32], buffers: &mut Buffers)
+    where
+        Complex32: Mul<T, Output = Complex32>,
+    {
+        let points = &mut room(&mut buffers.points, self.fft.points())[..self.fft.points()];
+        padded_products(simd, &self.chirp, input, points);
+        self.fft.convolve(points, &self.factors, &mut buffers.scratch);
+        unchirp(simd, points, &self.chirp, bins);
+    }
+}
+
+/// Zero past the end of the `factors`.
+#[simd]
+pub fn padded_products<S: Simd, T: Copy>(_: S, points: &[Complex32], factors: &[T], out: &mut [Complex32])
+where
+    Complex32: Mul<T, Output = Complex32>,
+{
+    out.iter_mut().zip(points).zip(factors).for_each(|((out, &point), &factor)| *out = point * factor);
+    out[factors.len()..].fill(Complex32::ZERO);
+}
+
+#[simd]
+fn unchirp<S: Simd>(_: S, points: &[Complex32], chirp: &[Complex32], bins: &mut [Complex32]) {
+    bins.iter_mut().zip(points).zip(chirp).for_each(|((bin, point), chirp)| *bin = point.conj() * chirp);
+}
+
+/// The bins of a real signal from those of its `pairs`.
+#[simd]
+fn separate<S: Simd>(_: S, pairs: &[Complex32], roots: &[Complex32], bins: &mut [Complex32]) {
+    let mirrored = pairs[1..].iter().zip(pairs[1..].iter().rev());
+    for ((bin, root), (here, mirror)) in bins[1..].iter_mut().zip(&roots[1..]).zip(mirrored) {
+        let (even, odd) = (here + mirror.conj(), (here - mirror.conj()) * root);
+        *bin = Complex32::new(even.re + odd.im, even.im - odd.re) * 0.5;
+    }
+    (bins[0], bins[pairs.len()]) = ((pairs[0].re + pairs[0].im).into(), (pairs[0].re - pairs[0].im).into());
+}
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::{Level, dispatch};
+    use rand::Rng;
+
+    use super::*;
+
+    /// Short and long lengths of each method.
+    #[test]
+    fn bins_are_those_of_a_transform_in_double_precision() {
+        let (planners, mut random) = (Planners::new(), crate::stats::random(1));
+        for length in (100..260).chain([30_000, 30_002, 30_011, 360_007, 655_366]) {
+            let mut input: Vec<f32> = (0..length).map(|_| random.random_range(-1.0..1.0)).collect();
+            let mut expected: Vec<_> = input.iter().map(|&sample| f64::from(sample).into()).collect();
+            rustfft::FftPlanner::<f64>::new().plan_fft_forward(length).process(&mut expected);
+            let (fft, mut bins) = (RealFft::new(length, &planners), vec![Complex32::ZERO; length / 2 + 1]);
+            dispatch!(Level::new(), simd => fft.transform(simd, &mut input, &mut bins, &mut Buffers::default()));
+            let errors =
+                bins.iter().zip(expected).map(|(bin, exact)| (bin - crate::features::plan::rounded(exact)).norm());
+            assert!(errors.fold(0.0, f32::max) < 1.5e-6 * (length as f32).sqrt(), "{length}");
+        }
+    }
+}

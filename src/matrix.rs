@@ -1,0 +1,112 @@
+//! The dense matrices that learning and monitoring share.
+
+use faer::diag::Diag;
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::matmul::matmul;
+use faer::linalg::svd::{ComputeSvdVectors, svd, svd_scratch};
+use faer::{Accum, Mat, MatRef, Par};
+use rayon::prelude::*;
+
+use crate::{Error, Result};
+
+/// Rows in a piece of a product. It is fixed, so that sums do not depend on the threads.
+const PIECE_ROWS: usize = 2048;
+
+/// Fills a matrix a column to a thread.
+pub fn matrix(rows: usize, columns: usize, fill: impl Fn(usize, &mut [f64]) + Sync) -> Mat<f64> {
+    let mut matrix = Mat::zeros(rows, columns);
+    let slices: Vec<_> = matrix
+        .col_iter_mut()
+        .filter_map(|column| column.try_as_col_major_mut())
+        .map(|column| column.as_slice_mut())
+        .collect();
+    slices.into_par_iter().enumerate().for_each(|(index, column)| fill(index, column));
+    matrix
+}
+
+/// `left` times `right`, on all threads.
+pub fn product(left: MatRef<f64>, right: MatRef<f64>) -> Mat<f64> {
+    let mut result = Mat::zeros(left.nrows(), right.ncols());
+    let (mut pieces, mut rest) = (Vec::new(), result.as_mut());
+    while rest.nrows() > 0 {
+        let rows = rest.nrows().min(PIECE_ROWS);
+        let (piece, after) = rest.split_at_row_mut(rows);
+        pieces.push(piece);
+        rest = after;
+    }
+    pieces.into_par_iter().enumerate().for_each(|(index, piece)| {
+        let rows = left.subrows(index * PIECE_ROWS, piece.nrows());
+        matmul(piece, Accum::Replace, rows, right, 1.0, Par::Seq);
+    });
+    result
+}
+
+/// The products of every two columns, on all threads.
+pub fn gram(columns: MatRef<f64>) -> Mat<f64> {
+    if columns.nrows() <= 4 * PIECE_ROWS.max(columns.ncols()) {
+        return columns.transpose() * columns;
+    }
+    let (upper, lower) = columns.split_at_row(columns.nrows() / 2);
+    let (upper, lower) = rayon::join(|| gram(upper), || gram(lower));
+    upper + lower
+}
+
+pub fn centred(x: &Mat<f64>, centres: &[f64]) -> Mat<f64> {
+    matrix(x.nrows(), x.ncols(), |column, out| {
+        out.iter_mut().zip(x.col_as_slice(column)).for_each(|(out, value)| *out = value - centres[column]);
+    })
+}
+
+/// The singular values, falling, and the right singular vectors.
+pub fn singular_axes(x: &Mat<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
+    let size = x.nrows().min(x.ncols());
+    let (mut values, mut axes) = (Diag::zeros(size), Mat::zeros(x.ncols(), size));
+    let scratch = svd_scratch::<f64>(
+        x.nrows(),
+        x.ncols(),
+        ComputeSvdVectors::No,
+        ComputeSvdVectors::Thin,
+        Par::Seq,
+        Default::default(),
+    );
+    svd(
+        x.as_ref(),
+        values.as_mut(),
+        None,
+        Some(axes.as_mut()),
+        Par::Seq,
+        MemStack::new(&mut MemBuffer::new(scratch)),
+        Default::default(),
+    )
+    .map_err(|_| Error::Settings("the singular value decomposition did not converge".into()))?;
+    Ok((values.column_vector().iter().copied().collect(), axes))
+}
+
+/// The `rows` of some columns, a row after another. `convert` takes a column's place and a value.
+pub fn by_rows<T: Copy + Default + Send>(
+    columns: &[impl AsRef<[f64]> + Sync],
+    rows: std::ops::Range<usize>,
+    convert: impl Fn(usize, f64) -> T + Sync,
+) -> Vec<T> {
+    const BLOCK_ROWS: usize = 256;
+    let (width, mut values) = (columns.len(), vec![T::default(); rows.len() * columns.len()]);
+    values.par_chunks_mut(BLOCK_ROWS * width).enumerate().for_each(|(block, lines)| {
+        for (place, column) in columns.iter().enumerate() {
+            let own = &column.as_ref()[rows.start + block * BLOCK_ROWS..];
+            lines.chunks_exact_mut(width).zip(own).for_each(|(line, &value)| line[place] = convert(place, value));
+        }
+    });
+    values
+}
+
+fn columns_of(x: &Mat<f64>) -> Vec<&[f64]> {
+    (0..x.ncols()).map(|column| x.col_as_slice(column)).collect()
+}
+
+pub fn double_rows(x: &Mat<f64>) -> Vec<f64> {
+    by_rows(&columns_of(x), 0..x.nrows(), |_, value| value)
+}
+
+pub fn single_rows(x: &Mat<f64>) -> Vec<f32> {
+    by_rows(&columns_of(x), 0..x.nrows(), |_, value| value as f32)
+}

@@ -1,0 +1,54 @@
+//! Arrow batches as CSV.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::Write;
+
+use arrow_array::RecordBatch;
+use arrow_cast::display::{ArrayFormatter, FormatOptions};
+use arrow_schema::{DataType, Schema};
+use rayon::prelude::*;
+
+use super::writer::Failure;
+
+/// Cells that a thread turns into text at a time, and such pieces in memory at once.
+const PIECE_CELLS: usize = 1 << 14;
+const PIECES: usize = 64;
+
+pub fn write_header(file: &File, schema: &Schema) -> Result<(), Failure> {
+    let mut writer = csv::Writer::from_writer(file);
+    writer.write_record(schema.fields().iter().map(|field| as_text(field.name()).into_owned()))?;
+    Ok(writer.flush()?)
+}
+
+pub fn write_rows(file: &mut File, batch: &RecordBatch) -> Result<(), Failure> {
+    let (rows, step) = (batch.num_rows(), PIECE_CELLS.div_ceil(batch.num_columns()));
+    for firsts in Vec::from_iter((0..rows).step_by(step)).chunks(PIECES) {
+        let pieces = firsts.par_iter().map(|&first| lines(batch, first..rows.min(first + step)));
+        pieces.collect::<Result<Vec<_>, _>>()?.iter().try_for_each(|text| file.write_all(text))?;
+    }
+    Ok(())
+}
+
+fn lines(batch: &RecordBatch, rows: std::ops::Range<usize>) -> Result<Vec<u8>, Failure> {
+    let (options, mut writer, mut cell) =
+        (FormatOptions::default(), csv::Writer::from_writer(Vec::new()), String::new());
+    let formats = batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &options));
+    let formats = formats.collect::<Result<Vec<_>, _>>()?;
+    for row in rows {
+        for (format, column) in formats.iter().zip(batch.columns()) {
+            cell.clear();
+            format.value(row).write(&mut cell)?;
+            let is_text = column.data_type() == &DataType::Utf8;
+            writer.write_field(if is_text { as_text(&cell) } else { Cow::from(&cell) }.as_bytes())?;
+        }
+        writer.write_record(None::<&[u8]>)?;
+    }
+    Ok(writer.into_inner()?)
+}
+
+/// A spreadsheet would run text that starts like a formula. An apostrophe stops it.
+fn as_text(text: &str) -> Cow<'_, str> {
+    let formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !text.parse::<f64>().is_ok_and(f64::is_finite);
+    if formula { format!("'{text}").into() } else { text.into() }
+}
