@@ -5,13 +5,18 @@ const MOST_LISTED: usize = 12;
 
 /// `93.4%` of 0.934.
 pub fn percent(share: f64) -> String {
-    if share.is_nan() { "–".into() } else { format!("{:.1}%", 100.0 * share) }
+    match share {
+        _ if share.is_nan() => "–".into(),
+        _ if share > 0.0 && share < 0.0005 => "<0.1%".into(),
+        _ => format!("{:.1}%", 100.0 * share),
+    }
 }
 
 /// To three significant digits.
 pub fn rounded(value: f64) -> String {
     match value.abs().log10().floor() {
         _ if value == 0.0 => "0".into(),
+        _ if value == f64::INFINITY => "∞".into(),
         _ if !value.is_finite() => "–".into(),
         power @ -4.0..6.0 => format!("{value:.*}", (2.0 - power).max(0.0) as usize),
         _ => format!("{value:.2e}"),
@@ -29,6 +34,13 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
         "s"
     };
     format!("{} {noun}{ending}", indicatif::HumanCount(number))
+}
+
+/// In the largest unit of which there are at least two.
+pub fn duration(nanoseconds: f64) -> String {
+    let units = [(86_400e9, "day"), (3600e9, "hour"), (60e9, "minute")];
+    let (size, unit) = units.into_iter().find(|unit| nanoseconds >= 2.0 * unit.0).unwrap_or((1e9, "second"));
+    count((nanoseconds / size).round() as u64, unit)
 }
 
 /// The first few, and how many more there are.

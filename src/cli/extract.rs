@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use indicatif::HumanCount;
 
 use super::Done;
 use super::console::{self, count};
@@ -117,15 +118,14 @@ pub fn describe(report: &Report) -> String {
     let others: String =
         others.iter().filter(|other| other.0 > 0).map(|(number, what)| format!(", {number} {what}")).collect();
     let shapes = report.shapes.iter().map(|shape| match shape.window.zip(shape.hop) {
-        Some((window, hop)) => format!("{window} samples every {hop}, at {} Hz", shape.rate),
-        None => format!("whole recordings, at {} Hz", shape.rate),
+        Some((window, hop)) => format!("{window} samples every {hop}, at {} Hz", shape.rate as f32),
+        None => format!("whole recordings, at {} Hz", shape.rate as f32),
     });
-    let mut lines = vec![
-        ("Files", format!("{} read{others}", report.files)),
-        ("Windows", format!("{}, {} flagged", report.windows, report.flagged_windows)),
-    ];
+    let mut lines =
+        vec![("Files", format!("{} read{others}", report.files)), ("Windows", HumanCount(report.windows).to_string())];
     lines.extend(shapes.take(5).map(|shape| ("", shape)));
     lines.extend([
+        ("Flagged", count(report.flagged_windows, "row")),
         (
             "Left out",
             format!(

@@ -55,7 +55,7 @@ fn recording(recording: &RecordingInfo) -> Vec<(&'static str, String)> {
     );
     vec![
         ("channels", channels.collect::<Vec<_>>().join(", ")),
-        ("rate", recording.rate.map_or("not in the file".into(), |rate| format!("{rate} Hz"))),
+        ("rate", recording.rate.map_or("not in the file".into(), |rate| format!("{} Hz", rate as f32))),
         ("span", span),
         ("gaps", gaps),
     ]

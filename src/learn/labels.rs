@@ -21,8 +21,8 @@ pub struct Classes {
 
 /// A word is the same in any case and with a full stop. `A` and `a` may well be two.
 fn plain(name: &str) -> String {
-    // macOS writes the accents in a folder's name apart from their letters.
-    let name: String = name.nfc().collect();
+    // Accents and wide letters can be encoded in several ways.
+    let name: String = name.nfkc().collect();
     if name.chars().count() > 2 { name.trim_end_matches('.').to_lowercase() } else { name }
 }
 

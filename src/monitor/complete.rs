@@ -47,7 +47,7 @@ pub struct Completion {
     pub iterations: usize,
     /// Whether it met its tolerance.
     pub converged: bool,
-    /// The nuclear norm of the low-rank part plus lambda times the sum of the sparse part's sizes.
+    /// The nuclear norm of the low-rank part, plus the sparse part's sizes at their price.
     pub objective: f64,
     /// Of the low-rank part, less the medians if those were taken out.
     pub rank: usize,
@@ -125,6 +125,11 @@ fn separate(
     let turned = |[a, b]: [usize; 2]| if channels > rows.len() { [b, a] } else { [a, b] };
     let turned_cell = |a, b| cell(turned([a, b])[0], turned([a, b])[1]);
     let mut window = Window::new(turned([rows.len(), channels]), turned_cell, &steps, options.lambda);
+    let surcharges: Vec<_> = numbers.columns.iter().map(|column| surcharge(column, rows.len())).collect();
+    if options.lambda.is_none() && channels <= rows.len() {
+        notes.extend(gappy_note(&numbers.names, &surcharges));
+        window.surcharges = surcharges;
+    }
     let convergence = window.solve(&mut window.workspace(), EFFORT, watch)?;
 
     let mut low_rank: Vec<_> = medians.iter().map(|&median| vec![median; all_rows]).collect();
@@ -137,7 +142,8 @@ fn separate(
         let excess = Some(cell(at, channel)[0] - fitted)
             .filter(|excess| excess.abs() > 1e-12 * (fitted.abs() + steps[channel]))
             .unwrap_or(0.0);
-        (sparse[channel][row], cost) = (excess * units[channel], cost + excess.abs());
+        (sparse[channel][row], cost) =
+            (excess * units[channel], cost + excess.abs() * window.surcharges.get(channel).unwrap_or(&1.0));
         low_rank[channel][row] =
             if excess == 0.0 && !given.is_nan() { given } else { fitted * units[channel] + centres[channel] };
     }
@@ -171,6 +177,23 @@ fn separate(
         notes,
     };
     Ok((parts, summary))
+}
+
+/// The factor on the usual price. Without it, a column that is mostly gaps costs less to give up than to keep.
+fn surcharge(column: &[f64], rows: usize) -> f64 {
+    let values = column.iter().filter(|value| !value.is_nan()).count();
+    if 2 * values < rows { (rows as f64 / values as f64).sqrt() } else { 1.0 }
+}
+
+fn gappy_note(names: &[String], surcharges: &[f64]) -> Option<String> {
+    let gappy: Vec<_> =
+        names.iter().zip(surcharges).filter(|column| *column.1 > 1.0).map(|column| column.0.clone()).collect();
+    (!gappy.is_empty()).then(|| {
+        format!(
+            "Mostly gaps, whose fills stay near the median; `regress` predicts such a column better: {}.",
+            listed(&gappy)
+        )
+    })
 }
 
 struct Parts {

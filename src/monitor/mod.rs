@@ -40,7 +40,11 @@ impl Chronology {
     }
 }
 
-/// To the minute, and with no time at midnight.
 fn day_and_time(time: i64) -> String {
-    calendar::format(time)[..16].replace("T00:00", "").replace('T', " ")
+    to_the_minute(&calendar::format(time))
+}
+
+/// Of a time in ISO 8601. At midnight it is only the day.
+fn to_the_minute(time: &str) -> String {
+    time[..16].replace("T00:00", "").replace('T', " ")
 }

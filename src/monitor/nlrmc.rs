@@ -48,6 +48,9 @@ pub struct Window {
     rows: usize,
     channels: usize,
     pub lambda: f64,
+    /// The factor on `lambda` for each channel; empty for none.
+    #[serde(skip)]
+    pub surcharges: Vec<f64>,
     tau: f64,
     /// NaN in gaps, and in the rows that fill the last block.
     observed: Vec<f64>,
@@ -95,6 +98,7 @@ impl Window {
             rows,
             channels,
             lambda,
+            surcharges: Vec::new(),
             tau,
             observed: vec![f64::NAN; cells],
             fitted: vec![0.0; cells],
@@ -212,7 +216,8 @@ impl Window {
 
     /// Takes a `step` if asked to, and finds the products of the channels for the next.
     fn pass(&mut self, work: &mut Workspace, step: bool) {
-        let (level, bound, shrinker) = (Level::new(), self.lambda * self.tau, step.then_some(&work.shrinker));
+        let (level, shrinker) = (Level::new(), step.then_some(&work.shrinker));
+        let bound = |channel: usize| self.lambda * self.tau * self.surcharges.get(channel).unwrap_or(&1.0);
         let cells = self.rows.div_ceil(BLOCK).div_ceil(work.pieces.len()) * BLOCK * self.channels;
         let run = |(((piece, observed), fitted), lifted)| dispatch!(level, simd => pass(simd, piece, observed, [fitted, lifted], shrinker, bound));
         match &mut work.pieces[..] {
@@ -239,7 +244,7 @@ fn pass<S: Simd>(
     observed: &[f64],
     state: [&mut [f64]; 2],
     shrinker: Option<&Mat<f64>>,
-    bound: f64,
+    bound: impl Fn(usize) -> f64,
 ) {
     let ([fitted, lifted], channels, cells) = (state, piece.gram.nrows(), piece.low_rank.len());
     let mut residuals = [S::f64s::splat(simd, 0.0); 2];
@@ -249,21 +254,10 @@ fn pass<S: Simd>(
     {
         if let Some(shrinker) = shrinker {
             shrink(simd, lifted, shrinker, &mut piece.low_rank);
-            let lanes = S::f64s::LEN;
-            let given = observed.chunks_exact(lanes).zip(piece.low_rank.chunks_exact(lanes));
-            for ((observed, low_rank), (fitted, lifted)) in
-                given.zip(fitted.chunks_exact_mut(lanes).zip(lifted.chunks_exact_mut(lanes)))
-            {
-                let [x, low_rank, old] = [observed, low_rank, fitted].map(|values| vector(simd, values, 0));
-                let free = (low_rank - old).mul_add(RELAXATION, old) - (vector(simd, lifted, 0) - old);
-                let dual = x.is_nan().select(S::f64s::splat(simd, 0.0), (x - free).max(-bound).min(bound));
-                let new = free + dual;
-                residuals = [
-                    (low_rank - new).mul_add(low_rank - new, residuals[0]),
-                    (new - old).mul_add(new - old, residuals[1]),
-                ];
-                new.store_slice(fitted);
-                (new + dual).store_slice(lifted);
+            for channel in 0..channels {
+                let own = channel * BLOCK..(channel + 1) * BLOCK;
+                let state = [&mut fitted[own.clone()], &mut lifted[own.clone()]];
+                constrain(simd, &observed[own.clone()], &piece.low_rank[own], state, bound(channel), &mut residuals);
             }
         }
         if channels > FEW_CHANNELS {
@@ -288,6 +282,32 @@ fn pass<S: Simd>(
         }
     }
     piece.residuals = residuals.map(|sums| sums.reduce_sum());
+}
+
+/// Moves `fitted` and `lifted` on from the new L, and adds to the squared `residuals`.
+#[inline(always)]
+fn constrain<S: Simd>(
+    simd: S,
+    observed: &[f64],
+    low_rank: &[f64],
+    [fitted, lifted]: [&mut [f64]; 2],
+    bound: f64,
+    residuals: &mut [S::f64s; 2],
+) {
+    let lanes = S::f64s::LEN;
+    let given = observed.chunks_exact(lanes).zip(low_rank.chunks_exact(lanes));
+    for ((observed, low_rank), (fitted, lifted)) in
+        given.zip(fitted.chunks_exact_mut(lanes).zip(lifted.chunks_exact_mut(lanes)))
+    {
+        let [x, low_rank, old] = [observed, low_rank, fitted].map(|values| vector(simd, values, 0));
+        let free = (low_rank - old).mul_add(RELAXATION, old) - (vector(simd, lifted, 0) - old);
+        let dual = x.is_nan().select(S::f64s::splat(simd, 0.0), (x - free).max(-bound).min(bound));
+        let new = free + dual;
+        *residuals =
+            [(low_rank - new).mul_add(low_rank - new, residuals[0]), (new - old).mul_add(new - old, residuals[1])];
+        new.store_slice(fitted);
+        (new + dual).store_slice(lifted);
+    }
 }
 
 #[inline(always)]

@@ -227,4 +227,8 @@ fn files_of_many_lengths_give_together_what_each_gives_alone() {
         let alone = sandbox.extract(&format!("all/{file}.npy --rate 100 --window all --threads 1")).1;
         alone.0.iter().for_each(|(column, cells)| assert_eq!(cells[0], together[column][file], "{column} of {file}"));
     }
+    for device in crate::common::devices() {
+        let medians = sandbox.extract(&format!("all --rate 100 --window all --features median --device {device}")).1;
+        assert_eq!(medians["median"], together["median"], "{device}");
+    }
 }

@@ -57,6 +57,21 @@ fn completion_reaches_the_optimum() {
     }
 }
 
+#[test]
+fn a_column_that_is_mostly_gaps_keeps_its_measurements() {
+    let (sandbox, mut noise) = (Sandbox::new(), normals(4));
+    let weekly = |day: usize| (day as f64 / 58.0).sin();
+    let line = |day: usize| {
+        let cell = if day.is_multiple_of(7) { weekly(day).to_string() } else { String::new() };
+        format!("{},{},{cell}", weekly(day) + 0.3 * noise(), noise())
+    };
+    sandbox.write("t.csv", csv("level,wind,shift", 1400, line));
+    let summary = sandbox.json("complete t.csv -o out", 0);
+    assert!(summary["notes"][0].as_str().unwrap().ends_with("better: shift."), "{summary}");
+    let kept = sandbox.table("out/low_rank.parquet").numbers("shift");
+    assert!((0..1400).step_by(7).all(|day| (kept[day] - weekly(day)).abs() < 0.05));
+}
+
 /// Twenty columns take the general products, and a huge offset that is not centred takes the SVD.
 #[test]
 fn a_low_rank_table_is_recovered_from_gaps_and_outliers() {

@@ -43,6 +43,8 @@ pub fn anova(rows: &Labelled) -> Vec<f64> {
         let (centre, moments) = (mean(values.clone()), moments(values, &rows.labels, &counts));
         let between: f64 = moments.iter().zip(&counts).map(|(own, count)| count * (own[0] - centre).powi(2)).sum();
         let within: f64 = moments.iter().zip(&counts).map(|(own, count)| count * own[1]).sum();
+        // What is left within classes that are each constant is only rounding.
+        let within = if within < 1e-24 * between { 0.0 } else { within };
         (between / (classes - 1.0)) / (within / (total - classes))
     };
     (0..rows.x.ncols()).into_par_iter().map(ratio).collect()

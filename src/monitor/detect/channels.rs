@@ -77,21 +77,21 @@ impl Channels {
     ) -> Result<(Self, Vec<String>), String> {
         let (given, step) = (numbers.names.len(), rows.div_ceil(MOST_SAMPLED_ROWS) | 1);
         let seen = (0..rows).filter(|&row| numbers.has_values(row)).count();
-        let too_short = |channels: usize| {
-            format!(
-                "the baseline has {seen} rows with values, and {channels} columns need at least {}",
-                least_rows(channels)
-            )
-        };
-        if seen < least_rows(1) {
-            return Err(too_short(given.min(FEW)));
-        }
         let unwieldy = if method == DetectMethod::Conditional {
             given > MANY.min(seen / ROWS_FOR_EACH)
         } else {
             seen < least_rows(given)
         };
         let reduced = given > FEW && (extracted || unwieldy);
+        let too_short = |channels: usize| {
+            format!(
+                "the baseline has {seen} rows with values, and {channels} columns need at least {}",
+                if reduced { 4 * ROWS_FOR_EACH } else { least_rows(channels) }
+            )
+        };
+        if seen < if reduced { 4 * ROWS_FOR_EACH } else { least_rows(1) } {
+            return Err(too_short(given));
+        }
         let sample = |column: &[f64]| column[..rows].iter().copied().step_by(step).collect::<Vec<_>>();
         let empty = numbers
             .retain(|_, column| column[..rows].iter().filter(|value| !value.is_nan()).nth(least_rows(1) / 2).is_some());
@@ -107,12 +107,6 @@ impl Channels {
             .collect();
         match scales.len() {
             0 => return Err(format!("no column is left to monitor. {}", notes.join(" "))),
-            _ if reduced && seen < 4 * ROWS_FOR_EACH => {
-                return Err(format!(
-                    "the baseline has {seen} rows, and choosing among {given} columns needs at least {}",
-                    4 * ROWS_FOR_EACH
-                ));
-            }
             count if !reduced && seen < least_rows(count) => return Err(too_short(count)),
             _ => {}
         }

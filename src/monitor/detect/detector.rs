@@ -9,8 +9,7 @@ use super::projection::Projection;
 use super::{DetectMethod, DetectOptions, Reading};
 use crate::dataset::{Chronology, Dataset, Extraction, Numbers};
 use crate::monitor::{YEAR, day_and_time};
-use crate::prose::count;
-use crate::read::calendar::DAY;
+use crate::prose::{count, duration};
 use crate::stats::extent;
 use crate::stored::Stored;
 use crate::{Result, Watch};
@@ -97,7 +96,7 @@ impl Detector {
         match order.date(0).zip(order.date(rows - 1)).map(|(first, last)| (last - first) as f64 * rows as f64 / (rows - 1) as f64) {
             Some(span) if span < 0.99 * YEAR => notes.push(format!(
                 "The baseline spans {}, which is shorter than a year. Weather that it has not seen can raise false alarms.",
-                if span < 2.0 * DAY as f64 { count((span / 3600e9).round() as u64, "hour") } else { count((span / DAY as f64).round() as u64, "day") }
+                duration(span)
             )),
             None => notes.push("The table has no dates. If the baseline is shorter than a year, weather that it has not seen can raise false alarms.".into()),
             Some(_) => {}

@@ -116,7 +116,9 @@ impl DetectOptions {
         let of_chart = self.beta.is_some() || self.rho.is_some();
         let any = of_nlrmc || of_chart || self.variance.is_some() || !data.columns.is_empty();
         let problem = match self.method() {
-            _ if self.baseline.is_some() == self.from.is_some() => "give either --baseline or --from",
+            _ if self.baseline.is_some() == self.from.is_some() => {
+                "give either --baseline or --from: the last healthy date or a count of rows, or an earlier model"
+            }
             _ if self.from.is_some() && any => "with --from, the columns and settings are the model's",
             _ if self.variance.is_some_and(|share| !(0.0..1.0).contains(&share)) => {
                 "--variance is a share below 1, such as 0.9"

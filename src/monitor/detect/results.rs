@@ -8,6 +8,7 @@ use arrow_array::{Int64Array, RecordBatch};
 use super::detector::{Detector, Input, Scored};
 use super::{Alarm, DetectMethod, Detection};
 use crate::dataset::{Chronology, time_array};
+use crate::monitor::to_the_minute;
 use crate::prose::{count, listed, percent, rounded};
 use crate::read::calendar::{DateOrder, date_time};
 use crate::report::{Axis, Chart, Page};
@@ -90,7 +91,7 @@ pub fn outcome(
 /// Where an alarm starts and ends, for a reader.
 fn ends(alarm: &Alarm) -> [String; 2] {
     let show = |time: &Option<String>, row: Option<usize>| match (time, row) {
-        (Some(time), _) => time[..16].replace('T', " "),
+        (Some(time), _) => to_the_minute(time),
         (None, Some(row)) => format!("row {row}"),
         (None, None) => "an earlier table".into(),
     };
