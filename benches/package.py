@@ -16,7 +16,7 @@ import numpy as np
 import tsfel
 from distributed import Client
 from learning import best_of, show
-from peers import SPANWISE, seconds, signal
+from peers import SPANWISE, in_turns, seconds, signal
 
 import spanwise
 import spanwise.dask
@@ -24,20 +24,21 @@ import spanwise.dask
 SAMPLES = 48_000_000
 
 
+def rust_rate(window: int) -> float:
+    command = [str(SPANWISE), "bench", "--only", "features", "--device", "cpu", "--set", "shm", "--json"]
+    printed = subprocess.run([*command, f"--windows={window}", f"--samples={SAMPLES}"], check=True, capture_output=True)
+    return float(json.loads(printed.stdout)["measurements"][0]["from_memory"])
+
+
 def arrays() -> None:
     for window in (30_000, 1024):
-        command = [str(SPANWISE), "bench", "--only", "features", "--device", "cpu", "--set", "shm", "--json"]
-        printed = subprocess.run(
-            [*command, f"--windows={window}", f"--samples={SAMPLES}"], check=True, capture_output=True
-        )
         samples = signal(SAMPLES // window * window, 100)
-        rust = len(samples) / json.loads(printed.stdout)["measurements"][0]["from_memory"]
-        extract = partial(spanwise.extract, rate=100, window=window, device="cpu")
-        show(f"`extract` at {window:,}", seconds(partial(extract, samples)), "Rust", rust)
-        transform = spanwise.FeatureExtractor(100, device="cpu").transform
-        show(
-            f"`FeatureExtractor` at {window:,}", seconds(partial(transform, samples.reshape(-1, window))), "Rust", rust
-        )
+        extract = partial(spanwise.extract, samples, rate=100, window=window, device="cpu")
+        transform = partial(spanwise.FeatureExtractor(100, device="cpu").transform, samples.reshape(-1, window))
+        rounds = [[len(samples) / rust_rate(window), *in_turns(extract, transform, runs=3)] for _ in range(5)]
+        rust, *ours = np.median(rounds, axis=0)
+        for name, taken in zip(("extract", "FeatureExtractor"), ours, strict=True):
+            show(f"`{name}` at {window:,}", taken, "Rust", rust)
 
     one = signal(1024, 100)
     peer = partial(
@@ -50,8 +51,8 @@ def arrays() -> None:
         "TSFEL",
         theirs,
     )
-    transform = spanwise.FeatureExtractor(100, set="tsfel").transform
-    show("`FeatureExtractor`, one window", seconds(partial(transform, one[None]), 500), "TSFEL", theirs)
+    transform = partial(spanwise.FeatureExtractor(100, set="tsfel").transform, one[None])
+    show("`FeatureExtractor`, one window", seconds(transform, 500), "TSFEL", theirs)
 
 
 def cluster(folder: Path) -> None:
@@ -62,13 +63,14 @@ def cluster(folder: Path) -> None:
 
     os.sync()
 
-    def sweep(workers: int) -> float:
+    def sweep(workers: int, attempt: int) -> float:
         with Client(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
             client.run(lambda: spanwise.dask.__name__)
             run = partial(spanwise.dask.extract, folder / "archive", rate=100, device="cpu")
-            return min(best_of(1, partial(run, folder / f"{workers} {attempt}")) for attempt in range(2))
+            return best_of(1, partial(run, folder / f"{workers} {attempt}"))
 
-    show("Two Dask workers, 2.4 GB", sweep(2), "one", sweep(1))
+    two, one = np.median([[sweep(2, attempt), sweep(1, attempt)] for attempt in range(3)], axis=0)
+    show("Two Dask workers, 2.4 GB", two, "one", one)
 
 
 if __name__ == "__main__":

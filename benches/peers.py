@@ -48,14 +48,19 @@ COMMON = {
 }
 
 
-def seconds(work: Callable[[], object], runs: int = 5) -> float:
-    """The median, after one run to warm up."""
-    times = []
+def in_turns(*works: Callable[[], object], runs: int = 9) -> list[float]:
+    """The median seconds of each, after one run to warm up. They take turns, so that a slow spell slows them all."""
+    times: list[list[float]] = [[] for _ in works]
     for _ in range(runs + 1):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times[1:])
+        for work, own in zip(works, times, strict=True):
+            start = time.perf_counter()
+            work()
+            own.append(time.perf_counter() - start)
+    return [statistics.median(own[1:]) for own in times]
+
+
+def seconds(work: Callable[[], object], runs: int = 5) -> float:
+    return in_turns(work, runs=runs)[0]
 
 
 def signal(samples: int, rate: float) -> NDArray[np.float32]:

@@ -27,7 +27,7 @@ import pyarrow.parquet as pq
 import scipy.io
 import scipy.io.wavfile
 from nptdms import ChannelObject, TdmsFile, TdmsWriter
-from peers import SPANWISE, seconds, signal
+from peers import SPANWISE, in_turns, signal
 
 CHANNELS = 8
 RATE = 200
@@ -82,7 +82,7 @@ def read_bytes(path: Path) -> None:
 
 
 def show(kind: str, path: Path, ours: Reader, peer: str, theirs: Reader) -> None:
-    our_time, their_time, size = seconds(ours), seconds(theirs), path.stat().st_size / 1e6
+    (our_time, their_time), size = in_turns(ours, theirs), path.stat().st_size / 1e6
     print(f"| {kind} | {size:.0f} | {our_time:.3f} | {peer} | {their_time:.3f} | {their_time / our_time:.1f}x |")
 
 

@@ -25,7 +25,7 @@ from peers import SPANWISE, seconds, signal
 import spanwise
 
 SAMPLES = 24_000_000
-WINDOWS = (30_000, 100, 500, 503, 1021, 4097, 10_007, 30_011, 65_537, 360_000, 1_000_003, 4_194_301, 16_777_213)
+WINDOWS = (100, 500, 503, 1021, 4097, 10_007, 30_011, 65_537, 360_000, 1_000_003, 4_194_301, 16_777_213)
 # Rows, columns and classes.
 TABLES = ((200, 5, 2), (200, 2000, 2), (2000, 50, 50), (20_000, 50, 5), (200_000, 5, 2), (200_000, 5, 50))
 # The shortest and longest of files that are each one window.
@@ -54,25 +54,27 @@ def command(*arguments: object) -> tuple[float, float]:
     return float(taken), int(kilobytes) / 1e3
 
 
-def extraction(folder: Path, name: str, samples: NDArray[Any], usual: dict[str, float], **options: Any) -> None:
+def extraction(folder: Path, name: str, samples: NDArray[Any], **options: Any) -> None:
     np.save(folder / "signal.npy", samples)
     os.sync()
     options = {"rate": 100, "window": 30_000, **options}
     windows = (len(samples) - options["window"]) // options.get("hop", options["window"]) + 1
     work = windows * options["window"] * (samples.size // len(samples))
-    measure(name, folder / "signal.npy", samples, work, usual, options)
+    measure(name, folder / "signal.npy", samples, work, options)
 
 
-def measure(name: str, path: Path, data: Any, samples: int, usual: dict[str, float], options: dict[str, Any]) -> None:
-    work = samples / 1e9
+def measure(name: str, path: Path, data: Any, samples: int, options: dict[str, Any]) -> None:
+    """It takes turns with the usual case, which lies beside it."""
+    extract = partial(command, "extract", "-o", path.with_name("out.parquet"))
     flags = [f"--{flag}={value}" for flag, value in options.items()]
-    ours, megabytes = min(command("extract", path, "-o", path.with_name("out.parquet"), *flags) for _ in range(2))
+    usual = [path.with_name("usual.npy"), "--rate=100", "--window=30000", f"--set={options.get('set', 'shm')}"]
+    (ours, megabytes), (theirs, _) = np.median([[extract(path, *flags), extract(*usual)] for _ in range(3)], axis=0)
     python = seconds(partial(spanwise.extract, data, device="cpu", **options), runs=1)
-    ratio = ours / work / usual.setdefault(options.get("set", "shm"), ours / work)
-    print(f"| {name} | {ours / work:.1f} | {python / work:.1f} | {ratio:.2f}x | {megabytes:.0f} |", flush=True)
+    costs = f"{ours / samples * 1e9:.1f} | {python / samples * 1e9:.1f} | {ours / samples / (theirs / SAMPLES):.2f}x"
+    print(f"| {name} | {costs} | {megabytes:.0f} |", flush=True)
 
 
-def whole_files(folder: Path, lengths: tuple[int, int], usual: dict[str, float]) -> None:
+def whole_files(folder: Path, lengths: tuple[int, int]) -> None:
     (archive := folder / str(lengths[0])).mkdir()
     ends = np.cumsum(np.random.default_rng(0).integers(*lengths, size=SAMPLES // lengths[0]))
     for index, part in enumerate(np.split(signal(SAMPLES, 100), ends[ends < SAMPLES - lengths[0]])):
@@ -80,12 +82,12 @@ def whole_files(folder: Path, lengths: tuple[int, int], usual: dict[str, float])
     os.sync()
     for name in ("shm", "tsfel"):
         options = {"rate": 100, "window": "all", "set": name}
-        measure(f"`{name}`, files of {lengths[0]:,} to {lengths[1]:,}", archive, archive, SAMPLES, usual, options)
+        measure(f"`{name}`, files of {lengths[0]:,} to {lengths[1]:,}", archive, archive, SAMPLES, options)
 
 
 def extractions(parts: list[str]) -> Iterator[tuple[str, NDArray[Any], dict[str, Any]]]:
     plain, random = signal(SAMPLES, 100), np.random.default_rng(0)
-    for window in WINDOWS if "windows" in parts else WINDOWS[:1]:
+    for window in WINDOWS if "windows" in parts else ():
         # Long windows get enough of them to keep the threads busy.
         samples = plain if window < 10**6 else np.tile(plain, 5)
         for name in ("shm", "tsfel"):
@@ -146,13 +148,14 @@ def tables(folder: Path) -> None:
 
 
 def main() -> None:
-    parts, usual = sys.argv[1:] or ["windows", "signals", "stages", "tables"], dict[str, float]()
+    parts = sys.argv[1:] or ["windows", "signals", "stages", "tables"]
     print("| Extraction | ns a sample | From Python | Against 30,000 | MB |\n|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
+        np.save(Path(folder) / "usual.npy", signal(SAMPLES, 100))
         for name, samples, options in extractions(parts):
-            extraction(Path(folder), name, samples, usual, **options)
+            extraction(Path(folder), name, samples, **options)
         for lengths in LENGTHS if "windows" in parts else ():
-            whole_files(Path(folder), lengths, usual)
+            whole_files(Path(folder), lengths)
         if "tables" in parts:
             tables(Path(folder))
 

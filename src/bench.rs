@@ -7,6 +7,7 @@ use ndarray::ArrayView1;
 use serde::Serialize;
 
 use crate::learn::timing::Timing;
+use crate::stats::median;
 use crate::table::columns::{floats, integers, table, texts};
 use crate::table::write_table;
 use crate::{AdapterKind, Error, Extractor, Features, Job, Length, Result, Simulation, Tolerance, Window, sweep};
@@ -16,7 +17,7 @@ const RATE: f64 = 100.0;
 const DISTINCT_SAMPLES: usize = 1 << 22;
 const FILES: usize = 8;
 /// Each figure is the median of this many runs, after one to warm up.
-const RUNS: usize = 3;
+const RUNS: usize = 5;
 /// Rows that are kept to compare the devices.
 const COMPARED_ROWS: usize = 256;
 
@@ -69,7 +70,7 @@ impl Signal {
     pub fn measure(&self, extractor: &mut Extractor, set: &str, window: usize, samples: usize) -> Result<Measurement> {
         let signal = &self.0[..(samples / window).max(1) * window];
         let windows: Vec<Window> = signal.chunks(window).map(Into::into).collect();
-        let (seconds, Features { values, .. }) = median_time(|| extractor.extract_windows(&windows, RATE))?;
+        let Features { values, .. } = extractor.extract_windows(&windows, RATE)?;
         let profiled = if extractor.adapter().is_some() {
             windows.len()
         } else {
@@ -84,7 +85,14 @@ impl Signal {
         }
         let job = Job::new([folder.path()], Length::Samples(window), folder.path().join("features.parquet"));
         let job = Job { rate: Some(RATE), overwrite: true, ..job };
-        let (file_seconds, _) = median_time(|| sweep(extractor, &job, |_| {}))?;
+        sweep(extractor, &job, |_| {})?;
+        // They take turns, so that a slow spell of the machine slows both.
+        let mut times = [[0.0; RUNS]; 2];
+        for run in 0..RUNS {
+            times[0][run] = timed(|| extractor.extract_windows(&windows, RATE))?;
+            times[1][run] = timed(|| sweep(extractor, &job, |_| {}))?;
+        }
+        let [seconds, file_seconds] = times.map(|mut times| median(&mut times));
 
         Ok(Measurement {
             device: extractor.adapter().map_or("cpu".into(), |adapter| adapter.name.clone()),
@@ -127,16 +135,9 @@ impl Signal {
     }
 }
 
-fn median_time<T>(mut work: impl FnMut() -> Result<T>) -> Result<(f64, T)> {
-    let result = work()?;
-    let mut times = [0.0; RUNS];
-    for time in &mut times {
-        let started = Instant::now();
-        work()?;
-        *time = started.elapsed().as_secs_f64();
-    }
-    times.sort_by(f64::total_cmp);
-    Ok((times[RUNS / 2], result))
+fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<f64> {
+    let started = Instant::now();
+    work().map(|_| started.elapsed().as_secs_f64())
 }
 
 /// A row for each measurement and each of `memory`, `files` and the stages, and one for each kernel of learning.
