@@ -87,10 +87,10 @@ impl Signal {
         let job = Job { rate: Some(RATE), overwrite: true, ..job };
         sweep(extractor, &job, |_| {})?;
         // They take turns, so that a slow spell of the machine slows both.
-        let mut times = [[0.0; RUNS]; 2];
-        for run in 0..RUNS {
-            times[0][run] = timed(|| extractor.extract_windows(&windows, RATE))?;
-            times[1][run] = timed(|| sweep(extractor, &job, |_| {}))?;
+        let mut times = [Vec::new(), Vec::new()];
+        for _ in 0..RUNS {
+            times[0].push(timed(|| extractor.extract_windows(&windows, RATE))?);
+            times[1].push(timed(|| sweep(extractor, &job, |_| {}))?);
         }
         let [seconds, file_seconds] = times.map(|mut times| median(&mut times));
 

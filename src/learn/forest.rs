@@ -13,6 +13,8 @@ use crate::stats::{derived_seed, first_best, random};
 
 /// Trees that are in memory at once while a grid is searched.
 const TREES_AT_ONCE: usize = 64;
+/// The values and tallies of the rows that a thread takes through all trees.
+const CACHED_WORDS: usize = 1 << 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ForestSetting {
@@ -112,10 +114,17 @@ fn vote<'a>(
     depths: &[usize],
     tallies: &mut [u32],
 ) {
-    let classes = tallies.len() / (rows.len() / width).max(1) / depths.len();
-    let blocks =
-        rows.par_chunks(BLOCK_ROWS * width).zip(tallies.par_chunks_mut((BLOCK_ROWS * depths.len() * classes).max(1)));
-    blocks.for_each(|(rows, tallies)| members.clone().for_each(|member| member.vote(rows, depths, classes, tallies)));
+    let count = rows.len() / width;
+    let Some(per_row) = tallies.len().checked_div(count) else { return };
+    // A large forest is not in the cache, so each tree that is fetched serves as many rows as are.
+    let share = count.div_ceil(2 * rayon::current_num_threads());
+    let step = CACHED_WORDS.div_ceil(width + per_row).min(share).next_multiple_of(BLOCK_ROWS);
+    rows.par_chunks(step * width).zip(tallies.par_chunks_mut(step * per_row)).for_each(|(rows, tallies)| {
+        for member in members.clone() {
+            let blocks = rows.chunks(BLOCK_ROWS * width).zip(tallies.chunks_mut(BLOCK_ROWS * per_row));
+            blocks.for_each(|(rows, tallies)| member.vote(rows, depths, per_row / depths.len(), tallies));
+        }
+    });
 }
 
 fn prediction<'a>(tallies: impl Iterator<Item = &'a [u32]>, classes: usize) -> Prediction {
