@@ -13,12 +13,9 @@ const MOST_ROWS: usize = 20_000;
 pub const MOST_CLUSTERED: usize = 2048;
 
 /// The `features`, which rise; of too many to cluster, those with the highest `merits`.
-pub fn candidates(mut features: Vec<usize>, merits: &[f64]) -> Vec<usize> {
-    if features.len() > MOST_CLUSTERED {
-        let own: Vec<_> = features.iter().map(|&feature| merits[feature]).collect();
-        features = highest(&features, &own, MOST_CLUSTERED);
-    }
-    features
+pub fn candidates(features: Vec<usize>, merits: &[f64]) -> Vec<usize> {
+    let own: Vec<_> = features.iter().map(|&feature| merits[feature]).collect();
+    highest(&features, &own, MOST_CLUSTERED)
 }
 
 /// How far apart two features are.

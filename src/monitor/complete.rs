@@ -125,10 +125,9 @@ fn separate(
     let turned = |[a, b]: [usize; 2]| if channels > rows.len() { [b, a] } else { [a, b] };
     let turned_cell = |a, b| cell(turned([a, b])[0], turned([a, b])[1]);
     let mut window = Window::new(turned([rows.len(), channels]), turned_cell, &steps, options.lambda);
-    let surcharges: Vec<_> = numbers.columns.iter().map(|column| surcharge(column, rows.len())).collect();
     if options.lambda.is_none() && channels <= rows.len() {
-        notes.extend(gappy_note(&numbers.names, &surcharges));
-        window.surcharges = surcharges;
+        window.surcharges = numbers.columns.iter().map(|column| surcharge(column, rows.len())).collect();
+        notes.extend(gappy_note(&numbers.names, &window.surcharges));
     }
     let convergence = window.solve(&mut window.workspace(), EFFORT, watch)?;
 
