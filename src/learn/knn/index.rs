@@ -59,9 +59,7 @@ impl<'a> Index<'a> {
         let work = (queries.len() * self.knn.labels.len()) as u64;
         let mut found = vec![(0.0, 0); queries.len() / width * k];
         if let Some(tree) = &self.tree {
-            let rows = queries.par_chunks(width).zip(found.par_chunks_mut(k));
-            rows.try_for_each(|(query, found)| self.compute.watch.check().map(|()| tree.nearest(query, found)))?;
-            return Ok(found);
+            return tree.nearest(queries, &mut found, k, &self.compute.watch).map(|()| found);
         }
         // On the CPU, smaller batches let the work be stopped sooner.
         let batch =

@@ -1,11 +1,17 @@
 //! A k-d tree: with few columns, it finds the same neighbours while it looks at a small share of the rows.
 
+use fearless_simd::{Level, dispatch, f64x8, prelude::*};
+use fearless_simd_macros::simd;
+use rayon::prelude::*;
+
 use super::{Neighbour, distance, offer};
 use crate::stats::{extent, first_best};
+use crate::{Result, Watch};
 
 /// Up to this width, [`distance`] adds its terms in turn, so that the leaves' sums are the same to the last bit.
 const WIDEST: usize = 8;
 const LEAF_ROWS: usize = 64;
+const LANES: usize = 8;
 /// Rows from which a node's widest feature is judged.
 const SAMPLED_ROWS: usize = 64;
 
@@ -23,7 +29,7 @@ pub struct KdTree {
     nodes: Vec<Node>,
     /// By leaf.
     rows: Vec<u32>,
-    /// By leaf, feature and row.
+    /// By leaf, feature and row, with room for a last vector.
     values: Vec<f64>,
 }
 
@@ -32,6 +38,7 @@ pub struct KdTree {
 struct Branch<'a> {
     nodes: &'a [Node],
     rows: &'a [u32],
+    /// From its first to the tree's last.
     values: &'a [f64],
 }
 
@@ -45,16 +52,37 @@ impl KdTree {
     pub fn new(table: &[f64], width: usize) -> Self {
         let count = table.len() / width;
         let nodes = vec![Node::default(); count.div_ceil(LEAF_ROWS).next_power_of_two() - 1];
-        let mut tree = Self { nodes, rows: (0..count as u32).collect(), values: vec![0.0; table.len()] };
-        build(table, &mut tree.nodes, &mut tree.rows, &mut tree.values);
+        let mut tree = Self { nodes, rows: (0..count as u32).collect(), values: vec![0.0; table.len() + LANES] };
+        build(table, &mut tree.nodes, &mut tree.rows, &mut tree.values[..table.len()]);
         tree
     }
 
-    pub fn nearest(&self, query: &[f64], found: &mut [Neighbour]) {
-        let closest = &mut [0.0; WIDEST][..query.len()];
-        closest.copy_from_slice(query);
-        found.fill((f64::INFINITY, 0));
-        Branch { nodes: &self.nodes, rows: &self.rows, values: &self.values }.search(query, closest, found);
+    /// Fills `found` with the `k` nearest rows of each query.
+    pub fn nearest(&self, queries: &[f64], found: &mut [Neighbour], k: usize, watch: &Watch) -> Result<()> {
+        let (width, level) = ((self.values.len() - LANES) / self.rows.len(), Level::new());
+        let open = queries.par_chunks(width).zip(found.par_chunks_mut(k));
+        let mut open: Vec<_> = open.map(|(query, found)| (self.home(query), query, found)).collect();
+        // Queries from one leaf look at the same rows, which then stay in the cache.
+        open.par_sort_unstable_by_key(|query| query.0);
+        open.into_par_iter().try_for_each(|(_, query, found)| {
+            let closest = &mut [0.0; WIDEST][..width];
+            closest.copy_from_slice(query);
+            found.fill((f64::INFINITY, 0));
+            let root = Branch { nodes: &self.nodes, rows: &self.rows, values: &self.values };
+            dispatch!(level, simd => search(simd, root, query, closest, found));
+            watch.check()
+        })
+    }
+
+    /// The number of the leaf in which a query would lie.
+    fn home(&self, query: &[f64]) -> usize {
+        let (mut first, mut leaves) = (0, self.nodes.len() + 1);
+        while leaves > 1 {
+            leaves /= 2;
+            let node = &self.nodes[first + leaves - 1];
+            first += leaves * usize::from(query[node.feature] > node.edges[0]);
+        }
+        first
     }
 }
 
@@ -78,39 +106,48 @@ fn build(table: &[f64], nodes: &mut [Node], rows: &mut [u32], values: &mut [f64]
     rayon::join(|| build(table, lower_nodes, lower, lower_values), || build(table, upper_nodes, upper, upper_values));
 }
 
-impl Branch<'_> {
-    /// `closest` is the point of the branch's box that is nearest to the query.
-    fn search(self, query: &[f64], closest: &mut [f64], found: &mut [Neighbour]) {
-        let (lower_nodes, [node, upper_nodes @ ..]) = self.nodes.split_at(self.nodes.len() / 2) else {
-            return self.scan(query, found);
-        };
-        let (half, own) = (self.rows.len() / 2, closest[node.feature]);
-        let (rows, values) = (self.rows.split_at(half), self.values.split_at(half * query.len()));
-        let halves = [
-            (Branch { nodes: lower_nodes, rows: rows.0, values: values.0 }, own.min(node.edges[0])),
-            (Branch { nodes: upper_nodes, rows: rows.1, values: values.1 }, own.max(node.edges[1])),
-        ];
-        let nearer = usize::from(own - halves[0].1 > halves[1].1 - own);
-        for side in [nearer, 1 - nearer] {
-            closest[node.feature] = halves[side].1;
-            if (distance(query, closest), node.earliest[side]) < found[found.len() - 1] {
-                halves[side].0.search(query, closest, found);
-            }
+/// `closest` is the point of the branch's box that is nearest to the query.
+#[simd]
+fn search<S: Simd>(simd: S, branch: Branch, query: &[f64], closest: &mut [f64], found: &mut [Neighbour]) {
+    let (lower_nodes, [node, upper_nodes @ ..]) = branch.nodes.split_at(branch.nodes.len() / 2) else {
+        return scan(simd, branch, query, found);
+    };
+    let (half, own) = (branch.rows.len() / 2, closest[node.feature]);
+    let (lower_rows, upper_rows) = branch.rows.split_at(half);
+    let halves = [
+        (Branch { nodes: lower_nodes, rows: lower_rows, values: branch.values }, own.min(node.edges[0])),
+        (
+            Branch { nodes: upper_nodes, rows: upper_rows, values: &branch.values[half * query.len()..] },
+            own.max(node.edges[1]),
+        ),
+    ];
+    let nearer = usize::from(own - halves[0].1 > halves[1].1 - own);
+    for side in [nearer, 1 - nearer] {
+        closest[node.feature] = halves[side].1;
+        if (distance(query, closest), node.earliest[side]) < found[found.len() - 1] {
+            search(simd, halves[side].0, query, closest, found);
         }
-        closest[node.feature] = own;
     }
+    closest[node.feature] = own;
+}
 
-    fn scan(self, query: &[f64], found: &mut [Neighbour]) {
-        let distances = &mut [0.0; LEAF_ROWS][..self.rows.len()];
-        for (column, own) in self.values.chunks_exact(self.rows.len()).zip(query) {
-            distances.iter_mut().zip(column).for_each(|(sum, value)| *sum += (own - value).powi(2));
+#[inline(always)]
+fn scan<S: Simd>(simd: S, leaf: Branch, query: &[f64], found: &mut [Neighbour]) {
+    let (count, farthest) = (leaf.rows.len(), found[found.len() - 1].0);
+    let (mut distances, mut near) = ([0.0; LEAF_ROWS], 0);
+    for first in (0..count).step_by(LANES) {
+        let mut sums = f64x8::splat(simd, 0.0);
+        for (feature, &own) in query.iter().enumerate() {
+            let apart = f64x8::from_slice(simd, &leaf.values[feature * count + first..][..LANES]) - own;
+            sums += apart * apart;
         }
-        let farthest = found[found.len() - 1].0;
-        let mut near = distances.iter().rev().fold(0_u64, |bits, &own| bits << 1 | u64::from(own <= farthest));
-        while near != 0 {
-            let at = near.trailing_zeros() as usize;
-            offer(found, (distances[at], self.rows[at]));
-            near &= near - 1;
-        }
+        sums.store_slice(&mut distances[first..first + LANES]);
+        near |= sums.simd_le(farthest).to_bitmask() << first;
+    }
+    near &= u64::MAX >> (LEAF_ROWS - count);
+    while near != 0 {
+        let at = near.trailing_zeros() as usize;
+        offer(found, (distances[at], leaf.rows[at]));
+        near &= near - 1;
     }
 }
