@@ -74,6 +74,10 @@ impl<T> Default for Recent<T> {
 impl<T> Recent<T> {
     const KEPT: usize = 4;
 
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.0.iter()
+    }
+
     pub fn take(&mut self, wanted: impl Fn(&T) -> bool) -> Option<T> {
         self.0.iter().position(wanted).map(|index| self.0.remove(index))
     }

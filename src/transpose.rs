@@ -1,19 +1,34 @@
 //! Sorts values that lie a row after another into their columns.
 
-use fearless_simd::{Level, dispatch, f32x4, f64x4, prelude::*};
+use fearless_simd::{Level, dispatch, f32x4, f32x16, f64x4, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
-/// What is moved in squares of four by four.
+/// What is moved four columns at a time.
 pub trait Lane: Copy {
-    type Four<S: Simd>: SimdBase<S, Element = Self>;
+    type Vector<S: Simd>: SimdBase<S, Element = Self>;
+
+    /// The first four values of as many rows as fill it.
+    fn starts_of_rows<S: Simd>(simd: S, rows: &[Self], width: usize) -> Self::Vector<S>;
 }
 
 impl Lane for f32 {
-    type Four<S: Simd> = f32x4<S>;
+    type Vector<S: Simd> = f32x16<S>;
+
+    #[inline(always)]
+    fn starts_of_rows<S: Simd>(simd: S, rows: &[f32], width: usize) -> f32x16<S> {
+        let (upper, lower) = (&rows[..width + 4], &rows[2 * width..][..width + 4]);
+        let upper = f32x4::from_slice(simd, &upper[..4]).combine(f32x4::from_slice(simd, &upper[width..]));
+        upper.combine(f32x4::from_slice(simd, &lower[..4]).combine(f32x4::from_slice(simd, &lower[width..])))
+    }
 }
 
 impl Lane for f64 {
-    type Four<S: Simd> = f64x4<S>;
+    type Vector<S: Simd> = f64x8<S>;
+
+    #[inline(always)]
+    fn starts_of_rows<S: Simd>(simd: S, rows: &[f64], width: usize) -> f64x8<S> {
+        f64x4::from_slice(simd, &rows[..4]).combine(f64x4::from_slice(simd, &rows[width..][..4]))
+    }
 }
 
 /// Fills the equally long `columns` from the `rows` of `width` values. Each comes with its place in a row.
@@ -30,30 +45,27 @@ pub fn into_columns<'a, T: Lane + 'a>(
     }
 }
 
-/// The same for all columns, one after another in `columns`.
-pub fn transpose<T: Lane>(rows: &[T], width: usize, columns: &mut [T]) {
-    into_columns(rows, width, columns.chunks_exact_mut(rows.len() / width).enumerate());
-}
-
 /// Columns that are not wanted are empty.
 #[simd]
 fn fill_group<S: Simd, T: Lane>(simd: S, rows: &[T], width: usize, mut group: [&mut [T]; 4]) {
-    // A square may reach into the row after it, so the last rows are taken singly.
-    let squares = (group[0].len() / 4).min((rows.len() + width).saturating_sub(4) / (4 * width));
-    let mut fours = group.each_mut().map(|column| column.as_chunks_mut::<4>().0);
-    for square in 0..squares {
-        let part = &rows[4 * square * width..][..3 * width + 4];
-        let row = |number: usize| T::Four::from_slice(simd, &part[number * width..][..4]);
-        let (even, odd) = (row(0).interleave(row(2)), row(1).interleave(row(3)));
-        let ((first, second), (third, fourth)) = (even.0.interleave(odd.0), even.1.interleave(odd.1));
-        for (column, values) in fours.iter_mut().zip([first, second, third, fourth]) {
-            if let Some(four) = column.get_mut(square) {
-                values.store_slice(four);
+    let lanes = T::Vector::<S>::LEN;
+    // Four values may reach into the row after, so the last rows are taken singly.
+    let steps = (group[0].len() / lanes).min((rows.len() + width).saturating_sub(4) / (lanes * width));
+    for first in (0..steps).map(|step| step * lanes) {
+        let part = &rows[first * width..][..(lanes - 1) * width + 4];
+        let quarter = lanes / 4 * width;
+        let (a, b, c, d) = (part, &part[quarter..], &part[2 * quarter..], &part[3 * quarter..]);
+        let upper = T::starts_of_rows(simd, a, width).deinterleave(T::starts_of_rows(simd, b, width));
+        let lower = T::starts_of_rows(simd, c, width).deinterleave(T::starts_of_rows(simd, d, width));
+        let (even, odd) = (upper.0.deinterleave(lower.0), upper.1.deinterleave(lower.1));
+        for (column, values) in group.iter_mut().zip([even.0, odd.0, even.1, odd.1]) {
+            if let Some(out) = column.get_mut(first..first + lanes) {
+                values.store_slice(out);
             }
         }
     }
     for (at, column) in group.into_iter().enumerate() {
-        column.iter_mut().enumerate().skip(4 * squares).for_each(|(row, value)| *value = rows[row * width + at]);
+        column.iter_mut().enumerate().skip(lanes * steps).for_each(|(row, value)| *value = rows[row * width + at]);
     }
 }
 

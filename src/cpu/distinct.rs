@@ -14,13 +14,18 @@ use crate::simd::WIDEST;
 
 /// With more values, the table would not fit in the cache.
 pub const MOST_TALLIED: usize = 1 << 15;
+const SLOTS_PER_VALUE: usize = 2;
 
 #[derive(Default)]
 pub struct Tally {
+    /// By slot.
     winners: Vec<u32>,
+    /// By the winner's position, and without the winner itself.
     copies: Vec<u32>,
     contenders: Vec<u32>,
     losers: Vec<u32>,
+    /// For each loser, who took its slot.
+    rivals: Vec<u32>,
 }
 
 impl Tally {
@@ -32,12 +37,13 @@ impl Tally {
         let mut left = values.len();
         for round in 0.. {
             let keys = if round == 0 { values } else { &self.contenders[..left] };
-            let (winners, copies) =
-                (room(&mut self.winners, (2 * left).next_power_of_two()), room(&mut self.copies, left));
+            let (losers, rivals) = (room(&mut self.losers, left), room(&mut self.rivals, left));
+            let slots = (SLOTS_PER_VALUE * left).next_power_of_two();
+            compete(simd, keys, multiplier, &mut room(&mut self.winners, slots)[..slots], rivals);
+            let (lost, copies) = (keep_losers(simd, keys, losers, rivals), room(&mut self.copies, left));
             copies.fill(0);
-            let counted = left;
-            left = count_winners(simd, keys, multiplier, winners, copies, room(&mut self.losers, left));
-            total += weigh(simd, &copies[..counted.next_multiple_of(WIDEST)]);
+            left = count_copies(keys, &mut losers[..lost], rivals, copies);
+            total += weigh(simd, &copies[..keys.len().next_multiple_of(WIDEST)]);
             if left < 2 {
                 break;
             }
@@ -48,31 +54,46 @@ impl Tally {
     }
 }
 
-/// Returns the number of losers.
+/// Gives each key the position of the one that has won its slot.
 #[simd]
-fn count_winners<S: Simd>(
-    _: S,
-    keys: &[u32],
-    multiplier: u32,
-    winners: &mut [u32],
-    copies: &mut [u32],
-    losers: &mut [u32],
-) -> usize {
-    let shift = 32 - (2 * keys.len()).next_power_of_two().ilog2();
-    let slot = |key: u32| (key.wrapping_mul(multiplier) >> shift) as usize;
-    let copies = &mut copies[..keys.len()];
-    for (&key, position) in keys.iter().zip(0..) {
-        winners[slot(key)] = position;
+fn compete<S: Simd>(_: S, keys: &[u32], multiplier: u32, winners: &mut [u32], rivals: &mut [u32]) {
+    let (shift, last) = (32 - winners.len().ilog2(), winners.len() - 1);
+    rivals.iter_mut().zip(keys).for_each(|(slot, key)| *slot = key.wrapping_mul(multiplier) >> shift);
+    let slots = &mut rivals[..keys.len()];
+    // The mask changes no slot, and spares the check of its bounds.
+    slots.iter().zip(0..).for_each(|(&slot, position)| winners[slot as usize & last] = position);
+    slots.iter_mut().for_each(|slot| *slot = winners[*slot as usize & last]);
+}
+
+/// Packs the keys that are not their own rivals, with those rivals, and says how many they are.
+#[simd]
+fn keep_losers<S: Simd>(simd: S, keys: &[u32], losers: &mut [u32], rivals: &mut [u32]) -> usize {
+    let (lanes, mut lost) = (S::u32s::LEN, 0);
+    let lane_numbers = S::u32s::from_fn(simd, |lane| lane as u32);
+    for (keys, at) in keys.chunks_exact(lanes).zip((0..).step_by(lanes)) {
+        let own = S::u32s::from_slice(simd, &rivals[at..at + lanes]);
+        let beaten = own.simd_ne(lane_numbers + at as u32);
+        own.compress(beaten).store_slice(&mut rivals[lost..lost + lanes]);
+        S::u32s::from_slice(simd, keys).compress(beaten).store_slice(&mut losers[lost..lost + lanes]);
+        lost += beaten.to_bitmask().count_ones() as usize;
     }
-    let mut lost = 0;
-    for &key in keys {
-        let winner = winners[slot(key)] as usize;
-        let won = keys[winner] == key;
-        copies[winner] += u32::from(won);
-        losers[lost] = key;
-        lost += usize::from(!won);
+    for at in keys.len() - keys.len() % lanes..keys.len() {
+        (losers[lost], rivals[lost]) = (keys[at], rivals[at]);
+        lost += usize::from(rivals[at] != at as u32);
     }
     lost
+}
+
+/// Packs the losers that are no copies of their rivals, and says how many they are.
+fn count_copies(keys: &[u32], losers: &mut [u32], rivals: &[u32], copies: &mut [u32]) -> usize {
+    let (copies, mut left) = (&mut copies[..keys.len()], 0);
+    for (at, &rival) in rivals[..losers.len()].iter().enumerate() {
+        let is_copy = keys[rival as usize] == losers[at];
+        copies[rival as usize] += u32::from(is_copy);
+        losers[left] = losers[at];
+        left += usize::from(!is_copy);
+    }
+    left
 }
 
 #[simd]
@@ -81,9 +102,9 @@ fn weigh<S: Simd>(simd: S, copies: &[u32]) -> f64 {
     let small = &*SMALL;
     let mut total = 0.0;
     for counts in copies.chunks_exact(S::u32s::LEN) {
-        let mut repeated = S::u32s::from_slice(simd, counts).simd_gt(1).to_bitmask();
+        let mut repeated = S::u32s::from_slice(simd, counts).simd_gt(0).to_bitmask();
         while repeated != 0 {
-            let k = counts[repeated.trailing_zeros() as usize];
+            let k = counts[repeated.trailing_zeros() as usize] + 1;
             total += small.get(k as usize).copied().unwrap_or_else(|| weight(k));
             repeated &= repeated - 1;
         }
@@ -93,4 +114,23 @@ fn weigh<S: Simd>(simd: S, copies: &[u32]) -> f64 {
 
 pub fn weight(k: u32) -> f64 {
     f64::from(k) * f64::from(k.max(1)).log2()
+}
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::{Level, dispatch};
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases(200))]
+
+        #[test]
+        fn agrees_with_the_runs_of_a_sort(steps in prop::collection::vec(0..3000, 1..2500), levels in 1..3000) {
+            let mut values: Vec<_> = steps.iter().map(|step| (step % levels) as f32).collect();
+            let found = dispatch!(Level::new(), simd => super::Tally::default().repeats(simd, &values));
+            values.sort_by(f32::total_cmp);
+            let expected: f64 = values.chunk_by(f32::eq).map(|run| run.len() as f64 * (run.len() as f64).log2()).sum();
+            prop_assert!((found - expected).abs() <= 1e-12 * expected);
+        }
+    }
 }

@@ -5,7 +5,6 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use num_complex::Complex32;
@@ -14,17 +13,17 @@ use realfft::{RealFftPlanner, RealToComplex};
 use rustfft::FftPlanner;
 
 use super::room;
+use super::strip_fft::{Line, Reversed, STRIP, StripFft};
 use crate::features::plan::Roots;
-use crate::transpose::transpose;
 
 /// The longest transform that is done in one piece, and whose plan is kept.
 const LONGEST_WHOLE: usize = 1 << 19;
-const ROW: usize = 1 << 16;
-/// Columns that a thread takes, and those that it transforms at once.
-const SLAB: usize = 1 << 13;
-const STRIP: usize = 64;
-/// A row's twiddles are products of this many near ones and as many far ones.
-const RUN: usize = ROW.isqrt();
+/// Rows are over half as long as this, and their number is a power of two.
+const LONGEST_ROW: usize = 1 << 16;
+/// Columns that a thread takes. Every quick length makes rows of whole slabs.
+const SLAB: usize = LONGEST_ROW / 16;
+/// A row's twiddles are products of this many near ones, and a far one for each run of those.
+const RUN: usize = 256;
 
 /// The least length from `at_least` of the five in each octave that are quick. So few serve windows of any length.
 pub fn quick_length(at_least: usize) -> usize {
@@ -46,7 +45,8 @@ impl Planners {
         if length <= LONGEST_WHOLE {
             return Fft { row: plan(length), columns: None };
         }
-        Fft { row: plan(ROW), columns: Some((plan(length / ROW), Roots::new(length))) }
+        let rows = length.next_power_of_two() / LONGEST_ROW;
+        Fft { row: plan(length / rows), columns: Some((StripFft::new(rows), Roots::new(length))) }
     }
 
     pub fn real(&self, length: usize) -> Arc<dyn RealToComplex<f32>> {
@@ -57,78 +57,96 @@ impl Planners {
     }
 }
 
+/// Writes the points from some place on. A long signal then passes through memory once less.
+pub trait Source: Fn(usize, &mut [Complex32]) + Sync {}
+impl<F: Fn(usize, &mut [Complex32]) + Sync> Source for F {}
+
+/// Takes the points from some place on, and writes what becomes of them.
+pub trait Sink: Fn(usize, &[Complex32], &mut [Complex32]) + Sync {}
+impl<F: Fn(usize, &[Complex32], &mut [Complex32]) + Sync> Sink for F {}
+
 pub struct Fft {
     row: Arc<dyn rustfft::Fft<f32>>,
-    columns: Option<(Arc<dyn rustfft::Fft<f32>>, Roots)>,
+    columns: Option<(StripFft, Roots)>,
 }
 
 impl Fft {
     pub fn points(&self) -> usize {
-        self.row.len() * self.columns.as_ref().map_or(1, |(fft, _)| fft.len())
+        self.row.len() * self.columns.as_ref().map_or(1, |(fft, _)| fft.rows())
     }
 
-    /// Leaves the bins in an order of its own.
-    pub fn transform(&self, points: &mut [Complex32], scratch: &mut Vec<Complex32>) {
-        self.transform_columns(points);
-        self.each_row(points, scratch, |number, row, scratch| {
+    /// Transforms what `source` writes into `points`, in an order of its own. Each row then goes to `finish` while it
+    /// is in the cache, with padded scratch as long as itself.
+    pub fn transform<T: Send>(
+        &self,
+        source: impl Source,
+        points: &mut [Complex32],
+        scratch: &mut Vec<Complex32>,
+        finish: impl Fn(usize, &mut [Complex32], &mut [Complex32]) -> T + Sync,
+    ) -> impl Iterator<Item = T> {
+        let needed = self.row.get_inplace_scratch_len().max(self.row.len());
+        let work = |number, row: &mut [Complex32], scratch: &mut Vec<Complex32>| {
+            let scratch = room(scratch, needed);
             self.twiddle(number, row);
             self.row.process_with_scratch(row, scratch);
-        });
+            finish(number, row, scratch)
+        };
+        let Some((columns, _)) = &self.columns else {
+            source(0, points);
+            return Some(work(0, points, scratch)).into_iter().chain(Vec::new());
+        };
+        self.transform_columns((columns, Reversed::Output), source, points, |_, done, out| out.copy_from_slice(done));
+        let rows = points.par_chunks_exact_mut(self.row.len()).enumerate();
+        None.into_iter()
+            .chain(rows.map_init(Vec::new, |scratch, (number, row)| work(number, row, scratch)).collect::<Vec<_>>())
     }
 
-    /// FFT(conj(FFT(points)) · factors), in order. The `factors` are in the order that [`Self::transform`] gives.
-    pub fn convolve(&self, points: &mut [Complex32], factors: &[Complex32], scratch: &mut Vec<Complex32>) {
-        self.transform_columns(points);
-        self.each_row(points, scratch, |number, row, scratch| {
-            self.twiddle(number, row);
-            self.row.process_with_scratch(row, scratch);
+    /// `sink` makes each part of `out` from that of FFT(conj(FFT(source)) · factors).
+    /// The `factors` are in the order that [`Self::transform`] gives.
+    pub fn convolve(
+        &self,
+        (source, factors): (impl Source, &[Complex32]),
+        (points, scratch): (&mut [Complex32], &mut Vec<Complex32>),
+        out: &mut [Complex32],
+        sink: impl Sink,
+    ) {
+        let back = |number: usize, row: &mut [Complex32], scratch: &mut [Complex32]| {
             dispatch!(Level::new(), simd => conjugate_products(simd, row, &factors[number * row.len()..]));
             self.row.process_with_scratch(row, scratch);
             self.twiddle(number, row);
-        });
-        self.transform_columns(points);
-    }
-
-    fn each_row(
-        &self,
-        points: &mut [Complex32],
-        scratch: &mut Vec<Complex32>,
-        work: impl Fn(usize, &mut [Complex32], &mut [Complex32]) + Sync,
-    ) {
-        let needed = self.row.get_inplace_scratch_len();
-        if self.columns.is_none() {
-            return work(0, points, room(scratch, needed));
-        }
-        let rows = points.par_chunks_exact_mut(ROW).enumerate();
-        rows.for_each_init(Vec::new, |scratch, (number, row)| work(number, row, room(scratch, needed)));
+        };
+        self.transform(source, points, scratch, back).for_each(drop);
+        let Some((columns, _)) = &self.columns else { return sink(0, &points[..out.len()], out) };
+        let source = |first: usize, part: &mut [Complex32]| part.copy_from_slice(&points[first..][..part.len()]);
+        self.transform_columns((columns, Reversed::Input), source, out, sink);
     }
 
     fn twiddle(&self, number: usize, row: &mut [Complex32]) {
-        if let Some((_, roots)) = &self.columns {
-            dispatch!(Level::new(), simd => twiddle(simd, roots, number, row));
+        if let Some((columns, roots)) = &self.columns {
+            dispatch!(Level::new(), simd => twiddle(simd, roots, columns.bin(number), row));
         }
     }
 
-    fn transform_columns(&self, points: &mut [Complex32]) {
-        let Some((fft, _)) = &self.columns else { return };
-        let mut slabs: [Vec<_>; ROW / SLAB] = Default::default();
-        points.chunks_exact_mut(SLAB).enumerate().for_each(|(at, part)| slabs[at % (ROW / SLAB)].push(part));
-        slabs.into_par_iter().for_each(|mut rows| {
-            // A point is moved as the bits of one f64.
-            let [mut strip, mut columns] = std::array::from_fn(|_| vec![0.0_f64; STRIP * rows.len()]);
-            let mut scratch = vec![Complex32::ZERO; fft.get_inplace_scratch_len()];
-            for part in (0..SLAB).step_by(STRIP).map(|first| first..first + STRIP) {
-                cast_slice_mut(&mut strip)
-                    .chunks_exact_mut(STRIP)
-                    .zip(&rows)
-                    .for_each(|(own, row)| own.copy_from_slice(&row[part.clone()]));
-                transpose(&strip, STRIP, &mut columns);
-                fft.process_with_scratch(cast_slice_mut(&mut columns), &mut scratch);
-                transpose(&columns, rows.len(), &mut strip);
-                cast_slice(&strip)
-                    .chunks_exact(STRIP)
-                    .zip(&mut rows)
-                    .for_each(|(own, row)| row[part.clone()].copy_from_slice(own));
+    /// `out` may end before the matrix does.
+    fn transform_columns(
+        &self,
+        (fft, reversed): (&StripFft, Reversed),
+        source: impl Source,
+        out: &mut [Complex32],
+        sink: impl Sink,
+    ) {
+        let mut slabs = Vec::from_iter((0..self.row.len() / SLAB).map(|_| Vec::new()));
+        out.chunks_mut(SLAB).zip((0..slabs.len()).cycle()).for_each(|(part, slab)| slabs[slab].push(part));
+        slabs.into_par_iter().with_max_len(1).enumerate().for_each(|(slab, mut rows)| {
+            let mut strip = vec![Line([Complex32::ZERO; STRIP]); fft.rows()];
+            for first in (0..SLAB).step_by(STRIP) {
+                let places = (slab * SLAB + first..).step_by(self.row.len());
+                places.clone().zip(&mut strip).for_each(|(at, line)| source(at, &mut line.0));
+                fft.transform(&mut strip, reversed);
+                for ((at, line), row) in places.zip(&strip).zip(&mut rows) {
+                    let part = first.min(row.len())..(first + STRIP).min(row.len());
+                    sink(at, &line.0[..part.len()], &mut row[part]);
+                }
             }
         });
     }

@@ -31,8 +31,9 @@ pub fn transform<S: Simd>(simd: S, x: &[f32], bank: &FrameBank, scratch: &mut Ve
             for ((row, &sum), &difference) in bank.rows.iter().zip(&*sums).zip(&*differences) {
                 for half in 0..2 {
                     let bins = 16 * half..16 * half + 16;
-                    real[half] = f32x16::from_slice(simd, &row[0][bins.clone()]).mul_add(sum, real[half]);
-                    imaginary[half] = f32x16::from_slice(simd, &row[1][bins]).mul_add(difference, imaginary[half]);
+                    real[half] = f32x16::from_slice(simd, &row.real[bins.clone()]).mul_add(sum, real[half]);
+                    imaginary[half] =
+                        f32x16::from_slice(simd, &row.imaginary[bins]).mul_add(difference, imaginary[half]);
                 }
             }
             let (mut energy, mut product) = (zero, zero);

@@ -9,6 +9,7 @@ mod ricker;
 mod select;
 mod shape;
 mod spectrum;
+mod strip_fft;
 mod time;
 mod worker;
 

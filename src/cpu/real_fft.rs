@@ -12,8 +12,10 @@ use super::fft::{Fft, Planners, quick_length};
 use super::room;
 use crate::features::plan::{Roots, chirp, chirp_kernel};
 
-/// From this prime factor on, a convolution is quicker.
-const LARGE_PRIME: usize = 100;
+/// RustFFT has quick passes for these factors, and for an even length it does well with one more that is small.
+/// Otherwise a convolution is as quick, and takes a fraction of the time to plan.
+const QUICK_FACTORS: [usize; 5] = [2, 3, 5, 7, 11];
+const LARGEST_OTHER_FACTOR: usize = 29;
 
 pub struct RealFft {
     pub length: usize,
@@ -43,12 +45,12 @@ pub struct Buffers {
 impl RealFft {
     pub fn new(length: usize, planners: &Planners) -> Self {
         let (mut rest, half) = (length, length / 2);
-        for factor in 2..LARGE_PRIME {
+        for factor in QUICK_FACTORS {
             while rest.is_multiple_of(factor) {
                 rest /= factor;
             }
         }
-        let method = if rest == 1 {
+        let method = if rest == 1 || (length.is_multiple_of(2) && rest <= LARGEST_OTHER_FACTOR) {
             Method::Direct(planners.real(length))
         } else if length.is_multiple_of(2) {
             let roots = Roots::new(length);
@@ -65,9 +67,7 @@ impl RealFft {
             Method::Direct(fft) => fft
                 .process_with_scratch(input, bins, room(&mut buffers.scratch, fft.get_scratch_len()))
                 .expect("the buffers have the transform's sizes"),
-            Method::Chirped(chirped) => {
-                chirped.transform(simd, input, bins, buffers);
-            }
+            Method::Chirped(chirped) => chirped.transform(simd, input, bins, buffers),
             Method::Paired(chirped, roots) => {
                 let pairs: &mut [Complex32] = bytemuck::cast_slice_mut(input);
                 chirped.transform(simd, pairs, &mut bins[..roots.len()], buffers);
@@ -81,31 +81,43 @@ impl RealFft {
 impl Chirped {
     fn new(points: usize, wanted: usize, planners: &Planners) -> Self {
         let (fft, chirp) = (planners.complex(quick_length(points + wanted - 1)), chirp(points));
-        let (mut factors, scale) = (chirp_kernel(&chirp, wanted, fft.points()), 1.0 / fft.points() as f32);
-        fft.transform(&mut factors, &mut Vec::new());
-        factors.iter_mut().for_each(|factor| *factor = factor.conj() * scale);
+        let (mut factors, scale) = (bytemuck::zeroed_vec(fft.points()), 1.0 / fft.points() as f32);
+        let kernel = |first, out: &mut [Complex32]| chirp_kernel(&chirp, [wanted, fft.points()], first, out);
+        fft.transform(kernel, &mut factors, &mut Vec::new(), |_, row, _| {
+            row.iter_mut().for_each(|factor| *factor = factor.conj() * scale)
+        })
+        .for_each(drop);
         Self { fft, chirp, factors }
     }
 
-    fn transform<S: Simd, T: Copy>(&self, simd: S, input: &[T], bins: &mut [Complex32], buffers: &mut Buffers)
+    fn transform<S: Simd, T: Copy + Sync>(&self, simd: S, input: &[T], bins: &mut [Complex32], buffers: &mut Buffers)
     where
         Complex32: Mul<T, Output = Complex32>,
     {
         let points = &mut room(&mut buffers.points, self.fft.points())[..self.fft.points()];
-        padded_products(simd, &self.chirp, input, points);
-        self.fft.convolve(points, &self.factors, &mut buffers.scratch);
-        unchirp(simd, points, &self.chirp, bins);
+        self.fft.convolve(
+            (|first, out| padded_products(simd, &self.chirp, input, first, out), &self.factors),
+            (points, &mut buffers.scratch),
+            bins,
+            |first, points, bins| unchirp(simd, points, self.chirp.get(first..).unwrap_or_default(), bins),
+        );
     }
 }
 
-/// Zero past the end of the `factors`.
+/// Those from `first` on. They are zero past the end of the `factors`.
 #[simd]
-pub fn padded_products<S: Simd, T: Copy>(_: S, points: &[Complex32], factors: &[T], out: &mut [Complex32])
+pub fn padded_products<S: Simd, T: Copy>(_: S, points: &[Complex32], factors: &[T], first: usize, out: &mut [Complex32])
 where
     Complex32: Mul<T, Output = Complex32>,
 {
-    out.iter_mut().zip(points).zip(factors).for_each(|((out, &point), &factor)| *out = point * factor);
-    out[factors.len()..].fill(Complex32::ZERO);
+    let first = first.min(factors.len());
+    let (products, padding) = out.split_at_mut(out.len().min(factors.len() - first));
+    products
+        .iter_mut()
+        .zip(&points[first..])
+        .zip(&factors[first..])
+        .for_each(|((out, &point), &factor)| *out = point * factor);
+    padding.fill(Complex32::ZERO);
 }
 
 #[simd]
@@ -135,7 +147,7 @@ mod tests {
     #[test]
     fn bins_are_those_of_a_transform_in_double_precision() {
         let (planners, mut random) = (Planners::new(), crate::stats::random(1));
-        for length in (100..260).chain([30_000, 30_002, 30_011, 360_007, 655_366]) {
+        for length in (100..260).chain([30_000, 30_002, 30_011, 360_007, 655_366, 700_001]) {
             let mut input: Vec<f32> = (0..length).map(|_| random.random_range(-1.0..1.0)).collect();
             let mut expected: Vec<_> = input.iter().map(|&sample| f64::from(sample).into()).collect();
             rustfft::FftPlanner::<f64>::new().plan_fft_forward(length).process(&mut expected);

@@ -1,7 +1,10 @@
 //! The bank of Mexican-hat filters.
 //!
 //! Each lane filters its own stretch of the window. A shift by one sample is then a step to the
-//! next vector, so that one load serves several taps and none is unaligned.
+//! next vector, so that no load is unaligned. The filters are symmetric but for a few taps, so
+//! samples are added to their mirror images first, and each such sum serves several filters.
+
+use std::sync::LazyLock;
 
 use bytemuck::Zeroable;
 use fearless_simd::prelude::*;
@@ -12,10 +15,34 @@ use crate::features::plan::{RICKER_REACH, ricker_filters};
 use crate::features::summary::{Response, SCALES};
 use crate::simd::{WIDEST, accumulate, lane_numbers, load, only};
 
-/// Outputs per lane held in registers.
-const TILE: usize = 8;
-/// Taps applied to each loaded vector.
-const TAPS: usize = 4;
+/// The outputs per lane, and the filters, that are held in registers together.
+const TILE: usize = 4;
+const GROUP: usize = 3;
+/// Outputs per lane that are added in f32 before the totals move to f64.
+const BLOCK: usize = 32;
+
+/// Filters of neighbouring scales.
+struct Group {
+    /// From the centre outwards.
+    halves: Vec<[f32; GROUP]>,
+    /// For each filter, where a tap before the centre differs from its mirror image, and by how much.
+    odd_taps: [Vec<(usize, f32)>; GROUP],
+}
+
+static GROUPS: LazyLock<[Group; SCALES / GROUP]> = LazyLock::new(|| {
+    std::array::from_fn(|group| {
+        let sides: [_; GROUP] = std::array::from_fn(|member| {
+            let taps = &ricker_filters()[GROUP * group + member].taps;
+            taps.split_at(taps.len() / 2)
+        });
+        let half = |distance: usize| sides.map(|(_, after)| after.get(distance).copied().unwrap_or(0.0));
+        let odd_taps = sides.map(|(before, after)| {
+            let differences = before.iter().rev().zip(after).map(|(own, mirror)| own - mirror);
+            differences.enumerate().filter(|(_, difference)| difference.abs() > 1e-10).collect()
+        });
+        Group { halves: (0..sides[GROUP - 1].1.len()).map(half).collect(), odd_taps }
+    })
+});
 
 /// `outside` stands for the samples beyond the window's ends.
 #[simd]
@@ -27,25 +54,26 @@ pub fn responses<S: Simd>(simd: S, y: &[f32], outside: f32, scratch: &mut Vec<f3
     let rows = &mut rows[aligned..][..(stretch + 2 * RICKER_REACH) * lanes];
     transpose(y, outside, stretch, lanes, rows);
 
-    let zero = S::f32s::splat(simd, 0.0);
     let outputs_of_lane = -lane_numbers(simd) * stretch as f32 + y.len() as f32;
     let mut totals = [[S::f64s::splat(simd, 0.0); 2]; SCALES];
-    for first in (0..stretch).step_by(TILE) {
-        let all_inside = (lanes - 1) * stretch + first + TILE <= y.len();
-        for (filter, [squares, sizes]) in ricker_filters().iter().zip(&mut totals) {
-            let inputs = &rows[(first + RICKER_REACH - filter.taps.len() / 2) * lanes..];
-            let mut outputs = filter_tile(simd, inputs, &filter.taps);
-            if !all_inside {
-                for (i, output) in outputs.iter_mut().enumerate() {
-                    *output = only(simd, outputs_of_lane.simd_gt((first + i) as f32), *output);
+    for block in (0..stretch).step_by(BLOCK) {
+        for (group, totals) in GROUPS.iter().zip(totals.as_chunks_mut::<GROUP>().0) {
+            let mut sums = [[S::f32s::splat(simd, 0.0); 2]; GROUP];
+            for first in (block..stretch.min(block + BLOCK)).step_by(TILE) {
+                let all_inside = (lanes - 1) * stretch + first + TILE <= y.len();
+                let tiles = group.filter_tile(simd, rows, first + RICKER_REACH);
+                for (outputs, [square, size]) in tiles.into_iter().zip(&mut sums) {
+                    for (i, mut output) in outputs.into_iter().enumerate() {
+                        if !all_inside {
+                            output = only(simd, outputs_of_lane.simd_gt((first + i) as f32), output);
+                        }
+                        (*square, *size) = (output.mul_add(output, *square), *size + output.abs());
+                    }
                 }
             }
-            let (mut square, mut size) = (zero, zero);
-            for output in outputs {
-                (square, size) = (output.mul_add(output, square), size + output.abs());
+            for (total, &sum) in totals.as_flattened_mut().iter_mut().zip(sums.as_flattened()) {
+                accumulate::<S>(total, sum);
             }
-            accumulate::<S>(squares, square);
-            accumulate::<S>(sizes, size);
         }
     }
     let mut responses = [Response::zeroed(); SCALES];
@@ -55,19 +83,32 @@ pub fn responses<S: Simd>(simd: S, y: &[f32], outside: f32, scratch: &mut Vec<f3
     responses
 }
 
-#[inline(always)]
-fn filter_tile<S: Simd>(simd: S, inputs: &[f32], taps: &[f32]) -> [S::f32s; TILE] {
-    let lanes = S::f32s::LEN;
-    let mut outputs = [S::f32s::splat(simd, 0.0); TILE];
-    for (step, taps) in taps.as_chunks::<TAPS>().0.iter().enumerate() {
-        let inputs = &inputs[step * TAPS * lanes..][..(TILE + TAPS - 1) * lanes];
-        for (shift, &tap) in taps.iter().enumerate() {
-            for (i, output) in outputs.iter_mut().enumerate() {
-                *output = load(simd, inputs, (i + shift) * lanes).mul_add(tap, *output);
+impl Group {
+    /// The first output has its centre between the row `centre` and the one before.
+    #[inline(always)]
+    fn filter_tile<S: Simd>(&self, simd: S, rows: &[f32], centre: usize) -> [[S::f32s; TILE]; GROUP] {
+        let lanes = S::f32s::LEN;
+        let mut outputs = [[S::f32s::splat(simd, 0.0); TILE]; GROUP];
+        let tile = |row: usize| &rows[row * lanes..][..TILE * lanes];
+        for (distance, taps) in self.halves.iter().enumerate() {
+            let (ahead, behind) = (tile(centre + distance), tile(centre - 1 - distance));
+            for i in 0..TILE {
+                let sum = load(simd, ahead, i * lanes) + load(simd, behind, i * lanes);
+                for member in 0..GROUP {
+                    outputs[member][i] = sum.mul_add(taps[member], outputs[member][i]);
+                }
             }
         }
+        for (outputs, odd_taps) in outputs.iter_mut().zip(&self.odd_taps) {
+            for &(distance, tap) in odd_taps {
+                let inputs = tile(centre - 1 - distance);
+                for (i, output) in outputs.iter_mut().enumerate() {
+                    *output = load(simd, inputs, i * lanes).mul_add(tap, *output);
+                }
+            }
+        }
+        outputs
     }
-    outputs
 }
 
 /// Row `r` gets sample `lane * stretch + r - RICKER_REACH` in each lane.

@@ -1,8 +1,15 @@
 //! Exact order statistics, by a quickselect that partitions whole vectors and follows several ranks at once.
 
+use std::ops::Range;
+
 use fearless_simd::{f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
+use crate::features::plan::middle_ranks;
+use crate::simd::{fill, lane_numbers, store};
+
+/// From this many values, a sample tells where their middle lies.
+const SAMPLED_FROM: usize = 4096;
 /// Up to this many values are ranked by comparing each with all.
 const FEW: usize = 32;
 
@@ -64,6 +71,65 @@ pub fn pieces<S: Simd>(simd: S, part: Part, most: usize, take: &mut dyn FnMut(Pa
         .for_each(|half| pieces(simd, half, most, take));
 }
 
+/// Of `len` values, of which `value(i)` gives a vector from `i` on. Both buffers are padded.
+#[simd]
+pub fn middle_two<S: Simd>(
+    simd: S,
+    len: usize,
+    [values, spare]: [&mut [f32]; 2],
+    value: impl Fn(usize) -> S::f32s,
+) -> [f64; 2] {
+    let (ranks, mut middle) = (middle_ranks(len), [0.0; 2]);
+    let bounds = (len >= SAMPLED_FROM).then(|| likely_bounds(simd, len, [values, spare], &value));
+    let kept = bounds.map(|bounds| keep_between(simd, len, bounds, values, &value));
+    let kept = kept.filter(|kept| ranks.iter().all(|rank| kept.contains(rank))).unwrap_or_else(|| {
+        fill::<S>(values, len, &value);
+        0..len
+    });
+    Part { first_rank: kept.start, ..Part::whole(&mut values[..kept.len()], spare) }.find(simd, &ranks, &mut middle);
+    middle
+}
+
+/// The middle lies between these in 99 windows of 100.
+#[inline(always)]
+fn likely_bounds<S: Simd>(
+    simd: S,
+    len: usize,
+    [sample, spare]: [&mut [f32]; 2],
+    value: &impl Fn(usize) -> S::f32s,
+) -> [f32; 2] {
+    let (count, mut bounds) = (2 * len.isqrt(), [0.0; 2]);
+    for (slot, number) in sample[..count].iter_mut().zip(0..) {
+        *slot = value(scattered(number, len))[0];
+    }
+    let reach = 13 * count.isqrt() / 10;
+    Part::whole(&mut sample[..count], spare).find(simd, &[count / 2 - reach, count / 2 + reach], &mut bounds);
+    bounds.map(|bound| bound as f32)
+}
+
+/// Packs the values from `low` to `high` into `kept`, and returns their ranks.
+#[inline(always)]
+fn keep_between<S: Simd>(
+    simd: S,
+    len: usize,
+    [low, high]: [f32; 2],
+    kept: &mut [f32],
+    value: &impl Fn(usize) -> S::f32s,
+) -> Range<usize> {
+    let (mut under, mut count) = (0, 0);
+    for at in (0..len).step_by(S::f32s::LEN) {
+        let mut vector = value(at);
+        if at + S::f32s::LEN > len {
+            vector = lane_numbers(simd).simd_lt((len - at) as f32).select(vector, S::f32s::splat(simd, f32::INFINITY));
+        }
+        let between = vector.simd_ge(low) & vector.simd_le(high);
+        store::<S>(vector.compress(between), kept, count);
+        under += vector.simd_lt(low).to_bitmask().count_ones() as usize;
+        count += between.to_bitmask().count_ones() as usize;
+    }
+    under..under + count
+}
+
 #[simd]
 fn narrow<S: Simd>(simd: S, part: Part, ranks: &[usize], found: &mut [f64]) {
     if part.all_equal {
@@ -90,13 +156,16 @@ fn narrow<S: Simd>(simd: S, part: Part, ranks: &[usize], found: &mut [f64]) {
     }
 }
 
-/// A median of medians, at scattered places so that no period in the signal lines up with them.
+/// Places under `len` with which no period in the signal lines up.
+#[inline(always)]
+fn scattered(number: u32, len: usize) -> usize {
+    ((u64::from(number.wrapping_mul(0x9E37_79B9)) * len as u64) >> 32) as usize
+}
+
+/// A median of medians.
 #[inline(always)]
 fn pivot(values: &[f32], seed: u32) -> f32 {
-    let at = |i: u32| {
-        let fraction = (9 * seed + i).wrapping_mul(0x9E37_79B9);
-        values[((u64::from(fraction) * values.len() as u64) >> 32) as usize]
-    };
+    let at = |i: u32| values[scattered(9 * seed + i, values.len())];
     let (min, max) = (|a: f32, b: f32| if a < b { a } else { b }, |a: f32, b: f32| if a > b { a } else { b });
     let median = |a, b, c| max(min(a, b), min(max(a, b), c));
     let of_three = |i| median(at(i), at(i + 1), at(i + 2));
@@ -148,6 +217,7 @@ fn rank_few<S: Simd>(simd: S, values: &[f32], first_rank: usize, ranks: &[usize]
 mod tests {
     use fearless_simd::{Level, dispatch};
     use proptest::prelude::*;
+    use rand::Rng;
 
     proptest! {
         #![proptest_config(crate::seeded_cases(200))]
@@ -163,6 +233,20 @@ mod tests {
             let whole = super::Part::whole(&mut values, &mut spare);
             dispatch!(Level::new(), simd => super::pieces(simd, whole, most, &mut |piece| piece.find(simd, &ranks, &mut found)));
             prop_assert_eq!(found, ranks.iter().map(|&rank| f64::from(sorted[rank])).collect::<Vec<_>>());
+        }
+
+        /// With `misled`, the sampled places hold outliers, so that the bounds miss the middle.
+        #[test]
+        fn the_middle_is_exact_whatever_the_sample_says(seed: u64, len in 4000..9000usize, levels in 1..5000, misled: bool) {
+            let mut random = crate::stats::random(seed);
+            let mut values: Vec<_> = (0..len + 16).map(|_| random.random_range(0..levels) as f32).collect();
+            (0..200).filter(|_| misled).for_each(|number| values[super::scattered(number, len)] = 1e6);
+            let [mut first, mut second] = [values.clone(), values.clone()];
+            let found = dispatch!(Level::new(), simd => {
+                super::middle_two(simd, len, [&mut first, &mut second], |at| crate::simd::load(simd, &values, at))
+            });
+            values[..len].sort_by(f32::total_cmp);
+            prop_assert_eq!(found, [(len - 1) / 2, len / 2].map(|rank| f64::from(values[rank])));
         }
     }
 }

@@ -8,8 +8,9 @@ use num_complex::Complex32;
 
 use super::fft::{Fft, Planners, quick_length};
 use super::real_fft::{Buffers, RealFft, padded_products};
-use super::room;
+use super::{room, time};
 use crate::features::plan::{HEAD_SAMPLES, Head, Morlet, PRE_EMPHASIS};
+use crate::features::summary::Envelope;
 use crate::features::{Plan, Stages};
 
 /// The FFTs of a plan's stages, shared by all threads.
@@ -88,13 +89,28 @@ impl Spectrum {
         out[last] = sides * hann(bins[last - 1], bins[last], bins[n - last - 1].conj());
     }
 
-    /// The magnitudes of the latest window's response to one wavelet, in no order.
-    pub fn envelope<S: Simd>(&mut self, simd: S, fft: &Fft, morlet: &Morlet, out: &mut [f32]) {
-        let analytic = &mut room(&mut self.buffers.points, fft.points())[..fft.points()];
-        padded_products(simd, &self.bins[morlet.first_bin..], &morlet.weights, analytic);
-        // The forward transform gives the inverse's values backwards.
-        fft.transform(analytic, &mut self.buffers.scratch);
-        magnitudes(simd, analytic, out);
+    /// Of the latest window's response to one wavelet.
+    pub fn envelope<S: Simd>(&mut self, simd: S, fft: &Fft, morlet: &Morlet) -> Envelope {
+        let (bins, Buffers { points, scratch }) = (&self.bins[morlet.first_bin..], &mut self.buffers);
+        // The forward transform gives the inverse's values, in another order.
+        let rows = fft.transform(
+            |first, out| padded_products(simd, bins, &morlet.weights, first, out),
+            &mut room(points, fft.points())[..fft.points()],
+            scratch,
+            |_, row, scratch| {
+                let sizes = bytemuck::cast_slice_mut(scratch);
+                magnitudes(simd, row, sizes);
+                time::envelope(simd, sizes, row.len())
+            },
+        );
+        let (mut count, mut mean, mut squares) = (0.0, 0.0, 0.0);
+        for row in rows {
+            let apart = row.mean - mean;
+            count += 1.0;
+            mean += apart / count;
+            squares += row.variance + apart * (row.mean - mean);
+        }
+        Envelope { mean, variance: squares / count }
     }
 
     /// The lag sums of `y`, right from lag 0 to `last`. This replaces the latest spectrum.

@@ -246,9 +246,7 @@ impl Job<'_> {
         });
         self.stage(Stages::MORLET, "morlet", |job| {
             for (scale, morlet) in plan.morlet.iter().enumerate() {
-                let magnitudes = room(&mut job.scratch.first, morlet.points());
-                job.scratch.spectrum.envelope(simd, &transforms.morlet[scale], morlet, magnitudes);
-                job.summary.morlet[scale] = time::envelope(simd, magnitudes, morlet.points());
+                job.summary.morlet[scale] = job.scratch.spectrum.envelope(simd, &transforms.morlet[scale], morlet);
             }
         });
         self.stage(Stages::HEAD_MEL, "mfcc", |job| {
@@ -258,11 +256,6 @@ impl Job<'_> {
     }
 }
 
-#[simd]
-fn middle_two<S: Simd>(simd: S, len: usize, scratch: &mut Scratch, value: impl FnMut(usize) -> S::f32s) -> [f64; 2] {
-    let (values, spare) = (room(&mut scratch.first, len), room(&mut scratch.second, len));
-    fill::<S>(values, len, value);
-    let mut middle = [0.0; 2];
-    Part::whole(&mut values[..len], spare).find(simd, &middle_ranks(len), &mut middle);
-    middle
+fn middle_two<S: Simd>(simd: S, len: usize, scratch: &mut Scratch, value: impl Fn(usize) -> S::f32s) -> [f64; 2] {
+    select::middle_two(simd, len, [room(&mut scratch.first, len), room(&mut scratch.second, len)], value)
 }

@@ -202,7 +202,10 @@ impl Planner {
         let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
         let plan = match latest.take(|plan| (plan.samples, plan.rate) == (samples, rate)) {
             Some(plan) => plan,
-            None => Arc::new(Plan::new(&self.selection, samples, rate, self.band)?),
+            None => {
+                let kin = latest.iter().find(|plan| plan.rate == rate);
+                Arc::new(Plan::new(&self.selection, samples, rate, self.band, kin.map(Arc::as_ref))?)
+            }
         };
         latest.keep(plan.clone());
         Ok(plan)

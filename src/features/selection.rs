@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use super::catalogue::{self, MOST_COLUMNS};
 use super::measured::Measured;
 use super::{Band, Feature, FeatureSet, Stages};
@@ -6,8 +8,8 @@ use crate::{Error, Result};
 /// The columns to compute, in order.
 #[derive(Clone, Debug)]
 pub struct Selection {
-    columns: Vec<String>,
-    picks: Vec<Pick>,
+    columns: Arc<Vec<String>>,
+    picks: Arc<Vec<Pick>>,
 }
 
 #[derive(Clone, Debug)]
@@ -21,7 +23,7 @@ impl Selection {
     /// Takes whole features (`mfcc`) and single columns (`mfcc_3`) of either set, in any case.
     /// A column named twice appears once, and `CHANNEL__` before a name is passed over.
     pub fn named<N: AsRef<str>>(names: impl IntoIterator<Item = N>) -> Result<Self> {
-        let mut selection = Self { columns: Vec::new(), picks: Vec::new() };
+        let mut selection = Self { columns: Arc::default(), picks: Arc::default() };
         for name in names {
             let name = name.as_ref().trim().to_lowercase();
             let (feature, values) = catalogue::find(name.rsplit_once("__").map_or(&name, |(_, feature)| feature))?;
@@ -61,7 +63,7 @@ impl Selection {
     /// Writes one row. NaN stands for undefined.
     pub(super) fn evaluate(&self, measured: &Measured, row: &mut [f64]) {
         let mut values = [0.0; MOST_COLUMNS];
-        for pick in &self.picks {
+        for pick in self.picks.iter() {
             pick.feature.evaluate(measured, &mut values);
             for &(value, column) in &pick.places {
                 row[column] = if values[value].is_finite() { values[value] } else { f64::NAN };
@@ -70,14 +72,15 @@ impl Selection {
     }
 
     fn add(&mut self, feature: &'static Feature, value: usize) {
-        let index = self.picks.iter().position(|pick| pick.feature.name() == feature.name()).unwrap_or_else(|| {
-            self.picks.push(Pick { feature, places: Vec::new() });
-            self.picks.len() - 1
+        let (picks, columns) = (Arc::make_mut(&mut self.picks), Arc::make_mut(&mut self.columns));
+        let index = picks.iter().position(|pick| pick.feature.name() == feature.name()).unwrap_or_else(|| {
+            picks.push(Pick { feature, places: Vec::new() });
+            picks.len() - 1
         });
-        let places = &mut self.picks[index].places;
+        let places = &mut picks[index].places;
         if places.iter().all(|place| place.0 != value) {
-            places.push((value, self.columns.len()));
-            self.columns.push(feature.column(value));
+            places.push((value, columns.len()));
+            columns.push(feature.column(value));
         }
     }
 }

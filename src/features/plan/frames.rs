@@ -1,6 +1,8 @@
 use std::f64::consts::TAU;
 use std::ops::Range;
+use std::sync::Arc;
 
+use bytemuck::{Pod, Zeroable};
 use num_complex::Complex64;
 
 use crate::features::summary::FRAME_BINS;
@@ -16,8 +18,15 @@ pub struct FrameBank {
     pub hop: usize,
     pub frames: usize,
     pub taper_energy: f64,
-    /// The real and the imaginary weights. Unused bins are zero.
-    pub rows: Vec<[[f32; FRAME_BINS]; 2]>,
+    pub rows: Arc<[Weights]>,
+}
+
+/// Unused bins are zero. No vector of them spans two cache lines.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub struct Weights {
+    pub real: [f32; FRAME_BINS],
+    pub imaginary: [f32; FRAME_BINS],
 }
 
 impl FrameBank {
@@ -26,17 +35,21 @@ impl FrameBank {
         let taper: Vec<f64> = (0..length).map(|t| tukey(t, length)).collect();
         let roots: Vec<_> = (0..length).map(|t| Complex64::cis(TAU * t as f64 / length as f64)).collect();
         let tapered = |bin: usize, t: usize| taper[t] * roots[bin * t % length];
-        let mut rows = vec![[[0.0; FRAME_BINS]; 2]; length / 2];
+        let mut rows = vec![Weights::zeroed(); length / 2];
         for (column, bin) in bins.enumerate() {
             let mean = (0..length).map(|t| tapered(bin, t).re).sum::<f64>() / length as f64;
             for (row, t) in rows.iter_mut().zip(1..) {
                 let share = if 2 * t == length { 0.5 } else { 1.0 };
-                row[0][column] = (share * (tapered(bin, t).re - mean)) as f32;
-                row[1][column] = tapered(bin, t).im as f32;
+                row.real[column] = (share * (tapered(bin, t).re - mean)) as f32;
+                row.imaginary[column] = tapered(bin, t).im as f32;
             }
         }
         let taper_energy = taper.iter().map(|weight| weight * weight).sum();
-        Self { length, hop, frames: (samples - length) / hop + 1, taper_energy, rows }
+        Self { length, hop, frames: 0, taper_energy, rows: rows.into() }.resized(samples)
+    }
+
+    pub(super) fn resized(&self, samples: usize) -> Self {
+        Self { frames: (samples - self.length) / self.hop + 1, rows: self.rows.clone(), ..*self }
     }
 }
 

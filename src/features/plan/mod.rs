@@ -8,6 +8,7 @@ mod wavelets;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::condition::Conditioned;
 use super::measured::Measured;
@@ -38,14 +39,21 @@ pub struct Plan {
     pub human_range: Vec<Range<usize>>,
     pub subbands: Vec<Range<usize>>,
     pub mel: MelFilters,
-    pub head: Head,
+    pub head: Arc<Head>,
     pub spectrogram: FrameBank,
     pub stft: FrameBank,
     pub morlet: Vec<Morlet>,
 }
 
 impl Plan {
-    pub fn new(selection: &Selection, samples: usize, rate: f64, band: Option<Band>) -> Result<Self> {
+    /// `kin` differs only in its length, and lends the tables that do not depend on that.
+    pub fn new(
+        selection: &Selection,
+        samples: usize,
+        rate: f64,
+        band: Option<Band>,
+        kin: Option<&Self>,
+    ) -> Result<Self> {
         Self::check(selection, samples, rate, band)?;
         let stages = selection.stages();
         let band = band.unwrap_or(Band::whole(rate));
@@ -64,13 +72,17 @@ impl Plan {
             }),
             subbands: for_stage(stages, Stages::SUBBANDS, || split_evenly(band_bins.clone(), BAND_BINS)),
             mel: for_stage(stages, Stages::MEL, || MelFilters::across(band, band_bins.clone(), rate / samples as f64)),
-            head: for_stage(stages, Stages::HEAD_MEL, || Head::new(samples, rate)),
-            spectrogram: for_stage(stages, Stages::SPECTROGRAM, || {
-                FrameBank::new(samples, SPECTROGRAM_FRAME, 0..FRAME_BINS)
+            head: for_stage(stages, Stages::HEAD_MEL, || match kin {
+                Some(kin) if kin.head.samples == samples.min(HEAD_SAMPLES) => kin.head.clone(),
+                _ => Head::new(samples, rate).into(),
             }),
-            stft: for_stage(stages, Stages::STFT, || {
-                let (length, bins) = band_frame(rate, band);
-                FrameBank::new(samples, length, bins)
+            spectrogram: for_stage(stages, Stages::SPECTROGRAM, || match kin {
+                Some(kin) => kin.spectrogram.resized(samples),
+                None => FrameBank::new(samples, SPECTROGRAM_FRAME, 0..FRAME_BINS),
+            }),
+            stft: for_stage(stages, Stages::STFT, || match (kin, band_frame(rate, band)) {
+                (Some(kin), _) => kin.stft.resized(samples),
+                (None, (length, bins)) => FrameBank::new(samples, length, bins),
             }),
             morlet: for_stage(stages, Stages::MORLET, || Morlet::bank(band, samples, rate)),
             band_bins,
@@ -216,7 +228,7 @@ mod tests {
     use crate::features::summary::MOST_RANKS;
 
     fn refusal(set: FeatureSet, samples: usize, band: Option<&str>) -> String {
-        Plan::new(&set.into(), samples, 100.0, band.map(|band| band.parse().unwrap())).unwrap_err().to_string()
+        Plan::new(&set.into(), samples, 100.0, band.map(|band| band.parse().unwrap()), None).unwrap_err().to_string()
     }
 
     #[test]
@@ -231,7 +243,7 @@ mod tests {
 
     #[test]
     fn a_band_of_30_hz_has_bins_of_1_hz() {
-        let plan = Plan::new(&FeatureSet::Shm.into(), 30_000, 500.0, Some("0:30".parse().unwrap())).unwrap();
+        let plan = Plan::new(&FeatureSet::Shm.into(), 30_000, 500.0, Some("0:30".parse().unwrap()), None).unwrap();
         assert_eq!((plan.stft.length, plan.stft.hop, plan.stft.frames), (500, 438, 68));
         assert_eq!(plan.band_bins, 1..1801);
         assert_eq!(plan.subbands[29], 1741..1801);
@@ -241,7 +253,7 @@ mod tests {
     fn the_summary_has_room_for_every_rank() {
         let everything = Selection::named(FeatureSet::ALL.into_iter().flat_map(FeatureSet::names)).unwrap();
         for samples in 120..160 {
-            assert!(Plan::new(&everything, samples, 1.0, None).unwrap().ranks.len() <= MOST_RANKS);
+            assert!(Plan::new(&everything, samples, 1.0, None, None).unwrap().ranks.len() <= MOST_RANKS);
         }
     }
 

@@ -11,8 +11,13 @@ pub struct Roots {
 
 impl Roots {
     pub fn new(n: usize) -> Self {
-        let (bits, root) = (n.ilog2().div_ceil(2), |power: usize| Complex64::cis(-TAU * power as f64 / n as f64));
-        Self { fine: (0..1 << bits).map(root).collect(), coarse: (0..n).step_by(1 << bits).map(root).collect(), bits }
+        let bits = n.ilog2().div_ceil(2);
+        // Some thousand products in f64 lose far less than f32 can show.
+        let powers = |step: usize, count| {
+            let root = Complex64::cis(-TAU * step as f64 / n as f64);
+            std::iter::successors(Some(Complex64::ONE), |power| Some(power * root)).take(count).collect()
+        };
+        Self { fine: powers(1, 1 << bits), coarse: powers(1 << bits, n.div_ceil(1 << bits)), bits }
     }
 
     /// `power` is below n.

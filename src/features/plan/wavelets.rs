@@ -8,7 +8,7 @@ use crate::features::summary::SCALES;
 /// How far the widest Mexican-hat filter reads to either side.
 pub const RICKER_REACH: usize = ricker_reach(SCALES);
 
-/// Beyond six scales the taps are under f32's precision. Kernels take four taps at a time.
+/// Beyond six scales the taps are under f32's precision. The GPU takes four taps at a time.
 const fn ricker_reach(scale: usize) -> usize {
     (6 * scale).next_multiple_of(4)
 }
@@ -75,18 +75,23 @@ impl Morlet {
     }
 }
 
-/// 2 exp(-18 (bin · step - 1)²). The ratio of neighbours falls by a fixed factor, so a run needs only two exponentials.
+/// 2 exp(-18 (bin · step - 1)²). The ratio between evenly spaced bins falls by a fixed factor, so each of a run's
+/// independent chains needs only two exponentials.
 fn bell(bins: std::ops::Range<usize>, step: f64) -> Vec<f32> {
-    const RUN: usize = 256;
-    let (mut weights, fall) = (vec![0.0; bins.len()], (-36.0 * step * step).exp());
-    for (run, first) in weights.chunks_mut(RUN).zip(bins.step_by(RUN)) {
-        let offset = first as f64 * step - 1.0;
-        let (mut weight, mut ratio) =
-            (2.0 * (-18.0 * offset * offset).exp(), (-18.0 * step * (2.0 * offset + step)).exp());
-        for slot in run {
-            *slot = weight as f32;
-            (weight, ratio) = (weight * ratio, ratio * fall);
+    const RUN: usize = 1024;
+    const CHAINS: usize = 4;
+    let (mut weights, stride) = (vec![0.0; bins.len().next_multiple_of(CHAINS)], CHAINS as f64 * step);
+    let fall = (-36.0 * stride * stride).exp();
+    for (run, first) in weights.chunks_mut(RUN).zip(bins.clone().step_by(RUN)) {
+        let offsets: [_; CHAINS] = std::array::from_fn(|chain| (first + chain) as f64 * step - 1.0);
+        let mut latest = offsets.map(|offset| 2.0 * (-18.0 * offset * offset).exp());
+        let mut ratios = offsets.map(|offset| (-18.0 * stride * (2.0 * offset + stride)).exp());
+        for slots in run.as_chunks_mut::<CHAINS>().0 {
+            *slots = latest.map(|weight| weight as f32);
+            latest = std::array::from_fn(|chain| latest[chain] * ratios[chain]);
+            ratios = ratios.map(|ratio| ratio * fall);
         }
     }
+    weights.truncate(bins.len());
     weights
 }

@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 use std::f64::consts::{PI, TAU};
 
-use num_complex::Complex64;
+use num_complex::{Complex32, Complex64};
 use rustfft::FftPlanner;
 use serde::Serialize;
 
 use super::butterfly;
-use crate::features::plan::{PRE_EMPHASIS, chirp, chirp_kernel, smooth_length};
+use crate::features::plan::{PRE_EMPHASIS, chirp, chirp_kernel, rounded, smooth_length};
 use crate::gpu::recipe::{Buffer, Dispatch, Limits, MOST_THREADS, Recipe};
 
 /// The largest DFT done in registers. A length with a larger prime factor takes Bluestein's detour.
 const LARGEST_BUTTERFLY: usize = 20;
 
-pub type Point = [f32; 2];
+pub type Point = Complex32;
 
 #[derive(Clone, Copy)]
 pub struct Transform {
@@ -90,11 +90,12 @@ pub fn add_any(recipe: &mut Recipe, transform: Transform, source: Source, wanted
         return (add(recipe, transform, source, Sink::Points), n);
     }
     let (chirp, length) = (chirp(n), smooth_length(n + wanted - 1));
-    let kernel = chirp_kernel(&chirp, wanted, length).into_iter();
-    let mut kernel: Vec<_> = kernel.map(|point| Complex64::new(point.re.into(), point.im.into())).collect();
+    let mut kernel = vec![Point::ZERO; length];
+    chirp_kernel(&chirp, [wanted, length], 0, &mut kernel);
+    let mut kernel: Vec<_> = kernel.iter().map(|point| Complex64::new(point.re.into(), point.im.into())).collect();
     FftPlanner::new().plan_fft_forward(length).process(&mut kernel);
-    let factors = recipe.table(&rounded(kernel.iter().map(|bin| bin.conj() / length as f64)));
-    let chirp = recipe.table(&chirp.iter().map(|point| [point.re, point.im]).collect::<Vec<_>>());
+    let factors = recipe.table(&Vec::from_iter(kernel.iter().map(|bin| rounded(bin.conj() / length as f64))));
+    let chirp = recipe.table(&chirp);
     let transform = Transform { length, ..transform };
     let chirped = Source::Chirped { source: Box::new(source), chirp, points: n };
     let product = add(recipe, transform, chirped, Sink::ConjugateProducts { factors, count: length });
@@ -103,11 +104,7 @@ pub fn add_any(recipe: &mut Recipe, transform: Transform, source: Source, wanted
 
 /// exp(-πik / half) for k up to `half`: what separates a real signal's bins from its packed pairs.
 pub fn half_circle(recipe: &mut Recipe, half: usize) -> Buffer {
-    recipe.table(&rounded((0..=half).map(|k| Complex64::cis(-PI * k as f64 / half as f64))))
-}
-
-fn rounded(points: impl IntoIterator<Item = Complex64>) -> Vec<Point> {
-    points.into_iter().map(|point| [point.re as f32, point.im as f32]).collect()
+    recipe.table(&Vec::from_iter((0..=half).map(|k| rounded(Complex64::cis(-PI * k as f64 / half as f64)))))
 }
 
 impl Source {
@@ -171,7 +168,7 @@ struct Step {
 fn pass(recipe: &mut Recipe, transform: Transform, radix: usize, done: usize) -> Dispatch {
     let table = |radix: usize, done: usize| {
         let angle = move |at: usize| -TAU * (at / done * (at % done)) as f64 / (radix * done) as f64;
-        rounded((0..radix * done).map(|at| Complex64::cis(angle(at))))
+        Vec::from_iter((0..radix * done).map(|at| rounded(Complex64::cis(angle(at)))))
     };
     let mut twiddles = if done > 1 { table(radix, done) } else { Vec::new() };
     let mut steps: Vec<Step> = Vec::new();

@@ -78,9 +78,9 @@ mod tests {
         let everything = Selection::named(FeatureSet::ALL.into_iter().flat_map(FeatureSet::names)).unwrap();
         for limits in ADAPTERS {
             for samples in [120, 1021, 1024, 8000, 30_000, 360_000, 1 << 22] {
-                check(&Plan::new(&everything, samples, 100.0, None).unwrap(), limits);
+                check(&Plan::new(&everything, samples, 100.0, None, None).unwrap(), limits);
             }
-            check(&Plan::new(&everything, 30_000, 500.0, Some("1:3".parse().unwrap())).unwrap(), limits);
+            check(&Plan::new(&everything, 30_000, 500.0, Some("1:3".parse().unwrap()), None).unwrap(), limits);
         }
     }
 
@@ -89,13 +89,14 @@ mod tests {
         for name in FeatureSet::ALL.into_iter().flat_map(FeatureSet::names) {
             let selection = Selection::named([name]).unwrap();
             let (_, shortest) = selection.most_demanding(100.0, None);
-            check(&Plan::new(&selection, shortest, 100.0, None).unwrap(), ADAPTERS[0]);
+            check(&Plan::new(&selection, shortest, 100.0, None, None).unwrap(), ADAPTERS[0]);
         }
     }
 
     #[test]
     fn only_the_needed_stages_are_dispatched() {
-        let plan = Plan::new(&Selection::named(["mean", "median", "kurtosis"]).unwrap(), 8000, 100.0, None).unwrap();
+        let plan =
+            Plan::new(&Selection::named(["mean", "median", "kurtosis"]).unwrap(), 8000, 100.0, None, None).unwrap();
         let shaders: Vec<_> = recipe(&plan, ADAPTERS[1]).dispatches.iter().map(|dispatch| dispatch.shader).collect();
         assert_eq!(shaders, ["sums.wgsl", "select.wgsl"]);
     }

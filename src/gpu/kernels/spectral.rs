@@ -33,11 +33,10 @@ pub fn add(recipe: &mut Recipe, plan: &Plan) {
         morlet(recipe, plan);
     }
     if plan.has(Stages::HEAD_MEL) {
-        let ones: Vec<Point> = plan.head.spectrum_of_ones.iter().map(|bin| [bin.re, bin.im]).collect();
         let untangle = real_transform(recipe, "mfcc", HEAD_SAMPLES, Source::EmphasisedPairs);
-        let untangle = untangle.reads_windows().reads("spectrum_of_ones", recipe.table(&ones));
+        let untangle = untangle.reads_windows().reads("spectrum_of_ones", recipe.table(&plan.head.spectrum_of_ones));
         recipe.dispatches.push(untangle);
-        ramps(recipe, "mfcc", ones.len(), &[(&plan.head.filters.runs, field!(head_mel))]);
+        ramps(recipe, "mfcc", plan.head.spectrum_of_ones.len(), &[(&plan.head.filters.runs, field!(head_mel))]);
     }
 }
 
