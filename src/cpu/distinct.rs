@@ -43,7 +43,7 @@ impl Tally {
             let (lost, copies) = (keep_losers(simd, keys, losers, rivals), room(&mut self.copies, left));
             copies.fill(0);
             left = count_copies(keys, &mut losers[..lost], rivals, copies);
-            total += weigh(simd, &copies[..keys.len().next_multiple_of(WIDEST)]);
+            total += weigh(simd, &mut copies[..keys.len().next_multiple_of(WIDEST)]);
             if left < 2 {
                 break;
             }
@@ -96,20 +96,19 @@ fn count_copies(keys: &[u32], losers: &mut [u32], rivals: &[u32], copies: &mut [
     left
 }
 
+/// It overwrites `copies`.
 #[simd]
-fn weigh<S: Simd>(simd: S, copies: &[u32]) -> f64 {
-    static SMALL: LazyLock<[f64; 1024]> = LazyLock::new(|| std::array::from_fn(|k| weight(k as u32)));
-    let small = &*SMALL;
-    let mut total = 0.0;
-    for counts in copies.chunks_exact(S::u32s::LEN) {
-        let mut repeated = S::u32s::from_slice(simd, counts).simd_gt(0).to_bitmask();
-        while repeated != 0 {
-            let k = counts[repeated.trailing_zeros() as usize] + 1;
-            total += small.get(k as usize).copied().unwrap_or_else(|| weight(k));
-            repeated &= repeated - 1;
-        }
+fn weigh<S: Simd>(simd: S, copies: &mut [u32]) -> f64 {
+    static SMALL: LazyLock<[f64; 1024]> = LazyLock::new(|| std::array::from_fn(|k| weight(k as u32 + 1)));
+    let (small, lanes, mut repeated) = (&*SMALL, S::u32s::LEN, 0);
+    for at in (0..copies.len()).step_by(lanes) {
+        let counts = S::u32s::from_slice(simd, &copies[at..at + lanes]);
+        counts.compress(counts.simd_gt(0)).store_slice(&mut copies[repeated..repeated + lanes]);
+        repeated += counts.simd_gt(0).to_bitmask().count_ones() as usize;
     }
-    total
+    copies[..repeated]
+        .iter()
+        .fold(0.0, |total, &k| total + small.get(k as usize).copied().unwrap_or_else(|| weight(k + 1)))
 }
 
 pub fn weight(k: u32) -> f64 {

@@ -20,6 +20,8 @@ use crate::features::plan::Roots;
 const LONGEST_WHOLE: usize = 1 << 19;
 /// Rows are over half as long as this, and their number is a power of two.
 const LONGEST_ROW: usize = 1 << 16;
+/// Few enough that a thread which becomes free still finds some.
+const ROWS_AT_ONCE: usize = 8;
 /// Columns that a thread takes. Every quick length makes rows of whole slabs.
 const SLAB: usize = LONGEST_ROW / 16;
 /// A row's twiddles are products of this many near ones, and a far one for each run of those.
@@ -96,7 +98,7 @@ impl Fft {
             return Some(work(0, points, scratch)).into_iter().chain(Vec::new());
         };
         self.transform_columns((columns, Reversed::Output), source, points, |_, done, out| out.copy_from_slice(done));
-        let rows = points.par_chunks_exact_mut(self.row.len()).enumerate();
+        let rows = points.par_chunks_exact_mut(self.row.len()).with_max_len(ROWS_AT_ONCE).enumerate();
         None.into_iter()
             .chain(rows.map_init(Vec::new, |scratch, (number, row)| work(number, row, scratch)).collect::<Vec<_>>())
     }

@@ -77,15 +77,18 @@ pub fn middle_two<S: Simd>(
     simd: S,
     len: usize,
     [values, spare]: [&mut [f32]; 2],
-    value: impl Fn(usize) -> S::f32s,
+    value: impl Fn(usize) -> S::f32s + Copy,
 ) -> [f64; 2] {
     let (ranks, mut middle) = (middle_ranks(len), [0.0; 2]);
-    let bounds = (len >= SAMPLED_FROM).then(|| likely_bounds(simd, len, [values, spare], &value));
-    let kept = bounds.map(|bounds| keep_between(simd, len, bounds, values, &value));
-    let kept = kept.filter(|kept| ranks.iter().all(|rank| kept.contains(rank))).unwrap_or_else(|| {
-        fill::<S>(values, len, &value);
-        0..len
-    });
+    let mut kept = 0..0;
+    if len >= SAMPLED_FROM {
+        let bounds = likely_bounds(simd, len, [values, spare], value);
+        kept = keep_between(simd, len, bounds, values, value);
+    }
+    if !ranks.iter().all(|rank| kept.contains(rank)) {
+        fill::<S>(values, len, value);
+        kept = 0..len;
+    }
     Part { first_rank: kept.start, ..Part::whole(&mut values[..kept.len()], spare) }.find(simd, &ranks, &mut middle);
     middle
 }
@@ -96,7 +99,7 @@ fn likely_bounds<S: Simd>(
     simd: S,
     len: usize,
     [sample, spare]: [&mut [f32]; 2],
-    value: &impl Fn(usize) -> S::f32s,
+    value: impl Fn(usize) -> S::f32s,
 ) -> [f32; 2] {
     let (count, mut bounds) = (2 * len.isqrt(), [0.0; 2]);
     for (slot, number) in sample[..count].iter_mut().zip(0..) {
@@ -114,7 +117,7 @@ fn keep_between<S: Simd>(
     len: usize,
     [low, high]: [f32; 2],
     kept: &mut [f32],
-    value: &impl Fn(usize) -> S::f32s,
+    value: impl Fn(usize) -> S::f32s,
 ) -> Range<usize> {
     let (mut under, mut count) = (0, 0);
     for at in (0..len).step_by(S::f32s::LEN) {

@@ -41,7 +41,7 @@ pub struct Spectrum {
     input: Vec<f32>,
     bins: Vec<Complex32>,
     pub power: Vec<f32>,
-    buffers: Buffers,
+    pub buffers: Buffers,
 }
 
 impl Spectrum {
@@ -90,8 +90,8 @@ impl Spectrum {
     }
 
     /// Of the latest window's response to one wavelet.
-    pub fn envelope<S: Simd>(&mut self, simd: S, fft: &Fft, morlet: &Morlet) -> Envelope {
-        let (bins, Buffers { points, scratch }) = (&self.bins[morlet.first_bin..], &mut self.buffers);
+    pub fn envelope<S: Simd>(&self, simd: S, fft: &Fft, morlet: &Morlet, buffers: &mut Buffers) -> Envelope {
+        let (bins, Buffers { points, scratch }) = (&self.bins[morlet.first_bin..], buffers);
         // The forward transform gives the inverse's values, in another order.
         let rows = fft.transform(
             |first, out| padded_products(simd, bins, &morlet.weights, first, out),

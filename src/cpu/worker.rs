@@ -55,6 +55,7 @@ struct Scratch {
 struct Job<'a> {
     plan: &'a Plan,
     transforms: &'a Transforms,
+    shared: bool,
     levels: &'a Levels,
     n: usize,
     x: &'a [f32],
@@ -74,7 +75,7 @@ impl Worker {
             dispatch!(level, simd => centre(simd, x, n, levels, y));
             stopwatch.lap("condition");
             let take = |branch, scratch: &mut Scratch, summary: &mut Summary, stopwatch: &mut Stopwatch| {
-                let mut job = Job { plan, transforms, levels, n, x, y, scratch, summary, stopwatch };
+                let mut job = Job { plan, transforms, shared, levels, n, x, y, scratch, summary, stopwatch };
                 dispatch!(level, simd => job.summarise(simd, branch));
             };
             if shared {
@@ -223,32 +224,23 @@ impl Job<'_> {
     }
 
     fn spectral<S: Simd>(&mut self, simd: S) {
-        let (plan, transforms, n, y, dc) = (self.plan, self.transforms, self.n, self.y, self.levels.dc);
-        self.stage(Stages::ON_SPECTRUM, "fft", |job| job.scratch.spectrum.of_window(simd, transforms, &y[..n]));
-        self.stage(Stages::WHOLE_SHAPE, "shape", |job| {
-            job.summary.whole =
-                shape::describe(simd, &job.scratch.spectrum.power, 0..plan.bins(), dc.abs(), &mut job.scratch.first);
-        });
-        self.stage(Stages::BAND_SHAPE, "shape", |job| {
-            job.summary.band =
-                shape::describe(simd, &job.scratch.spectrum.power, plan.band_bins.clone(), 0.0, &mut job.scratch.first);
-        });
-        self.stage(Stages::WELCH, "shape", |job| {
-            let tapered = room(&mut job.scratch.first, plan.bins());
-            job.scratch.spectrum.tapered_power(simd, n, tapered);
-            job.summary.welch = shape::describe_power(simd, tapered, plan.bins());
-        });
-        self.stage(Stages::HUMAN_RANGE | Stages::SUBBANDS | Stages::MEL, "bands", |job| {
-            let power = &job.scratch.spectrum.power;
-            shape::ramps(simd, power, &plan.human_range, &mut job.summary.human_range);
-            shape::ramps(simd, power, &plan.subbands, &mut job.summary.subbands);
-            shape::ramps(simd, power, &plan.mel.runs, &mut job.summary.mel);
-        });
-        self.stage(Stages::MORLET, "morlet", |job| {
-            for (scale, morlet) in plan.morlet.iter().enumerate() {
-                job.summary.morlet[scale] = job.scratch.spectrum.envelope(simd, &transforms.morlet[scale], morlet);
+        let (plan, transforms, y, dc) = (self.plan, self.transforms, self.y, self.levels.dc);
+        self.stage(Stages::ON_SPECTRUM, "fft", |job| job.scratch.spectrum.of_window(simd, transforms, &y[..job.n]));
+        let Self { scratch: Scratch { first, spectrum, .. }, summary, stopwatch, .. } = self;
+        let (mut buffers, mut envelopes) = (std::mem::take(&mut spectrum.buffers), summary.morlet);
+        let mut describe = || describe_spectrum(simd, plan, (spectrum, dc), first, summary, stopwatch);
+        let mut respond = || {
+            for ((envelope, morlet), fft) in envelopes.iter_mut().zip(&plan.morlet).zip(&transforms.morlet) {
+                *envelope = spectrum.envelope(simd, fft, morlet, &mut buffers);
             }
-        });
+        };
+        if self.shared {
+            rayon::join(describe, respond)
+        } else {
+            (describe(), respond())
+        };
+        spectrum.buffers = buffers;
+        self.stage(Stages::MORLET, "morlet", |job| job.summary.morlet = envelopes);
         self.stage(Stages::HEAD_MEL, "mfcc", |job| {
             job.scratch.spectrum.of_head(simd, transforms, &plan.head, y, dc);
             shape::ramps(simd, &job.scratch.spectrum.power, &plan.head.filters.runs, &mut job.summary.head_mel);
@@ -256,6 +248,42 @@ impl Job<'_> {
     }
 }
 
-fn middle_two<S: Simd>(simd: S, len: usize, scratch: &mut Scratch, value: impl Fn(usize) -> S::f32s) -> [f64; 2] {
+fn describe_spectrum<S: Simd>(
+    simd: S,
+    plan: &Plan,
+    (spectrum, dc): (&Spectrum, f32),
+    scratch: &mut Vec<f32>,
+    summary: &mut Summary,
+    stopwatch: &mut Stopwatch,
+) {
+    let power = &spectrum.power;
+    if plan.has(Stages::WHOLE_SHAPE) {
+        summary.whole = shape::describe(simd, power, 0..plan.bins(), dc.abs(), scratch);
+        stopwatch.lap("shape");
+    }
+    if plan.has(Stages::BAND_SHAPE) {
+        summary.band = shape::describe(simd, power, plan.band_bins.clone(), 0.0, scratch);
+        stopwatch.lap("shape");
+    }
+    if plan.has(Stages::WELCH) {
+        let tapered = room(scratch, plan.bins());
+        spectrum.tapered_power(simd, plan.samples, tapered);
+        summary.welch = shape::describe_power(simd, tapered, plan.bins());
+        stopwatch.lap("shape");
+    }
+    if plan.has(Stages::HUMAN_RANGE | Stages::SUBBANDS | Stages::MEL) {
+        shape::ramps(simd, power, &plan.human_range, &mut summary.human_range);
+        shape::ramps(simd, power, &plan.subbands, &mut summary.subbands);
+        shape::ramps(simd, power, &plan.mel.runs, &mut summary.mel);
+        stopwatch.lap("bands");
+    }
+}
+
+fn middle_two<S: Simd>(
+    simd: S,
+    len: usize,
+    scratch: &mut Scratch,
+    value: impl Fn(usize) -> S::f32s + Copy,
+) -> [f64; 2] {
     select::middle_two(simd, len, [room(&mut scratch.first, len), room(&mut scratch.second, len)], value)
 }
