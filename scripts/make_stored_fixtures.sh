@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Writes a feature table, a sweep folder and a model of each kind, with what the models give, to a new folder.
-# Run it once for each new format version: scripts/make_stored_fixtures.sh tests/fixtures/version2
+# Run it once for each new format version, and keep what that version has changed:
+#   scripts/make_stored_fixtures.sh tests/fixtures/version3
 set -euo pipefail
 mkdir "$1" && cd "$1" && mkdir models expected
 
@@ -25,4 +26,8 @@ for method in conditional nlrmc pca mahalanobis; do
     spanwise detect table.parquet --from models/$method -o result --overwrite --quiet
     cp result/novelty.parquet expected/$method.parquet
 done
+awk 'BEGIN { print "a,b,weekly"; for (i = 0; i < 140; i++) print sin(i) "," sin(i * i) "," (i % 7 ? "" : sin(3 * i)) }' >gappy.csv
+keep gappy detect gappy.csv --baseline 120 --method nlrmc
+spanwise detect gappy.csv --from models/gappy -o result --overwrite --quiet
+cp result/novelty.parquet expected/gappy.parquet
 rm -r archive result healthy.parquet folder/_locks

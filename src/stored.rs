@@ -9,7 +9,7 @@ use crate::table::atomic;
 use crate::{Error, Result};
 
 /// Raised when a model of this version would be misread by an earlier release.
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 const START: &str = "spanwise model";
 pub const FILE_NAME: &str = "model";
 

@@ -126,7 +126,7 @@ fn separate(
     let turned_cell = |a, b| cell(turned([a, b])[0], turned([a, b])[1]);
     let mut window = Window::new(turned([rows.len(), channels]), turned_cell, &steps, options.lambda);
     if options.lambda.is_none() && channels <= rows.len() {
-        window.surcharges = numbers.columns.iter().map(|column| surcharge(column, rows.len())).collect();
+        window.protect_gappy_channels();
         notes.extend(gappy_note(&numbers.names, &window.surcharges));
     }
     let convergence = window.solve(&mut window.workspace(), EFFORT, watch)?;
@@ -176,12 +176,6 @@ fn separate(
         notes,
     };
     Ok((parts, summary))
-}
-
-/// The factor on the usual price. Without it, a column that is mostly gaps costs less to give up than to keep.
-fn surcharge(column: &[f64], rows: usize) -> f64 {
-    let values = column.iter().filter(|value| !value.is_nan()).count();
-    if 2 * values < rows { (rows as f64 / values as f64).sqrt() } else { 1.0 }
 }
 
 fn gappy_note(names: &[String], surcharges: &[f64]) -> Option<String> {

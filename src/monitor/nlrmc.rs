@@ -49,7 +49,7 @@ pub struct Window {
     channels: usize,
     pub lambda: f64,
     /// The factor on `lambda` for each channel; empty for none.
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub surcharges: Vec<f64>,
     tau: f64,
     /// NaN in gaps, and in the rows that fill the last block.
@@ -113,6 +113,18 @@ impl Window {
         }
         window.lifted = window.fitted.clone();
         window
+    }
+
+    /// Raises the price in channels that are mostly gaps, which would otherwise cost less to give up than to keep.
+    pub fn protect_gappy_channels(&mut self) {
+        let surcharge = |channel| {
+            let values = (0..self.rows).filter(|&row| !self.observed[self.cell(row, channel)].is_nan()).count();
+            if 2 * values < self.rows { (self.rows as f64 / values.max(1) as f64).sqrt() } else { 1.0 }
+        };
+        let surcharges: Vec<_> = (0..self.channels).map(surcharge).collect();
+        if surcharges.iter().any(|&surcharge| surcharge > 1.0) {
+            self.surcharges = surcharges;
+        }
     }
 
     fn cell(&self, row: usize, channel: usize) -> usize {

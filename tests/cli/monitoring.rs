@@ -124,6 +124,32 @@ fn damage_under_the_season_raises_one_alarm_that_names_its_channel_in_any_unit()
 }
 
 #[test]
+fn a_change_in_a_column_that_is_mostly_gaps_is_seen_by_a_saved_model() {
+    let (sandbox, mut noise) = (Sandbox::new(), normals(4));
+    let line = |row: usize| {
+        let [a, b, rare] = [0; 3].map(|_| 3.0 * (TAU * row as f64 / 365.0).sin() + 0.2 * noise());
+        let rare =
+            if row.is_multiple_of(5) { (rare + 4.0 * f64::from(row >= DAMAGED)).to_string() } else { String::new() };
+        format!("{},{a},{b},{rare}", date(row))
+    };
+    let text = csv("time,a,b,rare", 1200, line);
+    sandbox.write("all.csv", &text);
+    sandbox.write("first.csv", text.lines().take(1 + BASELINE).collect::<Vec<_>>().join("\n"));
+    for method in ["conditional", "nlrmc"] {
+        let fit = format!("--baseline {BASELINE} --method {method} -o out --overwrite");
+        let whole = sandbox.json(&format!("detect all.csv {fit}"), 0);
+        sandbox.run(&format!("detect first.csv {fit}"), 0);
+        let resumed = sandbox.json("detect all.csv --from out/model -o out --overwrite", 0);
+        let first = &resumed["alarms"][0];
+        assert!(
+            (1000..1050).contains(&first["start_row"].as_u64().unwrap()) && first["channels"][0] == "rare",
+            "{resumed}"
+        );
+        assert_eq!(resumed["alarms"], whole["alarms"]);
+    }
+}
+
+#[test]
 fn rows_in_pieces_or_out_of_order_score_as_one_run() {
     let (sandbox, text) = (Sandbox::new(), frequencies(1.0));
     let lines: Vec<_> = text.lines().collect();

@@ -5,8 +5,9 @@ use std::path::Path;
 
 use crate::common::command::Sandbox;
 
-fn version_1() -> Sandbox {
-    let (sandbox, folder) = (Sandbox::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/version1"));
+fn stored(version: &str) -> Sandbox {
+    let (sandbox, folder) =
+        (Sandbox::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(version));
     for entry in
         walkdir::WalkDir::new(&folder).into_iter().map(Result::unwrap).filter(|entry| entry.file_type().is_file())
     {
@@ -29,7 +30,7 @@ fn assert_close(sandbox: &Sandbox, name: &str, column: &str) {
 
 #[test]
 fn classifiers_predict_a_table_and_a_folder_as_they_did() {
-    let sandbox = version_1();
+    let sandbox = stored("version1");
     for (model, table) in ["knn", "svm", "forest", "bagging", "bayes"]
         .into_iter()
         .flat_map(|model| [(model, "table.parquet"), (model, "folder")])
@@ -41,7 +42,7 @@ fn classifiers_predict_a_table_and_a_folder_as_they_did() {
 
 #[test]
 fn a_regression_and_the_detectors_go_on_as_they_did() {
-    let sandbox = version_1();
+    let sandbox = stored("version1");
     sandbox.run("predict models/regression table.parquet -o now.parquet", 0);
     assert_close(&sandbox, "regression", "upper");
     for method in ["conditional", "nlrmc", "pca", "mahalanobis"] {
@@ -52,8 +53,16 @@ fn a_regression_and_the_detectors_go_on_as_they_did() {
 }
 
 #[test]
+fn a_detector_with_a_price_for_each_column_goes_on_as_it_did() {
+    let sandbox = stored("version2");
+    sandbox.run("detect gappy.csv --from models/gappy -o out", 0);
+    fs::copy(sandbox.path("out/novelty.parquet"), sandbox.path("now.parquet")).unwrap();
+    assert_close(&sandbox, "gappy", "indicator");
+}
+
+#[test]
 fn a_folder_is_extended() {
-    let sandbox = version_1();
+    let sandbox = stored("version1");
     sandbox.run("simulate -o later --states quarter_crack --files 1 --sensors 1 --duration 20s", 0);
     sandbox.run(
         "extract later --window 10s --features root_mean_square,kurtosis,band_centroid --label-from folder -o folder",
@@ -64,10 +73,10 @@ fn a_folder_is_extended() {
 
 #[test]
 fn a_damaged_or_newer_model_is_refused() {
-    let sandbox = version_1();
+    let sandbox = stored("version1");
     let model = fs::read(sandbox.path("models/forest")).unwrap();
     sandbox.write("cut", &model[..model.len() - 1]);
     sandbox.refuses("predict cut table.parquet -o p.csv", 1, "cut short or damaged");
-    sandbox.write("newer", [b"spanwise model 2", &model[16..]].concat());
-    sandbox.refuses("predict newer table.parquet -o p.csv", 1, "version 2, needs a newer spanwise");
+    sandbox.write("newer", [b"spanwise model 3", &model[16..]].concat());
+    sandbox.refuses("predict newer table.parquet -o p.csv", 1, "version 3, needs a newer spanwise");
 }

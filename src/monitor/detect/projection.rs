@@ -49,6 +49,9 @@ impl Projection {
         let solved = |rows: usize| {
             let cell = |row, channel| [baseline[(count - rows + row) * size + channel], 0.0];
             let mut window = Window::new([rows, size], cell, spreads, options.lambda);
+            if options.lambda.is_none() {
+                window.protect_gappy_channels();
+            }
             window.solve(&mut window.workspace(), EFFORT, watch).map(|_| window)
         };
         let (rows, window) = match (options.method(), options.window) {
