@@ -12,7 +12,7 @@ use crate::report::{Axis, Chart, Page};
 use crate::table::columns::{floats, table};
 use crate::{Error, Outcome, Result, Run, Watch};
 
-const EFFORT: Effort = Effort { tolerance: 1e-7, most_iterations: 20_000 };
+const EFFORT: Effort = Effort { tolerance: 1e-7, most_iterations: 20_000, adapting_iterations: 300 };
 /// A step takes the cube of this.
 const MOST_ON_THE_SHORTER_SIDE: usize = 4096;
 /// A correction counts as an outlier from this many robust standard deviations of its channel.
@@ -170,7 +170,7 @@ fn separate(
         iterations: convergence.iterations,
         converged: convergence.converged,
         objective: values.iter().sum::<f64>() + window.lambda * cost,
-        rank: values.iter().filter(|&&value| value > 1e-5 * values[0]).count(),
+        rank: values.iter().filter(|&&value| value > convergence.error.max(1e-5 * values[0])).count(),
         filled,
         outliers,
         notes,

@@ -27,19 +27,25 @@ const FEW_CHANNELS: usize = 16;
 /// Multiplications in a step that are worth a thread. The pieces do not depend on the threads, so neither do the sums.
 const PIECE_WORK: usize = 1 << 19;
 const MOST_PIECES: usize = 32;
+/// Iterations from one adapting of the step to the next.
+const SETTLING: usize = 3;
 
 /// When to stop.
 #[derive(Clone, Copy)]
 pub struct Effort {
-    /// On the residuals, as a share of the step `tau`.
+    /// On the residuals, as a share of the step `tau` that it starts with.
     pub tolerance: f64,
     pub most_iterations: usize,
+    /// For this many, the step is adapted. A table with little noise needs one far below its spread.
+    pub adapting_iterations: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Convergence {
     pub iterations: usize,
     pub converged: bool,
+    /// Singular values of the result up to this size may be only the solver's error.
+    pub error: f64,
 }
 
 /// The problem and the solver's state. Its three matrices are by block, channel and row.
@@ -177,17 +183,33 @@ impl Window {
 
     /// Goes on from the state that it has.
     pub fn solve(&mut self, work: &mut Workspace, effort: Effort, watch: &Watch) -> Result<Convergence> {
+        let (first_tau, error) = (self.tau, effort.tolerance * self.tau);
         self.pass(work, false);
         for iterations in 1..=effort.most_iterations {
             watch.check()?;
             self.find_shrinker(work)?;
             self.pass(work, true);
             let residual = |kind: usize| work.pieces.iter().map(|piece| piece.residuals[kind]).sum::<f64>().sqrt();
-            if residual(0).max(residual(1)) < effort.tolerance * self.tau {
-                return Ok(Convergence { iterations, converged: true });
+            let (primal, dual) = (residual(0), residual(1) * (first_tau / self.tau));
+            if primal.max(dual) < error {
+                return Ok(Convergence { iterations, converged: true, error });
+            }
+            let is_balanced = (primal..=4.0 * primal).contains(&dual);
+            if !is_balanced && iterations <= effort.adapting_iterations && iterations.is_multiple_of(SETTLING) {
+                self.scale_step(if dual < primal { 0.5 } else { 2.0 });
+                self.pass(work, false);
             }
         }
-        Ok(Convergence { iterations: effort.most_iterations, converged: false })
+        Ok(Convergence { iterations: effort.most_iterations, converged: false, error })
+    }
+
+    /// The dual variable is held in units of the step.
+    fn scale_step(&mut self, factor: f64) {
+        self.tau *= factor;
+        self.lifted
+            .iter_mut()
+            .zip(&self.fitted)
+            .for_each(|(lifted, fitted)| *lifted = fitted + factor * (*lifted - fitted));
     }
 
     /// Each singular value of `lifted` is to lose `tau`.

@@ -72,6 +72,25 @@ fn a_column_that_is_mostly_gaps_keeps_its_measurements() {
     assert!((0..1400).step_by(7).all(|day| (kept[day] - weekly(day)).abs() < 0.05));
 }
 
+/// With a fixed step, this takes over a thousand.
+#[test]
+fn a_table_with_little_noise_is_completed_in_few_iterations() {
+    let (sandbox, mut noise) = (Sandbox::new(), normals(5));
+    let line = |row: usize| {
+        let (season, cell) = (noise(), |column: usize| (row * 7 + column * 3) % 41);
+        let cells = (0..12).map(|column| match cell(column) {
+            0..8 => String::new(),
+            turn => {
+                (season * (1.0 + column as f64 / 12.0) + 0.003 * noise() + 20.0 * f64::from(turn == 20)).to_string()
+            }
+        });
+        cells.collect::<Vec<_>>().join(",")
+    };
+    sandbox.write("t.csv", csv("a,b,c,d,e,f,g,h,i,j,k,l", 600, line));
+    let summary = sandbox.json("complete t.csv -o out", 0);
+    assert!(summary["converged"] == true && summary["iterations"].as_u64().unwrap() < 300, "{summary}");
+}
+
 /// Twenty columns take the general products, and a huge offset that is not centred takes the SVD.
 #[test]
 fn a_low_rank_table_is_recovered_from_gaps_and_outliers() {

@@ -11,7 +11,7 @@ use crate::monitor::nlrmc::{Effort, Window};
 use crate::stats::{deviation, mean};
 use crate::{Result, Watch};
 
-const EFFORT: Effort = Effort { tolerance: 1e-4, most_iterations: 500 };
+const EFFORT: Effort = Effort { tolerance: 1e-4, most_iterations: 500, adapting_iterations: 0 };
 const USUAL_VARIANCE_SHARE: f64 = 0.9;
 const USUAL_BETA: f64 = 0.2;
 const USUAL_RHO: f64 = 5.0;
