@@ -94,8 +94,8 @@ impl Group {
             let (ahead, behind) = (tile(centre + distance), tile(centre - 1 - distance));
             for i in 0..TILE {
                 let sum = load(simd, ahead, i * lanes) + load(simd, behind, i * lanes);
-                for member in 0..GROUP {
-                    outputs[member][i] = sum.mul_add(taps[member], outputs[member][i]);
+                for (outputs, &tap) in outputs.iter_mut().zip(taps) {
+                    outputs[i] = sum.mul_add(tap, outputs[i]);
                 }
             }
         }

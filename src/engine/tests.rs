@@ -50,11 +50,27 @@ fn assert_close(windows: &Array2<f32>, got: &Features, expected: &Features) {
 }
 
 #[test]
-fn the_narrowest_simd_level_agrees_with_the_widest() {
+fn tables_lent_by_the_plan_of_another_length_change_nothing() {
+    let fresh = || extractor(Device::Cpu, Level::new(), None, everything());
+    let mut used = fresh();
+    for samples in [700, 300, 2000, 400, 512, 513] {
+        let windows = signals(2, samples);
+        let [lent, own] = [&mut used, &mut fresh()].map(|extractor| extractor.extract(windows.view(), RATE).unwrap());
+        assert_eq!(lent.values.mapv(f64::to_bits), own.values.mapv(f64::to_bits), "{samples}");
+    }
+}
+
+#[test]
+fn narrower_simd_levels_agree_with_the_widest() {
+    let levels = [
+        Level::baseline(),
+        #[cfg(target_arch = "x86_64")]
+        Level::new().as_avx2().map_or(Level::baseline(), Level::Avx2),
+    ];
     for samples in [120, 1021, 5000] {
         let windows = signals(4, samples);
         let run = |level| extractor(Device::Cpu, level, None, everything()).extract(windows.view(), RATE).unwrap();
-        assert_close(&windows, &run(Level::baseline()), &run(Level::new()));
+        levels.iter().for_each(|&level| assert_close(&windows, &run(level), &run(Level::new())));
     }
 }
 
