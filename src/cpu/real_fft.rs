@@ -3,6 +3,7 @@
 use std::ops::Mul;
 use std::sync::Arc;
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use num_complex::Complex32;
@@ -61,18 +62,28 @@ impl RealFft {
         Self { length, method }
     }
 
-    /// It may overwrite `input`.
-    pub fn transform<S: Simd>(&self, simd: S, input: &mut [f32], bins: &mut [Complex32], buffers: &mut Buffers) {
+    /// Of `scale` times the `samples`.
+    pub fn transform<S: Simd>(
+        &self,
+        simd: S,
+        samples: &[f32],
+        scale: f32,
+        bins: &mut [Complex32],
+        buffers: &mut Buffers,
+    ) {
         match &self.method {
-            Method::Direct(fft) => fft
-                .process_with_scratch(input, bins, room(&mut buffers.scratch, fft.get_scratch_len()))
-                .expect("the buffers have the transform's sizes"),
-            Method::Chirped(chirped) => chirped.transform(simd, input, bins, buffers),
+            Method::Direct(fft) => {
+                let input = &mut cast_slice_mut(room(&mut buffers.points, self.length / 2))[..self.length];
+                scaled(simd, samples, scale, input);
+                fft.process_with_scratch(input, bins, room(&mut buffers.scratch, fft.get_scratch_len()))
+                    .expect("the buffers have the transform's sizes")
+            }
+            Method::Chirped(chirped) => chirped.transform(simd, (samples, scale), bins, buffers),
             Method::Paired(chirped, roots) => {
-                let pairs: &mut [Complex32] = bytemuck::cast_slice_mut(input);
-                chirped.transform(simd, pairs, &mut bins[..roots.len()], buffers);
-                pairs.copy_from_slice(&bins[..roots.len()]);
-                separate(simd, pairs, roots, bins);
+                let (pairs, half): (&[Complex32], _) = (cast_slice(samples), roots.len());
+                chirped.transform(simd, (pairs, scale), &mut bins[..half], buffers);
+                buffers.points[..half].copy_from_slice(&bins[..half]);
+                separate(simd, &buffers.points[..half], roots, bins);
             }
         }
     }
@@ -90,8 +101,13 @@ impl Chirped {
         Self { fft, chirp, factors }
     }
 
-    fn transform<S: Simd, T: Copy + Sync>(&self, simd: S, input: &[T], bins: &mut [Complex32], buffers: &mut Buffers)
-    where
+    fn transform<S: Simd, T: Copy + Sync>(
+        &self,
+        simd: S,
+        (input, scale): (&[T], f32),
+        bins: &mut [Complex32],
+        buffers: &mut Buffers,
+    ) where
         Complex32: Mul<T, Output = Complex32>,
     {
         let points = &mut room(&mut buffers.points, self.fft.points())[..self.fft.points()];
@@ -99,7 +115,7 @@ impl Chirped {
             (|first, out| padded_products(simd, &self.chirp, input, first, out), &self.factors),
             (points, &mut buffers.scratch),
             bins,
-            |first, points, bins| unchirp(simd, points, self.chirp.get(first..).unwrap_or_default(), bins),
+            |first, points, bins| unchirp(simd, points, self.chirp.get(first..).unwrap_or_default(), scale, bins),
         );
     }
 }
@@ -121,8 +137,13 @@ where
 }
 
 #[simd]
-fn unchirp<S: Simd>(_: S, points: &[Complex32], chirp: &[Complex32], bins: &mut [Complex32]) {
-    bins.iter_mut().zip(points).zip(chirp).for_each(|((bin, point), chirp)| *bin = point.conj() * chirp);
+fn scaled<S: Simd>(_: S, values: &[f32], factor: f32, out: &mut [f32]) {
+    out.iter_mut().zip(values).for_each(|(out, value)| *out = value * factor);
+}
+
+#[simd]
+fn unchirp<S: Simd>(_: S, points: &[Complex32], chirp: &[Complex32], scale: f32, bins: &mut [Complex32]) {
+    bins.iter_mut().zip(points).zip(chirp).for_each(|((bin, point), chirp)| *bin = point.conj() * chirp * scale);
 }
 
 /// The bins of a real signal from those of its `pairs`.
@@ -148,11 +169,11 @@ mod tests {
     fn bins_are_those_of_a_transform_in_double_precision() {
         let (planners, mut random) = (Planners::new(), crate::stats::random(1));
         for length in (100..260).chain([30_000, 30_002, 30_011, 360_007, 655_366, 700_001]) {
-            let mut input: Vec<f32> = (0..length).map(|_| random.random_range(-1.0..1.0)).collect();
+            let input: Vec<f32> = (0..length).map(|_| random.random_range(-1.0..1.0)).collect();
             let mut expected: Vec<_> = input.iter().map(|&sample| f64::from(sample).into()).collect();
             rustfft::FftPlanner::<f64>::new().plan_fft_forward(length).process(&mut expected);
             let (fft, mut bins) = (RealFft::new(length, &planners), vec![Complex32::ZERO; length / 2 + 1]);
-            dispatch!(Level::new(), simd => fft.transform(simd, &mut input, &mut bins, &mut Buffers::default()));
+            dispatch!(Level::new(), simd => fft.transform(simd, &input, 1.0, &mut bins, &mut Buffers::default()));
             let errors =
                 bins.iter().zip(expected).map(|(bin, exact)| (bin - crate::features::plan::rounded(exact)).norm());
             assert!(errors.fold(0.0, f32::max) < 1.5e-6 * (length as f32).sqrt(), "{length}");

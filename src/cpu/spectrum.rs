@@ -50,7 +50,7 @@ impl Spectrum {
         let (length, count) = (fft.length, fft.length / 2 + 1);
         let (input, bins) = (&mut room(&mut self.input, length)[..length], &mut room(&mut self.bins, count)[..count]);
         write(input);
-        fft.transform(simd, input, bins, &mut self.buffers);
+        fft.transform(simd, input, 1.0, bins, &mut self.buffers);
         bins
     }
 
@@ -60,9 +60,10 @@ impl Spectrum {
 
     pub fn of_window<S: Simd>(&mut self, simd: S, transforms: &Transforms, y: &[f32]) {
         let fft = transforms.window.as_ref().expect("the stage is planned");
-        let bins = self.transform(simd, fft, |input| scaled(simd, y, 1.0 / y.len() as f32, input));
-        bins[0] = Complex32::ZERO;
-        self.square(simd, y.len() / 2 + 1);
+        let count = y.len() / 2 + 1;
+        fft.transform(simd, y, 1.0 / y.len() as f32, &mut room(&mut self.bins, count)[..count], &mut self.buffers);
+        self.bins[0] = Complex32::ZERO;
+        self.square(simd, count);
     }
 
     pub fn of_head<S: Simd>(&mut self, simd: S, transforms: &Transforms, head: &Head, y: &[f32], mean: f32) {
@@ -150,11 +151,6 @@ fn taper_inner_bins<S: Simd>(_: S, bins: &[Complex32], out: &mut [f32]) {
     for (((out, &before), &here), &after) in out.iter_mut().zip(bins).zip(&bins[1..]).zip(&bins[2..]) {
         *out = 2.0 * hann(before, here, after);
     }
-}
-
-#[simd]
-fn scaled<S: Simd>(_: S, values: &[f32], factor: f32, out: &mut [f32]) {
-    out.iter_mut().zip(values).for_each(|(out, value)| *out = value * factor);
 }
 
 #[simd]

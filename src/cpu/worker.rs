@@ -14,7 +14,10 @@ use crate::features::condition::{Levels, condition};
 use crate::features::plan::middle_ranks;
 use crate::features::summary::NEIGHBOURHOOD;
 use crate::features::{Plan, Quality, Stages, Summary, Window};
-use crate::simd::{fill, load};
+use crate::simd::load;
+
+/// Samples that are worked on at a time, where the whole window is not needed.
+const STRETCH: usize = 1 << 13;
 
 #[derive(Default)]
 pub struct Worker {
@@ -72,7 +75,13 @@ impl Worker {
         let conditioned = condition(level, window, plan.stages, x);
         let (levels, mut summary) = (&conditioned.levels, Summary::zeroed());
         if conditioned.quality.missing_samples == 0 {
-            dispatch!(level, simd => centre(simd, x, n, levels, y));
+            let centre = |(x, y): (&[f32], &mut [f32])| dispatch!(level, simd => centre(simd, x, levels, y));
+            if shared {
+                x[..n].par_chunks(STRETCH).zip(y.par_chunks_mut(STRETCH)).for_each(centre)
+            } else {
+                centre((&x[..n], y))
+            }
+            y[n..].fill(0.0);
             stopwatch.lap("condition");
             let take = |branch, scratch: &mut Scratch, summary: &mut Summary, stopwatch: &mut Stopwatch| {
                 let mut job = Job { plan, transforms, shared, levels, n, x, y, scratch, summary, stopwatch };
@@ -95,15 +104,8 @@ impl Worker {
 }
 
 #[simd]
-fn centre<S: Simd>(simd: S, x: &[f32], n: usize, levels: &Levels, y: &mut [f32]) {
-    let Levels { centre, residual, .. } = *levels;
-    fill::<S>(
-        y,
-        n,
-        #[inline(always)]
-        |i| load(simd, x, i) - centre - residual,
-    );
-    y[n..].fill(0.0);
+fn centre<S: Simd>(_: S, x: &[f32], levels: &Levels, y: &mut [f32]) {
+    y.iter_mut().zip(x).for_each(|(y, x)| *y = x - levels.centre - levels.residual);
 }
 
 impl Job<'_> {
@@ -163,7 +165,6 @@ impl Job<'_> {
         self.stage(Stages::TURNS, "counts", |job| [job.summary.maxima, job.summary.minima] = time::turns(simd, x, n));
         self.stage(Stages::PEAKS, "counts", |job| {
             // In stretches, whose running maxima stay in the cache.
-            const STRETCH: usize = 1 << 13;
             for first in (0..n - 2 * NEIGHBOURHOOD).step_by(STRETCH) {
                 let count = (n - first).min(STRETCH + 2 * NEIGHBOURHOOD);
                 job.summary.peaks += time::peaks(simd, &x[first..], count, room(&mut job.scratch.first, count));

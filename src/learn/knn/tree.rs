@@ -4,11 +4,11 @@ use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
-use super::{Neighbour, distance, offer};
+use super::{Neighbour, offer};
 use crate::stats::{extent, first_best};
 use crate::{Result, Watch};
 
-/// Up to this width, [`distance`] adds its terms in turn, so that the leaves' sums are the same to the last bit.
+/// Up to this width, [`super::distance`] adds its terms in turn, so that the leaves' sums are the same to the last bit.
 const WIDEST: usize = 8;
 const LEAF_ROWS: usize = 64;
 const LANES: usize = 8;
@@ -65,11 +65,9 @@ impl KdTree {
         // Queries from one leaf look at the same rows, which then stay in the cache.
         open.par_sort_unstable_by_key(|query| query.0);
         open.into_par_iter().try_for_each(|(_, query, found)| {
-            let closest = &mut [0.0; WIDEST][..width];
-            closest.copy_from_slice(query);
             found.fill((f64::INFINITY, 0));
             let root = Branch { nodes: &self.nodes, rows: &self.rows, values: &self.values };
-            dispatch!(level, simd => search(simd, root, query, closest, found));
+            dispatch!(level, simd => search(simd, root, query, &mut [0.0; WIDEST], found));
             watch.check()
         })
     }
@@ -106,29 +104,29 @@ fn build(table: &[f64], nodes: &mut [Node], rows: &mut [u32], values: &mut [f64]
     rayon::join(|| build(table, lower_nodes, lower, lower_values), || build(table, upper_nodes, upper, upper_values));
 }
 
-/// `closest` is the point of the branch's box that is nearest to the query.
+/// `gaps` has the squared distance from the query to the branch's box along each feature.
 #[simd]
-fn search<S: Simd>(simd: S, branch: Branch, query: &[f64], closest: &mut [f64], found: &mut [Neighbour]) {
+fn search<S: Simd>(simd: S, branch: Branch, query: &[f64], gaps: &mut [f64; WIDEST], found: &mut [Neighbour]) {
     let (lower_nodes, [node, upper_nodes @ ..]) = branch.nodes.split_at(branch.nodes.len() / 2) else {
         return scan(simd, branch, query, found);
     };
-    let (half, own) = (branch.rows.len() / 2, closest[node.feature]);
+    let (half, own) = (branch.rows.len() / 2, query[node.feature]);
     let (lower_rows, upper_rows) = branch.rows.split_at(half);
     let halves = [
-        (Branch { nodes: lower_nodes, rows: lower_rows, values: branch.values }, own.min(node.edges[0])),
+        (Branch { nodes: lower_nodes, rows: lower_rows, values: branch.values }, own - node.edges[0]),
         (
             Branch { nodes: upper_nodes, rows: upper_rows, values: &branch.values[half * query.len()..] },
-            own.max(node.edges[1]),
+            node.edges[1] - own,
         ),
     ];
-    let nearer = usize::from(own - halves[0].1 > halves[1].1 - own);
+    let (nearer, gap) = (usize::from(halves[0].1 > halves[1].1), gaps[node.feature]);
     for side in [nearer, 1 - nearer] {
-        closest[node.feature] = halves[side].1;
-        if (distance(query, closest), node.earliest[side]) < found[found.len() - 1] {
-            search(simd, halves[side].0, query, closest, found);
+        gaps[node.feature] = gap.max(halves[side].1.max(0.0).powi(2));
+        if (gaps.iter().sum(), node.earliest[side]) < found[found.len() - 1] {
+            search(simd, halves[side].0, query, gaps, found);
         }
     }
-    closest[node.feature] = own;
+    gaps[node.feature] = gap;
 }
 
 #[inline(always)]
