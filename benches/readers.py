@@ -83,7 +83,7 @@ def read_bytes(path: Path) -> None:
 
 def show(kind: str, path: Path, ours: Reader, peer: str, theirs: Reader) -> None:
     (our_time, their_time), size = in_turns(ours, theirs), path.stat().st_size / 1e6
-    print(f"| {kind} | {size:.0f} | {our_time:.3f} | {peer} | {their_time:.3f} | {their_time / our_time:.1f}x |")
+    print(f"| {kind} | {size:.0f} | {our_time:.3f} | {peer} | {their_time:.3f} | {their_time / our_time:.2f}x |")
 
 
 def main() -> None:
