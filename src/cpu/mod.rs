@@ -16,6 +16,7 @@ mod worker;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use bytemuck::Zeroable;
 use fearless_simd::Level;
 use rayon::prelude::*;
 
@@ -143,10 +144,11 @@ impl Backend for Cpu {
 /// Room past the data for a vector load at the furthest shift that a kernel uses.
 const PADDING: usize = 2 * crate::simd::WIDEST;
 
-/// A buffer of `len` values and the [`PADDING`]. It allocates only when it grows.
-fn room<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) -> &mut [T] {
+/// A buffer of `len` values and the [`PADDING`]. It allocates only when it grows, and then loses its values.
+fn room<T: Zeroable>(buffer: &mut Vec<T>, len: usize) -> &mut [T] {
     if buffer.len() < len + PADDING {
-        buffer.resize(len + PADDING, T::default());
+        // Its pages are not touched here, so the threads that first write them share the faults.
+        *buffer = bytemuck::zeroed_vec(len + PADDING);
     }
     &mut buffer[..len + PADDING]
 }

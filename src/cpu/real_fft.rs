@@ -7,6 +7,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use num_complex::Complex32;
+use rayon::prelude::*;
 use realfft::RealToComplex;
 
 use super::fft::{Fft, Planners, quick_length};
@@ -17,6 +18,8 @@ use crate::features::plan::{Roots, chirp, chirp_kernel};
 /// Otherwise a convolution is as quick, and takes a fraction of the time to plan.
 const QUICK_FACTORS: [usize; 5] = [2, 3, 5, 7, 11];
 const LARGEST_OTHER_FACTOR: usize = 29;
+/// Fewer are not worth a thread.
+const ROOTS_AT_ONCE: usize = 1 << 16;
 
 pub struct RealFft {
     pub length: usize,
@@ -55,7 +58,9 @@ impl RealFft {
             Method::Direct(planners.real(length))
         } else if length.is_multiple_of(2) {
             let roots = Roots::new(length);
-            Method::Paired(Chirped::new(half, half, planners), (0..half).map(|bin| roots.get(bin)).collect())
+            let roots =
+                (0..half.div_ceil(2)).into_par_iter().with_min_len(ROOTS_AT_ONCE).map(|bin| roots.get(bin)).collect();
+            Method::Paired(Chirped::new(half, half, planners), roots)
         } else {
             Method::Chirped(Chirped::new(length, half + 1, planners))
         };
@@ -80,10 +85,9 @@ impl RealFft {
             }
             Method::Chirped(chirped) => chirped.transform(simd, (samples, scale), bins, buffers),
             Method::Paired(chirped, roots) => {
-                let (pairs, half): (&[Complex32], _) = (cast_slice(samples), roots.len());
+                let (pairs, half): (&[Complex32], _) = (cast_slice(samples), self.length / 2);
                 chirped.transform(simd, (pairs, scale), &mut bins[..half], buffers);
-                buffers.points[..half].copy_from_slice(&bins[..half]);
-                separate(simd, &buffers.points[..half], roots, bins);
+                separate(simd, roots, bins);
             }
         }
     }
@@ -146,15 +150,21 @@ fn unchirp<S: Simd>(_: S, points: &[Complex32], chirp: &[Complex32], scale: f32,
     bins.iter_mut().zip(points).zip(chirp).for_each(|((bin, point), chirp)| *bin = point.conj() * chirp * scale);
 }
 
-/// The bins of a real signal from those of its `pairs`.
+/// Turns the bins of a signal's pairs, which fill all of `bins` but the last, into its own.
+/// A bin and its mirror image are made from each other, so the `roots` go only as far as the middle.
 #[simd]
-fn separate<S: Simd>(_: S, pairs: &[Complex32], roots: &[Complex32], bins: &mut [Complex32]) {
-    let mirrored = pairs[1..].iter().zip(pairs[1..].iter().rev());
-    for ((bin, root), (here, mirror)) in bins[1..].iter_mut().zip(&roots[1..]).zip(mirrored) {
-        let (even, odd) = (here + mirror.conj(), (here - mirror.conj()) * root);
-        *bin = Complex32::new(even.re + odd.im, even.im - odd.re) * 0.5;
+fn separate<S: Simd>(_: S, roots: &[Complex32], bins: &mut [Complex32]) {
+    let half = bins.len() - 1;
+    bins[half] = bins[0];
+    let (front, back) = bins.split_at_mut(half.div_ceil(2));
+    for ((here, mirror), root) in front.iter_mut().zip(back.iter_mut().rev()).zip(roots) {
+        let (even, odd) = ((*here + mirror.conj()) * 0.5, (*here - mirror.conj()) * root * 0.5);
+        *here = Complex32::new(even.re + odd.im, even.im - odd.re);
+        *mirror = Complex32::new(even.re - odd.im, -even.im - odd.re);
     }
-    (bins[0], bins[pairs.len()]) = ((pairs[0].re + pairs[0].im).into(), (pairs[0].re - pairs[0].im).into());
+    if half.is_multiple_of(2) {
+        back[0] = back[0].conj();
+    }
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
+use rayon::prelude::*;
 
 use super::clipping::is_clipped;
 use super::summary::INNER_EDGES;
@@ -13,6 +14,8 @@ use super::{Quality, Stages, Window};
 
 /// Larger magnitudes are loggers' marks for "no value", and their sum would overflow.
 const LARGEST_SAMPLE: f64 = 1e300;
+/// Threads share a longer window in pieces of this length. It is fixed, so that the mean does not depend on them.
+const PIECE: usize = 1 << 19;
 
 /// How a window was conditioned, and the exact figures found on the way.
 #[derive(Clone, Copy, Debug, Default)]
@@ -49,9 +52,14 @@ pub struct Levels {
 /// Writes the conditioned samples to the start of `out`; zeros if any is missing.
 pub fn condition(level: Level, window: Window, stages: Stages, out: &mut [f32]) -> Conditioned {
     let out = &mut out[..window.len()];
-    let (min, max, sum) = dispatch!(level, simd => match window {
-        Window::F32(samples) => survey_f32(simd, samples),
-        Window::F64(samples) => survey_f64(simd, samples),
+    let surveys = in_pieces(window, out, |piece, _| {
+        dispatch!(level, simd => match piece {
+            Window::F32(samples) => survey_f32(simd, samples),
+            Window::F64(samples) => survey_f64(simd, samples),
+        })
+    });
+    let (min, max, sum) = surveys.fold((f64::INFINITY, f64::NEG_INFINITY, 0.0), |all, piece| {
+        (all.0.min(piece.0), all.1.max(piece.1), all.2 + piece.2)
     });
     if !(sum.is_finite() && -min <= LARGEST_SAMPLE && max <= LARGEST_SAMPLE) {
         out.fill(0.0);
@@ -61,16 +69,33 @@ pub fn condition(level: Level, window: Window, stages: Stages, out: &mut [f32]) 
     }
     let mut conditioned = Conditioned::new(min, max, sum / window.len() as f64);
     let Conditioned { offset, scale, .. } = conditioned;
-    dispatch!(level, simd => match window {
-        Window::F32(samples) => convert_f32(simd, samples, offset, scale, out),
-        Window::F64(samples) => convert_f64(simd, samples, offset, scale, out),
-    });
+    in_pieces(window, out, |piece, out| {
+        dispatch!(level, simd => match piece {
+            Window::F32(samples) => convert_f32(simd, samples, offset, scale, out),
+            Window::F64(samples) => convert_f64(simd, samples, offset, scale, out),
+        })
+    })
+    .for_each(drop);
     let extremes = [min, max].map(|extreme| conditioned.moved(extreme) as f32);
     conditioned.quality.clipped = min < max && dispatch!(level, simd => is_clipped(simd, out, extremes));
     if stages.contains(Stages::HISTOGRAM) {
         conditioned.place_edges(level, window, out);
     }
     conditioned
+}
+
+/// The results of `work` for each piece of a window and of `out`, in order.
+fn in_pieces<T: Send>(
+    window: Window,
+    out: &mut [f32],
+    work: impl Fn(Window, &mut [f32]) -> T + Sync,
+) -> impl Iterator<Item = T> {
+    if out.len() <= PIECE {
+        return Some(work(window, out)).into_iter().chain(Vec::new());
+    }
+    let pieces = out.par_chunks_mut(PIECE).enumerate();
+    let results = pieces.map(|(number, out)| work(window.slice(number * PIECE..number * PIECE + out.len()), out));
+    None.into_iter().chain(results.collect::<Vec<_>>())
 }
 
 impl Conditioned {
@@ -220,4 +245,22 @@ fn find_each<S: Simd>(simd: S, values: &[f32], wanted: &[f32; INNER_EDGES]) -> [
         }
     }
     found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_piece_of_a_long_window_counts() {
+        let count = 2 * PIECE + 3;
+        let mut ramp = Vec::from_iter((0..count).map(|at| at as f64));
+        let mut out = vec![f32::NAN; count];
+        let found = condition(Level::new(), ramp[..].into(), Stages::empty(), &mut out);
+        assert_eq!([found.min, found.max, found.mean], [0.0, (count - 1) as f64, (count - 1) as f64 / 2.0]);
+        assert!(out.iter().zip(&ramp).all(|(&value, &sample)| found.restored(value.into()) == sample));
+
+        ramp[count - 1] = f64::NAN;
+        assert_eq!(condition(Level::new(), ramp[..].into(), Stages::empty(), &mut out).quality.missing_samples, 1);
+    }
 }

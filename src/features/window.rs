@@ -15,6 +15,13 @@ impl Window<'_> {
         }
     }
 
+    pub(crate) fn slice(self, range: std::ops::Range<usize>) -> Self {
+        match self {
+            Self::F32(samples) => Self::F32(&samples[range]),
+            Self::F64(samples) => Self::F64(&samples[range]),
+        }
+    }
+
     pub(crate) fn at(self, index: usize) -> f64 {
         match self {
             Self::F32(samples) => samples[index].into(),
