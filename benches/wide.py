@@ -25,7 +25,8 @@ from peers import SPANWISE, seconds, signal
 import spanwise
 
 SAMPLES = 24_000_000
-WINDOWS = (100, 500, 503, 1021, 4097, 10_007, 30_011, 65_537, 360_000, 1_000_003, 4_194_301, 16_777_213)
+WINDOWS = (100, 500, 503, 1021, 4097, 10_007, 30_011, 65_537, 360_000)
+LONG_PRIMES = (1_000_003, 4_194_301, 16_777_213, 33_554_393, 59_999_999)
 # Rows, columns and classes.
 TABLES = ((200, 5, 2), (200, 2000, 2), (2000, 50, 50), (20_000, 50, 5), (200_000, 5, 2), (200_000, 5, 50))
 # The shortest and longest of files that are each one window.
@@ -87,9 +88,9 @@ def whole_files(folder: Path, lengths: tuple[int, int]) -> None:
 
 def extractions(parts: list[str]) -> Iterator[tuple[str, NDArray[Any], dict[str, Any]]]:
     plain, random = signal(SAMPLES, 100), np.random.default_rng(0)
-    for window in WINDOWS if "windows" in parts else ():
+    for window in WINDOWS + LONG_PRIMES if "windows" in parts else ():
         # Long windows get enough of them to keep the threads busy.
-        samples = plain if window < 10**6 else np.tile(plain, 5)
+        samples = np.tile(plain, 5) if window in LONG_PRIMES else plain
         for name in ("shm", "tsfel"):
             few = {"features": "kurtosis,median,spectral_centroid,entropy"} if window < 256 else {}
             yield f"`{name}` at {window:,}", samples, {"window": window, "set": name, **few}
