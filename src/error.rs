@@ -27,6 +27,9 @@ pub enum Error {
         /// Why not.
         cause: String,
     },
+    /// The settings are right, but the computation has failed.
+    #[error("{0}")]
+    Failed(String),
     /// The GPU is absent, too small for the job, or has failed.
     #[error("GPU: {0}")]
     Gpu(String),

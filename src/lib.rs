@@ -49,11 +49,13 @@ mod bench;
 pub mod cli;
 mod cpu;
 mod dataset;
+mod destination;
 mod engine;
 mod error;
 mod features;
 mod gpu;
 mod learn;
+mod limits;
 mod matrix;
 mod monitor;
 mod outcome;
@@ -86,7 +88,7 @@ pub use monitor::{
 };
 pub use outcome::{Outcome, check_output};
 pub use predict::predict;
-pub use read::{Channel, Conventions, DateOrder, DecimalMark};
+pub use read::{Channel, Conventions, DateOrder, DecimalMark, TimeZone};
 pub use simulate::{FileFormat, Simulation, State, Truth};
 pub use stored::Model;
 pub use sweep::{

@@ -78,7 +78,7 @@ pub fn singular_axes(x: &Mat<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
         MemStack::new(&mut MemBuffer::new(scratch)),
         Default::default(),
     )
-    .map_err(|_| Error::Settings("the singular value decomposition did not converge".into()))?;
+    .map_err(|_| Error::Failed("the singular value decomposition did not converge".into()))?;
     Ok((values.column_vector().iter().copied().collect(), axes))
 }
 

@@ -1,29 +1,15 @@
 //! What an analysis gives, and the folder that it is saved in.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use arrow_array::RecordBatch;
 
+use crate::destination::{self, FEATURE_LIST, Kind, MODEL, REPORT, RESULT_TABLES};
 use crate::report::Page;
-use crate::stored::{self, Model};
+use crate::stored::Model;
 use crate::table::{atomic, write_table};
-use crate::{Error, Result};
-
-const REPORT: &str = "report.html";
-const FEATURES: &str = "features.txt";
-const TABLES: [&str; 10] = [
-    "scores",
-    "predictions",
-    "curves",
-    "importance",
-    "novelty",
-    "alarms",
-    "low_rank",
-    "sparse",
-    "influence",
-    "dependence",
-];
+use crate::{Data, Error, Result};
 
 /// The results of an analysis, with a summary of the type `S`.
 #[derive(Clone, Debug)]
@@ -38,12 +24,18 @@ pub struct Outcome<S> {
     /// What was fitted.
     pub model: Option<Model>,
     pub(crate) page: Page,
+    /// The files that were read, which saving must not touch.
+    pub(crate) inputs: Vec<PathBuf>,
 }
 
 impl<S> Outcome<S> {
     pub(crate) fn new(summary: S, tables: Vec<(&'static str, RecordBatch)>, model: Option<Model>, page: Page) -> Self {
-        debug_assert!(tables.iter().all(|(name, _)| TABLES.contains(name)));
-        Self { summary, tables, features: None, model, page }
+        debug_assert!(tables.iter().all(|(name, _)| RESULT_TABLES.contains(name)));
+        Self { summary, tables, features: None, model, page, inputs: Vec::new() }
+    }
+
+    pub(crate) fn of(self, data: &Data) -> Self {
+        Self { inputs: data.files(), ..self }
     }
 
     /// The result in a sentence or two.
@@ -58,17 +50,16 @@ impl<S> Outcome<S> {
 
     /// The same with another summary.
     pub fn map<T>(self, change: impl FnOnce(S) -> T) -> Outcome<T> {
-        let Self { summary, tables, features, model, page } = self;
-        Outcome { summary: change(summary), tables, features, model, page }
+        let Self { summary, tables, features, model, page, inputs } = self;
+        Outcome { summary: change(summary), tables, features, model, page, inputs }
     }
 
-    /// Writes every file to `folder`. Earlier ones are replaced only with `overwrite`, and only once all are written.
+    /// Writes every file to `folder`. With `overwrite`, all of an earlier result goes, once the new files are written.
     pub fn save(&self, folder: impl AsRef<Path>, overwrite: bool) -> Result<()> {
         let folder = folder.as_ref();
-        check_output(folder, overwrite)?;
+        let earlier = earlier_result(folder, overwrite, &self.inputs)?;
         let failed = |cause: std::io::Error| Error::output(folder, cause);
-        fs::create_dir_all(folder).map_err(failed)?;
-        let draft = tempfile::Builder::new().prefix(atomic::TEMPORARY_PREFIX).tempdir_in(folder).map_err(failed)?;
+        let draft = atomic::DraftFolder::new(folder).map_err(failed)?;
         let mut names = Vec::new();
         for (name, table) in &self.tables {
             names.push(format!("{name}.parquet"));
@@ -77,15 +68,20 @@ impl<S> Outcome<S> {
         let lines =
             self.features.as_ref().map(|names| names.iter().map(|name| as_line(name)).collect::<String>().into_bytes());
         let files = [
-            (FEATURES, lines),
+            (FEATURE_LIST, lines),
             (REPORT, Some(self.report().into_bytes())),
-            (stored::FILE_NAME, self.model.as_ref().map(Model::to_bytes)),
+            (MODEL, self.model.as_ref().map(Model::to_bytes)),
         ];
         for (name, bytes) in files.into_iter().filter_map(|(name, bytes)| Some((name, bytes?))) {
             atomic::write(&draft.path().join(name), &bytes, false)?;
             names.push(name.into());
         }
-        // The model comes last: a detector's state must not move on without the rows that moved it.
+        for (name, kind) in files_of_results().filter(|(name, _)| names.contains(name)) {
+            destination::check_file(&folder.join(name), kind, overwrite, &self.inputs)?;
+        }
+        // The model goes and comes last: a detector's state must not be lost, or move on without the rows that moved it.
+        let mut removed = earlier.iter().filter(|name| *name != MODEL || self.model.is_none());
+        removed.try_for_each(|name| fs::remove_file(folder.join(name))).map_err(failed)?;
         names.iter().try_for_each(|name| fs::rename(draft.path().join(name), folder.join(name))).map_err(failed)
     }
 }
@@ -95,14 +91,37 @@ fn as_line(name: &str) -> String {
     if name.contains([',', '"']) { format!("\"{}\"\n", name.replace('"', "\"\"")) } else { format!("{name}\n") }
 }
 
+/// Those of every command. The list comes before the table that it is known by.
+fn files_of_results() -> impl Iterator<Item = (String, Kind)> {
+    let tables = RESULT_TABLES.map(|table| (format!("{table}.parquet"), Kind::ResultTable));
+    let named = |(name, kind): (&str, _)| (name.to_owned(), kind);
+    let last = [(REPORT, Kind::Report), (MODEL, Kind::Model)].map(named);
+    [named((FEATURE_LIST, Kind::FeatureList))].into_iter().chain(tables).chain(last)
+}
+
+/// The names of its files, if it may be replaced.
+fn earlier_result(folder: &Path, overwrite: bool, inputs: &[PathBuf]) -> Result<Vec<String>> {
+    destination::check_folder(folder, inputs)?;
+    let mut earlier = Vec::new();
+    for (name, kind) in files_of_results() {
+        let (path, is_own) = (folder.join(&name), kind.is_at(&folder.join(&name)));
+        // Another program's file matters only if this command has one of that name, and each has a report.
+        if is_own || kind == Kind::Report {
+            destination::check_file(&path, kind, overwrite, inputs)?;
+        }
+        earlier.extend(is_own.then_some(name));
+    }
+    Ok(earlier)
+}
+
 /// Fails if the results of an analysis may not be saved in `folder`. Call it before long work.
 pub fn check_output(folder: &Path, overwrite: bool) -> Result<()> {
-    if folder.exists() && !folder.is_dir() {
-        return Err(Error::output(folder, "it is a file, and the results need a folder"));
+    earlier_result(folder, overwrite, &[]).map(drop)
+}
+
+impl Data {
+    /// As [`check_output`], and fails too if saving would touch this table or its list of columns.
+    pub fn check_output(&self, folder: &Path, overwrite: bool) -> Result<()> {
+        earlier_result(folder, overwrite, &self.files()).map(drop)
     }
-    let names = TABLES
-        .map(|table| format!("{table}.parquet"))
-        .into_iter()
-        .chain([REPORT, FEATURES, stored::FILE_NAME].map(String::from));
-    names.into_iter().try_for_each(|name| atomic::check_free(&folder.join(name), overwrite))
 }

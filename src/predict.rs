@@ -11,12 +11,13 @@ use crate::{Model, Result, Run};
 /// A row for each row of the table, with `row`, `time` and, for windows, `source` and `start_sample`.
 ///
 /// A classifier adds `predicted`, its `probability`, and `probability_CLASS` for each class. A regression adds the
-/// columns of its own `predictions`.
+/// columns of its own `predictions`. The schema's metadata may have `notes` on the table, one a line.
 pub fn predict(model: &Model, data: &Data, run: &Run) -> Result<RecordBatch> {
     run.install(|compute| {
         if model.is::<Regressor>() {
             let regressor: Regressor = model.decode()?;
-            return regressor.apply(&mut Dataset::open(data, &[], regressor.columns())?);
+            let mut rows = Dataset::open(data, &[], regressor.columns())?;
+            return regressor.apply(&mut rows).map(|predictions| with_notes(predictions, &rows));
         }
         let classifier: Classifier = model.decode()?;
         let mut rows = Dataset::open(data, &[], &classifier.columns)?;
@@ -27,6 +28,14 @@ pub fn predict(model: &Model, data: &Data, run: &Run) -> Result<RecordBatch> {
             keys.push(("source", texts((0..rows.rows).map(|row| windows.sources.get(row).unwrap_or_default()))));
             keys.push(("start_sample", integers(windows.start_samples.iter().map(|&start| start as usize))));
         }
-        Ok(table(keys.into_iter().map(|(name, column)| (name.to_owned(), column)).chain(results)))
+        Ok(with_notes(table(keys.into_iter().map(|(name, column)| (name.to_owned(), column)).chain(results)), &rows))
     })
+}
+
+fn with_notes(mut predictions: RecordBatch, table: &Dataset) -> RecordBatch {
+    let notes = table.notes();
+    if !notes.is_empty() {
+        predictions.schema_metadata_mut().insert("notes".to_owned(), notes.join("\n"));
+    }
+    predictions
 }

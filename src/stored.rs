@@ -5,13 +5,12 @@ use std::path::Path;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::destination::{self, Kind, MODEL, MODEL_START};
 use crate::table::atomic;
 use crate::{Error, Result};
 
 /// Raised when a model of this version would be misread by an earlier release.
 const FORMAT_VERSION: u32 = 2;
-const START: &str = "spanwise model";
-pub const FILE_NAME: &str = "model";
 
 /// A fitted classifier, regression or detector, as it is saved.
 #[derive(Clone)]
@@ -34,7 +33,7 @@ impl Model {
 
     /// Reads a `model` file, or the one in a result's folder.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = if path.as_ref().is_dir() { path.as_ref().join(FILE_NAME) } else { path.as_ref().into() };
+        let path = if path.as_ref().is_dir() { path.as_ref().join(MODEL) } else { path.as_ref().into() };
         let bytes = std::fs::read(&path).map_err(|cause| Error::input(&path, cause))?;
         Self::parse(&bytes, &path)
     }
@@ -47,7 +46,8 @@ impl Model {
     fn parse(bytes: &[u8], path: &Path) -> Result<Self> {
         let end = bytes.iter().take(100).position(|&byte| byte == b'\n').unwrap_or(0);
         let (line, body) = (String::from_utf8_lossy(&bytes[..end]), bytes.get(end + 1..).unwrap_or_default());
-        let cause = match line.strip_prefix(START).unwrap_or_default().split_whitespace().collect::<Vec<_>>()[..] {
+        let cause = match line.strip_prefix(MODEL_START).unwrap_or_default().split_whitespace().collect::<Vec<_>>()[..]
+        {
             [version, ..] if version.parse().is_ok_and(|version: u32| version > FORMAT_VERSION) => {
                 format!("its format, version {version}, needs a newer spanwise")
             }
@@ -62,12 +62,13 @@ impl Model {
 
     /// The content of its file.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let line = format!("{START} {FORMAT_VERSION} {} {:08x}\n", self.kind, crc32fast::hash(&self.body));
+        let line = format!("{MODEL_START} {FORMAT_VERSION} {} {:08x}\n", self.kind, crc32fast::hash(&self.body));
         [line.as_bytes(), &self.body].concat()
     }
 
     /// Writes it to a file, whole or not at all.
     pub fn save(&self, path: impl AsRef<Path>, overwrite: bool) -> Result<()> {
+        destination::check_file(path.as_ref(), Kind::Model, overwrite, &[])?;
         atomic::write(path.as_ref(), &self.to_bytes(), overwrite)
     }
 

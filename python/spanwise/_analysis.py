@@ -3,8 +3,9 @@
 A table is a pandas, Polars or Arrow table, a NumPy array of (rows, columns), or the path of a file or folder.
 """
 
+import warnings
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, tzinfo
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
 import pyarrow as pa
@@ -27,6 +28,7 @@ class Running(TypedDict, total=False):
     threads: int | None
     device: str
     time_column: str | None
+    time_zone: str | tzinfo | None
     date_order: str | None
     decimal: str | None
 
@@ -47,10 +49,9 @@ def _common(options: Mapping[str, Any], known: type) -> str:
 
 def _analyse(name: str, table: Any, common: Common, own: Mapping[str, Any], resume: Model | None = None) -> Result:
     output, overwrite = common.get("output"), common.get("overwrite", False)
-    if output is not None:
-        _native.check_output(output, overwrite)
+    target = None if output is None else (output, overwrite)
     result = Result(
-        _native.analyse(name, _convert.table(table), _common(common, Common), _convert.as_json(own), resume)
+        _native.analyse(name, _convert.table(table), _common(common, Common), _convert.as_json(own), resume, target)
     )
     if output is not None:
         result.save(output, overwrite=overwrite)
@@ -96,7 +97,7 @@ def classify(
         groups: The column whose equal rows stay together, or "none"; by default `source`.
         pca: Project onto the components that hold this share of the variance.
         params: Settings to fix, such as {"k": 5}.
-        common: columns, output, overwrite, seed, threads, device, time_column, date_order and decimal.
+        common: columns, output, overwrite, seed, threads, device, time_column, time_zone, date_order and decimal.
     """
     return _analyse("classify", table, common, _study(label, models, protocol, folds, groups, pca, params))
 
@@ -138,7 +139,10 @@ def _study(
 
 def predict(model: Model | Result | Path, table: Any, **running: "Unpack[Running]") -> pa.Table:
     """Applies a classifier or a regression: a result, its `model`, or the path of a saved one."""
-    return _native.predict(_model(model), _convert.table(table), _common(running, Running))
+    predictions = _native.predict(_model(model), _convert.table(table), _common(running, Running))
+    for note in (predictions.schema.metadata or {}).get(b"notes", b"").decode().splitlines():
+        warnings.warn(note, stacklevel=2)
+    return predictions.replace_schema_metadata()
 
 
 def detect(
@@ -159,7 +163,8 @@ def detect(
 
     Args:
         table: One row for each time.
-        baseline: A count of the earliest rows, or the last date that is healthy.
+        baseline: A count of the earliest rows, or the last date that is healthy. Write a count that could be a year
+            of the table as "2021rows".
         resume: In place of a baseline, an earlier result or its model, to go on from.
         method: "conditional" (the default), "nlrmc", "pca" or "mahalanobis".
         weather: Columns such as the temperature, to tell when it is outside the baseline's range.

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Mapping
+from datetime import tzinfo
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,6 +20,8 @@ def _plain(value: Any) -> Any:
         return value.item()
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if isinstance(value, tzinfo):
+        return str(value).removeprefix("UTC") or "UTC"
     raise TypeError(f"{value!r} is no setting")
 
 
@@ -47,9 +50,29 @@ def paths(data: Any) -> list[Path] | None:
     return list(data) if several else None
 
 
+def _unmasked(data: Any) -> Any:
+    """NumPy drops the masks of the arrays in a list."""
+    if isinstance(data, np.ma.MaskedArray):
+        return np.where(data.mask, np.nan, data.data)
+    holds_arrays = isinstance(data, (list, tuple)) and any(
+        issubclass(kind, (np.ma.MaskedArray, list, tuple)) for kind in set(map(type, data))
+    )
+    return [_unmasked(item) for item in data] if holds_arrays else data
+
+
+def _column(values: Any) -> Any:
+    """Numbers with words such as OVER among them become text, which the library reads as it does a file's."""
+    if not isinstance(values, (list, tuple)) and getattr(values, "dtype", None) != np.dtype(object):
+        return values
+    kinds = set(map(type, values))
+    if str not in kinds or len(kinds) == 1:
+        return values
+    return [str(value) if isinstance(value, (str, int, float, np.number)) and value == value else None for value in values]
+
+
 def numbers(data: Any) -> NDArray[Any]:
     """Real numbers in this machine's byte order, with NaN for what is masked."""
-    array = np.asarray(np.where(data.mask, np.nan, data.data) if isinstance(data, np.ma.MaskedArray) else data)
+    array = np.asarray(_unmasked(data))
     if array.dtype.kind not in "fiub":
         raise TypeError(f"the values must be real numbers, not {array.dtype}")
     if array.dtype.kind == "b" or array.dtype.itemsize > 8:
@@ -66,8 +89,13 @@ def _table(data: Any) -> pa.RecordBatch | None:
         is_meant = data.index.dtype.kind in "mM" or any(name is not None for name in data.index.names)
         if is_meant and not any(name in data.columns for name in data.index.names):
             data = data.reset_index(names="time" if data.index.names == [None] and "time" not in data else None)
-        table = pa.Table.from_pandas(data.rename(columns=str), preserve_index=False)
-    elif isinstance(data, Mapping) or (hasattr(data, "__arrow_c_stream__") and not isinstance(data, pa.ChunkedArray)):
+        data = data.rename(columns=str)
+        for place in np.flatnonzero(data.dtypes == np.dtype(object)):
+            data.isetitem(place, _column(data.iloc[:, place]))
+        table = pa.Table.from_pandas(data, preserve_index=False)
+    elif isinstance(data, Mapping):
+        table = pa.table({name: _column(values) for name, values in data.items()})
+    elif hasattr(data, "__arrow_c_stream__") and not isinstance(data, pa.ChunkedArray):
         table = pa.table(data)
     else:
         return None

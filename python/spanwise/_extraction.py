@@ -5,7 +5,7 @@ import os
 import threading
 import warnings
 from collections.abc import Iterable, Mapping
-from datetime import timedelta
+from datetime import timedelta, tzinfo
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
@@ -43,6 +43,7 @@ class Options(TypedDict, total=False):
     device: str
     threads: int | None
     time_column: str | None
+    time_zone: str | tzinfo | None
     date_order: str | None
     decimal: str | None
 
@@ -122,6 +123,7 @@ def extract(
     device: str = "auto",
     threads: int | None = None,
     time_column: str | None = None,
+    time_zone: str | tzinfo | None = None,
     date_order: str | None = None,
     decimal: str | None = None,
 ) -> pa.Table:
@@ -148,6 +150,7 @@ def extract(
         device: "auto", "cpu" or "gpu".
         threads: The default is one for each core.
         time_column: Its name, or "none". By default it is found by its name or content.
+        time_zone: Of stamps that have no offset, such as "Europe/Berlin". They become UTC.
         date_order: "dmy", "mdy" or "ymd", for dates that are ambiguous.
         decimal: "point" or "comma", for numbers that are ambiguous.
     """

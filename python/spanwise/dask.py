@@ -24,7 +24,7 @@ __all__ = ["extract"]
 _SHARDS_PER_THREAD = 16
 # What a cluster that has no workers yet is expected to grow to.
 _THREADS_TO_COME = 16
-_TOTALS = ("files", "windows", "rows", "flagged_windows", "breaks", "samples", "dropped_samples")
+_TOTALS = ("files", "windows", "rows", "flagged_windows", "breaks", "samples", "dropped_samples", "replaced_rows")
 
 
 def _shard(inputs: list[Path], output: Path, options: Mapping[str, Any], shard: str | None) -> dict[str, Any]:

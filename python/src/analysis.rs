@@ -8,9 +8,9 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use serde::{Deserialize, Serialize};
-use spanwise::{Data, DetectOptions, Run};
+use spanwise::{Conventions, Data, DetectOptions, Run};
 
-use crate::calls::{ConventionOptions, exception, options, parsed, released, table};
+use crate::calls::{exception, options, parsed, released, table};
 
 #[derive(FromPyObject)]
 pub enum Source {
@@ -28,7 +28,7 @@ struct Common {
     #[serde(default)]
     seed: u64,
     #[serde(flatten)]
-    conventions: ConventionOptions,
+    conventions: Conventions,
 }
 
 fn prepare(source: Source, json: &str) -> PyResult<(Data, Run)> {
@@ -37,7 +37,7 @@ fn prepare(source: Source, json: &str) -> PyResult<(Data, Run)> {
         Source::Path(path) => Data::file(path),
         Source::Memory(table) => Data::arrow(table.0),
     };
-    (data.columns, data.conventions) = (columns, conventions.parse()?);
+    (data.columns, data.conventions) = (columns, conventions);
     Ok((data, Run { threads, device: parsed(device)?.unwrap_or_default(), seed, ..Run::default() }))
 }
 
@@ -116,7 +116,8 @@ fn outcome<O: Sync, S: Serialize + Send>(
     Ok(Outcome(found.map(|summary| serde_json::json!(summary).to_string())))
 }
 
-/// Runs the command `name`. `resume` is the model that `detect` goes on from.
+/// Runs the command `name`. `resume` is the model that `detect` goes on from. `output` is the folder that the
+/// result is meant for, and whether it may be overwritten.
 #[pyfunction]
 pub fn analyse(
     py: Python,
@@ -125,8 +126,13 @@ pub fn analyse(
     common: &str,
     own: &str,
     resume: Option<PyRef<Model>>,
+    output: Option<(PathBuf, bool)>,
 ) -> PyResult<Outcome> {
     let input = prepare(source, common)?;
+    output
+        .into_iter()
+        .try_for_each(|(folder, overwrite)| input.0.check_output(&folder, overwrite))
+        .map_err(exception)?;
     match name {
         "classify" => outcome(py, spanwise::classify, options(own)?, input),
         "select" => outcome(py, spanwise::select, options(own)?, input),
@@ -140,12 +146,6 @@ pub fn analyse(
         "regress" => outcome(py, spanwise::regress, options(own)?, input),
         _ => Err(PyValueError::new_err(format!("there is no analysis `{name}`"))),
     }
-}
-
-/// Fails if results may not be saved in `folder`.
-#[pyfunction]
-pub fn check_output(folder: PathBuf, overwrite: bool) -> PyResult<()> {
-    spanwise::check_output(&folder, overwrite).map_err(exception)
 }
 
 #[pyfunction]

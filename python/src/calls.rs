@@ -14,9 +14,8 @@ use pyo3::exceptions::{
 };
 use pyo3::intern;
 use pyo3::prelude::*;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use spanwise::{Conventions, Error, Watch};
+use spanwise::{Error, Watch};
 
 const SIGNAL_CHECKS: Duration = Duration::from_millis(50);
 
@@ -63,23 +62,6 @@ pub fn options<T: DeserializeOwned>(json: &str) -> PyResult<T> {
 
 pub fn parsed<T: FromStr<Err = Error>>(text: Option<String>) -> PyResult<Option<T>> {
     text.map(|text| text.parse()).transpose().map_err(exception)
-}
-
-#[derive(Default, Deserialize)]
-pub struct ConventionOptions {
-    time_column: Option<String>,
-    date_order: Option<String>,
-    decimal: Option<String>,
-}
-
-impl ConventionOptions {
-    pub fn parse(self) -> PyResult<Conventions> {
-        Ok(Conventions {
-            time_column: self.time_column,
-            date_order: parsed(self.date_order)?,
-            decimal_mark: parsed(self.decimal)?,
-        })
-    }
 }
 
 /// A `pyarrow.Table`. There is at least one batch.

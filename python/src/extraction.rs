@@ -7,9 +7,9 @@ use arrow_pyarrow::PyArrowType;
 use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2};
 use pyo3::prelude::*;
 use serde::Deserialize;
-use spanwise::{FeatureSet, Job, Labels, Length, Report, Selection, Settings};
+use spanwise::{FeatureSet, Job, Report, Selection, Settings};
 
-use crate::calls::{ConventionOptions, exception, options, parsed, released, table};
+use crate::calls::{exception, options, parsed, released, table};
 
 /// Work on up to this many samples ends before Ctrl-C would be noticed.
 const QUICK_SAMPLES: usize = 1 << 14;
@@ -24,32 +24,9 @@ struct SettingOptions {
     threads: Option<usize>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct JobOptions {
-    window: Option<String>,
-    hop: Option<String>,
-    rate: Option<f64>,
-    channels: Vec<String>,
-    fill_gaps: Option<String>,
-    labels: Option<PathBuf>,
-    label_from: Option<String>,
-    wide: bool,
-    shard: Option<String>,
-    memory: Option<usize>,
-    overwrite: bool,
-    #[serde(flatten)]
-    conventions: ConventionOptions,
-}
-
 fn job(inputs: Vec<PathBuf>, output: PathBuf, json: &str) -> PyResult<Job> {
-    let given: JobOptions = options(json)?;
-    let mut job = Job::new(inputs, parsed(given.window)?.unwrap_or(Length::All), output);
-    (job.hop, job.fill_gaps, job.shard) = (parsed(given.hop)?, parsed(given.fill_gaps)?, parsed(given.shard)?);
-    (job.rate, job.channels, job.wide, job.overwrite) = (given.rate, given.channels, given.wide, given.overwrite);
-    (job.labels, job.conventions) =
-        (Labels::choose(given.labels, given.label_from.as_deref()), given.conventions.parse()?);
-    job.memory = given.memory.unwrap_or(job.memory);
+    let mut job: Job = options(json)?;
+    (job.inputs, job.output) = (inputs, output);
     Ok(job)
 }
 

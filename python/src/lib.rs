@@ -19,7 +19,7 @@ fn command(py: Python, arguments: Vec<std::ffi::OsString>) -> u8 {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::analysis::{Model, Outcome, analyse, check_output, predict};
+    use super::analysis::{Model, Outcome, analyse, predict};
     #[pymodule_export]
     use super::command;
     #[pymodule_export]

@@ -7,9 +7,9 @@ use std::time::Duration;
 use clap::Args;
 use serde::Serialize;
 
-use super::options::{Common, ConventionArguments};
+use super::options::Common;
 use super::{Done, console};
-use crate::{Data, DetectOptions, Detection, Model, Outcome, Result, Run};
+use crate::{Conventions, Data, DetectOptions, Detection, Model, Outcome, Result, Run};
 
 /// Lines of a report's first table that are printed.
 const MOST_LINES: usize = 16;
@@ -30,7 +30,7 @@ pub struct Arguments<Options: Args> {
     #[arg(long)]
     overwrite: bool,
     #[command(flatten)]
-    conventions: ConventionArguments,
+    conventions: Conventions,
 }
 
 #[derive(Args)]
@@ -55,20 +55,21 @@ pub fn run<Options: Args, Summary: Serialize>(
 ) -> Result<Done> {
     let Arguments { table, output, columns, options, overwrite, conventions } = arguments;
     let mut data = Data::file(table);
-    (data.columns, data.conventions) = (columns, conventions.into());
-    let outcome = saved(&output, overwrite, common, |run| analysis(&data, &options, run))?;
+    (data.columns, data.conventions) = (columns, conventions);
+    let outcome = saved(&data, &output, overwrite, common, |data, run| analysis(data, &options, run))?;
     console::summary(common, &outcome.summary, || describe(&outcome, &output));
     Ok(Done::Wholly)
 }
 
 /// Runs an analysis under a progress bar, and saves it.
 pub fn saved<S>(
+    data: &Data,
     folder: &Path,
     overwrite: bool,
     common: &Common,
-    analysis: impl FnOnce(&Run) -> Result<Outcome<S>>,
+    analysis: impl FnOnce(&Data, &Run) -> Result<Outcome<S>>,
 ) -> Result<Outcome<S>> {
-    crate::check_output(folder, overwrite)?;
+    data.check_output(folder, overwrite)?;
     let (run, bar, (finished, ended)) =
         (common.run(), console::progress_bar(common, "Working", "{percent}%"), mpsc::channel::<()>());
     let watch = run.watch.clone();
@@ -81,7 +82,7 @@ pub fn saved<S>(
             }
         });
         let _finished = finished;
-        analysis(&run)
+        analysis(data, &run)
     })?;
     outcome.save(folder, overwrite).map(|()| outcome)
 }

@@ -4,12 +4,13 @@ use clap::Args;
 
 use super::Done;
 use super::console::{self, speed};
-use super::options::{Common, amount};
+use super::options::Common;
 use crate::bench::{self, Agreement, Measurement, Signal};
+use crate::destination::{self, Kind};
 use crate::features::Plan;
 use crate::learn::timing::{Sample, Timing, time_kernels};
+use crate::prose::amount;
 use crate::prose::rounded;
-use crate::table::atomic;
 use crate::{AdapterKind, Data, Device, Error, Extractor, FeatureSet, Result, Run, Selection, Settings, adapters};
 
 /// The signal is held in memory.
@@ -58,7 +59,9 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
         });
         return Ok(Done::Wholly);
     }
-    arguments.output.iter().try_for_each(|path| atomic::check_free(path, arguments.overwrite))?;
+    let check =
+        |path: &PathBuf| destination::check_file(path, Kind::Timings, arguments.overwrite, arguments.table.as_slice());
+    arguments.output.iter().try_for_each(check)?;
     let sets = arguments.set.iter().filter(|_| arguments.only != Some(Part::Learning));
     let jobs: Vec<_> = sets.flat_map(|&set| arguments.windows.iter().map(move |&window| (set, window))).collect();
     jobs.iter().try_for_each(|&(set, window)| Plan::check(&set.into(), window, 1.0, None))?;

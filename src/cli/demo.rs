@@ -50,8 +50,9 @@ pub fn run(Arguments { output, overwrite }: Arguments, common: &Common) -> Resul
         format!("$ spanwise detect {} --baseline {BASELINE_RECORDINGS} -o {}", table.display(), monitoring.display())
     });
     let options = DetectOptions { baseline: Some(Until::Rows(BASELINE_RECORDINGS)), ..DetectOptions::default() };
-    let detected =
-        analyse::saved(&monitoring, overwrite, common, |run| crate::detect(&Data::file(&table), &options, run))?;
+    let detected = analyse::saved(&Data::file(&table), &monitoring, overwrite, common, |data, run| {
+        crate::detect(data, &options, run)
+    })?;
     demo.say(|| {
         format!(
             "{}In truth, the crack opened on {}.\n",
@@ -71,7 +72,8 @@ pub fn run(Arguments { output, overwrite }: Arguments, common: &Common) -> Resul
     let study =
         ClassifyOptions { models: vec![Family::Knn, Family::Svm, Family::Forest], ..ClassifyOptions::default() };
     let options = SelectOptions { study, methods: vec![Method::Anova, Method::Rfe, Method::Cluster] };
-    let selected = analyse::saved(&folder, overwrite, common, |run| crate::select(&Data::file(table), &options, run))?;
+    let selected =
+        analyse::saved(&Data::file(table), &folder, overwrite, common, |data, run| crate::select(data, &options, run))?;
 
     let mut summary = serde_json::json!(extracted);
     (summary["detect"], summary["select"]) = (serde_json::json!(detected.summary), serde_json::json!(selected.summary));

@@ -1,12 +1,10 @@
-use std::path::PathBuf;
-
 use clap::Args;
 use indicatif::HumanCount;
 
 use super::Done;
 use super::console::{self, count};
-use super::options::{Common, ConventionArguments, amount};
-use crate::{Band, Extractor, FeatureSet, Job, Labels, Length, Report, Result, Selection, Settings, Shard, sweep};
+use super::options::Common;
+use crate::{Band, Extractor, FeatureSet, Job, Report, Result, Selection, Settings, sweep};
 
 pub const EXAMPLES: &str = "Examples:
   spanwise extract bridge.csv --window 60s -o features.parquet
@@ -15,24 +13,6 @@ pub const EXAMPLES: &str = "Examples:
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Files, folders (searched recursively) or globs
-    #[arg(required = true, value_name = "INPUT")]
-    inputs: Vec<PathBuf>,
-    /// A .parquet or .csv file; any other name is a folder of Parquet parts, which a later run extends
-    #[arg(short, long, value_name = "OUT")]
-    output: PathBuf,
-    /// A duration (60s, 10min), a count of samples, or `all` for each whole recording
-    #[arg(long, default_value = "60s", value_name = "LENGTH")]
-    window: Length,
-    /// From the start of one window to that of the next [default: the window]
-    #[arg(long, value_name = "LENGTH")]
-    hop: Option<Length>,
-    /// The sampling rate. Needed where a file has none, and an error where it differs from a file's by over 1%
-    #[arg(long, value_name = "HZ", allow_negative_numbers = true)]
-    rate: Option<f64>,
-    /// Names or globs [default: every numeric channel]
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    channels: Vec<String>,
     /// The features: `shm` is made for structures, `tsfel` gives TSFEL's columns
     #[arg(long, default_value = "shm", value_name = "shm|tsfel")]
     set: FeatureSet,
@@ -42,53 +22,12 @@ pub struct Arguments {
     /// The frequencies in Hz that the shm set looks at [default: up to half the rate]
     #[arg(long, value_name = "LOW:HIGH")]
     band: Option<Band>,
-    /// Bridge gaps and missing samples up to this long with a straight line, and flag their windows
-    #[arg(long, value_name = "LENGTH")]
-    fill_gaps: Option<Length>,
-    /// A table of start, end and label, or of source and label
-    #[arg(long, value_name = "FILE", conflicts_with = "label_from")]
-    labels: Option<PathBuf>,
-    /// The label from the path: the first folder below the input, the file's name, or a pattern's first group
-    #[arg(long, value_name = "folder|file|REGEX")]
-    label_from: Option<String>,
-    /// One row per window, with the columns CHANNEL__FEATURE
-    #[arg(long)]
-    wide: bool,
-    /// Only this share of the files, with I from 0; the shares may fill one folder at the same time
-    #[arg(long, value_name = "I/N")]
-    shard: Option<Shard>,
-    /// The memory that buffers are sized to stay under
-    #[arg(long, default_value = "1GB", value_name = "BYTES", value_parser = amount)]
-    memory: usize,
-    /// Replace an existing result, once the new one is complete
-    #[arg(long)]
-    overwrite: bool,
     #[command(flatten)]
-    conventions: ConventionArguments,
+    job: Job,
 }
 
-pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
-    let Arguments {
-        inputs, output, window, hop, rate, channels, band, fill_gaps, wide, shard, memory, overwrite, ..
-    } = arguments;
-    let features = Selection::choose(arguments.set, &arguments.features, band)?;
-    let labels = Labels::choose(arguments.labels, arguments.label_from.as_deref());
-    let conventions = arguments.conventions.into();
-    let job = Job {
-        inputs,
-        output,
-        window,
-        hop,
-        rate,
-        channels,
-        conventions,
-        fill_gaps,
-        labels,
-        wide,
-        shard,
-        memory,
-        overwrite,
-    };
+pub fn run(Arguments { set, features, band, job }: Arguments, common: &Common) -> Result<Done> {
+    let features = Selection::choose(set, &features, band)?;
     let report = with_progress(Settings { band, ..common.settings(features) }, &job, common)?;
     console::summary(common, &report, || describe(&report));
     Ok(console::skipped(&report.skipped))
@@ -112,6 +51,7 @@ pub fn with_progress(settings: Settings, job: &Job, common: &Common) -> Result<R
 pub fn describe(report: &Report) -> String {
     let others = [
         (report.unchanged_files, "unchanged"),
+        (report.duplicate_files, "counted once as copies"),
         (report.skipped.len(), "skipped"),
         (report.stray_files, "passed over as no recordings"),
     ];
@@ -157,6 +97,13 @@ pub fn describe(report: &Report) -> String {
             ),
         ),
     ]);
+    let earlier = [
+        ("Replaced", report.replaced_rows, "of files that have changed or moved"),
+        ("Kept", report.kept_rows, "of files that were skipped this time"),
+        ("Dropped", report.dropped_rows, "of recordings that are not among the inputs"),
+    ];
+    let earlier = earlier.into_iter().filter(|(_, rows, _)| *rows > 0);
+    lines.extend(earlier.map(|(name, rows, whose)| (name, format!("{} {whose}", count(rows, "earlier row")))));
     lines.extend(report.skipped_list.as_ref().map(|path| ("Skipped", format!("listed in {}", path.display()))));
     console::table(lines.into_iter().map(|(name, value)| [name.into(), value]))
 }

@@ -4,8 +4,8 @@ use clap::Args;
 
 use super::Done;
 use super::console::{self, count};
-use super::options::{Common, ConventionArguments};
-use crate::{Error, FileInfo, RecordingInfo, Result, describe};
+use super::options::Common;
+use crate::{Conventions, Error, FileInfo, RecordingInfo, Result, describe};
 
 /// Gaps of one recording that are named on the screen.
 const MOST_NAMED: usize = 5;
@@ -16,11 +16,11 @@ pub struct Arguments {
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     #[command(flatten)]
-    conventions: ConventionArguments,
+    conventions: Conventions,
 }
 
 pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
-    let inventory = describe(&arguments.inputs, &arguments.conventions.into(), common.threads)?;
+    let inventory = describe(&arguments.inputs, &arguments.conventions, common.threads)?;
     if let ([], [first, others @ ..]) = (&inventory.files[..], &inventory.skipped[..]) {
         console::skipped(others);
         return Err(Error::input(&first.path, &first.cause));
@@ -30,7 +30,12 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
 }
 
 fn file(file: &FileInfo) -> String {
-    let lines = file.recordings.iter().flat_map(recording).map(|(name, value)| [format!("  {name}"), value]);
+    let lines = file
+        .recordings
+        .iter()
+        .flat_map(recording)
+        .chain(file.notes.iter().map(|note| ("note", note.clone())))
+        .map(|(name, value)| [format!("  {name}"), value]);
     format!("{} ({})\n{}\n", file.path.display(), file.format, console::table(lines))
 }
 

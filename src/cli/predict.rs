@@ -2,11 +2,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::options::{Common, ConventionArguments};
+use super::options::Common;
 use super::{Done, console};
+use crate::destination::{self, Kind};
 use crate::prose::count;
-use crate::table::{atomic, write_table};
-use crate::{Data, Model, Result, predict};
+use crate::table::write_table;
+use crate::{Conventions, Data, Model, Result, predict};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -21,15 +22,17 @@ pub struct Arguments {
     #[arg(long)]
     overwrite: bool,
     #[command(flatten)]
-    conventions: ConventionArguments,
+    conventions: Conventions,
 }
 
 pub fn run(Arguments { model, table, output, overwrite, conventions }: Arguments, common: &Common) -> Result<Done> {
-    atomic::check_free(&output, overwrite)?;
+    destination::check_file(&output, Kind::Predictions, overwrite, &[table.clone(), model.clone()])?;
     let mut data = Data::file(table);
-    data.conventions = conventions.into();
+    data.conventions = conventions;
     let predictions = predict(&Model::open(model)?, &data, &common.run())?;
     write_table(&output, &predictions, overwrite)?;
+    let notes = predictions.schema_ref().metadata().get("notes");
+    notes.iter().flat_map(|notes| notes.lines()).for_each(|note| console::warn(format_args!("note: {note}")));
     let (rows, empty) = (predictions.num_rows(), predictions["predicted"].null_count());
     let summary = serde_json::json!({ "output": output.to_string_lossy(), "rows": rows, "rows_without_values": empty });
     console::summary(common, &summary, || {

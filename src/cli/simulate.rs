@@ -4,7 +4,8 @@ use clap::Args;
 
 use super::Done;
 use super::console::{self, count};
-use super::options::{Common, amount};
+use super::options::Common;
+use crate::prose::amount;
 use crate::{Error, FileFormat, Length, Result, Simulation, State, Truth};
 
 #[derive(Args)]

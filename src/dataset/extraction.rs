@@ -1,10 +1,12 @@
-//! How a table's features were made. A model keeps this, to refuse features that mean something else.
+//! How a table's values were made. A model keeps this, to refuse values that mean something else.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::Dataset;
+use crate::read::name_and_unit;
+use crate::read::units::{Units, same_unit};
 use crate::table::Metadata;
 use crate::{Result, Selection};
 
@@ -16,6 +18,12 @@ pub struct Extraction {
     pub whole_recordings: bool,
     /// `--band` and `--fill-gaps`, if the table has kept its metadata.
     pub flags: Option<[Option<String>; 2]>,
+    /// Of the channels of a table of features, and of any other columns.
+    #[serde(default)]
+    pub units: Units,
+    /// That from which its times were turned into UTC.
+    #[serde(default)]
+    pub time_zone: Option<String>,
 }
 
 impl Extraction {
@@ -24,14 +32,37 @@ impl Extraction {
         let settings = metadata.map(|metadata| &metadata.settings);
         Self {
             channels: BTreeMap::new(),
-            whole_recordings: settings.is_some_and(|settings| settings.window == "all"),
-            flags: settings.map(|settings| [settings.band.clone(), settings.fill_gaps.clone()]),
+            whole_recordings: settings.is_some_and(|settings| settings.text("window") == Some("all")),
+            flags: settings.map(|settings| ["band", "fill_gaps"].map(|name| settings.text(name).map(Into::into))),
+            units: metadata.map_or_else(Units::new, |metadata| metadata.units.clone()),
+            time_zone: settings.and_then(|settings| settings.text("time_zone")).map(Into::into),
         }
     }
 
     /// Loggers' clocks differ by this much.
     pub(super) fn same_rate(a: f64, b: f64) -> bool {
         (a - b).abs() <= 0.002 * a
+    }
+
+    /// The first of the `columns`, or of their channels, that now has another unit.
+    fn other_unit(&self, now: &Self, columns: &[String]) -> Option<String> {
+        let used: HashSet<_> = columns
+            .iter()
+            .flat_map(|column| [column.as_str(), column.rsplit_once("__").map_or("", |(channel, _)| channel)])
+            .collect();
+        let bare: HashMap<_, _> =
+            now.units.iter().map(|(name, unit)| (name_and_unit(name).0.to_lowercase(), unit)).collect();
+        // A table of one channel needs no channel in its names.
+        let has_one = |table: &Self| table.channels.len() == 1;
+        let only = now.channels.keys().next().filter(|_| has_one(now)).and_then(|channel| now.units.get(channel));
+        self.units.iter().filter(|(name, _)| used.contains(name.as_str())).find_map(|(name, before)| {
+            let short = name_and_unit(name).0;
+            let after =
+                now.units.get(name).or(bare.get(&short.to_lowercase()).copied()).or(only.filter(|_| name.is_empty()))?;
+            let subject = if short.is_empty() { "the channel".into() } else { format!("`{short}`") };
+            (!same_unit(before, after))
+                .then(|| format!("{subject} is in {after}, but the model learned it in {before}"))
+        })
     }
 
     fn differences(&self, now: &Self, columns: &[String]) -> Vec<String> {
@@ -82,19 +113,37 @@ impl Extraction {
 
 impl Dataset {
     pub fn extraction(&self) -> Option<Extraction> {
-        self.windows.as_ref().map(|windows| windows.extraction.clone())
+        Some(self.extraction.clone())
     }
 
-    /// Fails if the `columns` of a model were made with other settings than this table's.
-    pub fn check_extraction(&self, of_model: Option<&Extraction>, columns: &[String]) -> Result<()> {
-        let differences =
-            of_model.zip(self.windows.as_ref()).map(|(before, now)| before.differences(&now.extraction, columns));
-        match differences.filter(|list| !list.is_empty()) {
-            Some(list) => {
+    /// Fails if the `columns` of a model were made with other settings than this table's, or have other units.
+    pub fn check_extraction(&mut self, of_model: Option<&Extraction>, columns: &[String]) -> Result<()> {
+        let Some(before) = of_model else { return Ok(()) };
+        if let Some(conflict) = before.other_unit(&self.extraction, columns) {
+            return Err(self.error(conflict));
+        }
+        if before.flags.is_some() && self.extraction.flags.is_none() {
+            self.remarks.push("The table has lost its metadata, so its band, gap filling and units cannot be checked against the model's.".into());
+        }
+        match before.differences(&self.extraction, columns) {
+            list if list.is_empty() => Ok(()),
+            list => {
                 Err(self
                     .error(format!("it was extracted with other settings than the model's table: {}", list.join("; "))))
             }
-            None => Ok(()),
+        }
+    }
+
+    /// A detector tells new rows by their time, so that must mean the same as before.
+    pub fn check_time_zone(&self, of_model: Option<&Extraction>) -> Result<()> {
+        let is_local = self.clock.as_ref().is_some_and(|clock| clock.dated && !clock.utc);
+        let [before, now] = [of_model, Some(&self.extraction)]
+            .map(|table| table.and_then(|table| table.time_zone.as_deref()).filter(|&zone| zone != "UTC"));
+        match [before, now].map(|zone| zone.unwrap_or("not set")) {
+            [before, now] if is_local && before != now => {
+                Err(self.error(format!("--time-zone was {before} for the model, and is now {now}")))
+            }
+            _ => Ok(()),
         }
     }
 }

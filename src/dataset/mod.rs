@@ -14,8 +14,8 @@ use crate::prose::listed;
 pub use crate::read::frame::{Categories, Clock};
 use crate::read::frame::{Column, Frame, Values, Wanted, is_called};
 use crate::read::text::with_lists;
-use crate::read::{Format, contain_panics, fault, name_and_unit};
-use crate::{Error, Result};
+use crate::read::{Conventions, Format, contain_panics, fault, name_and_unit};
+use crate::{Error, Result, limits};
 pub use data::Data;
 pub use extraction::Extraction;
 pub use numbers::Numbers;
@@ -30,6 +30,13 @@ pub struct Dataset {
     pub windows: Option<Windows>,
     columns: Vec<Column>,
     patterns: Vec<String>,
+    /// With the zone that a table of features was made in, unless another is given.
+    conventions: Conventions,
+    extraction: Extraction,
+    /// On the file.
+    remarks: Vec<String>,
+    /// Its columns have been chosen by name, so that no other is missed.
+    chosen_by_name: bool,
 }
 
 impl Dataset {
@@ -39,16 +46,52 @@ impl Dataset {
         let matchers: Vec<_> = patterns.iter().chain(needed).map(|pattern| matcher(pattern)).collect();
         let is_asked = |header: &str| matchers.iter().any(|matches| matches(header));
         let text = [text, &windows::TEXT_KEYS[..]].concat();
+        let mut conventions = data.conventions.clone();
         let open = || {
-            let (frame, metadata) = data.read(Wanted { text: &text, is_asked: &is_asked })?;
+            let (mut frame, metadata) = data.read(Wanted { text: &text, is_asked: &is_asked })?;
             if frame.rows == 0 {
                 fault!("the table has no rows");
             }
-            windows::arrange(frame, metadata)
+            let mut extraction = Extraction::of(metadata.as_ref());
+            conventions.time_zone =
+                conventions.time_zone.take().or(extraction.time_zone.as_ref().and_then(|zone| zone.parse().ok()));
+            let is_converted = metadata.is_some_and(|metadata| metadata.utc_times);
+            if let Some((zone, clock)) =
+                conventions.time_zone.as_ref().zip(frame.clock.as_mut().filter(|clock| clock.dated && !clock.utc))
+            {
+                extraction.time_zone = extraction.time_zone.or(Some(zone.to_string()).filter(|_| !is_converted));
+                if !is_converted {
+                    zone.convert_column(&mut clock.times)?;
+                }
+            }
+            let (frame, windows) = windows::arrange(frame, &mut extraction)?;
+            extraction
+                .units
+                .extend(frame.columns.iter().filter_map(|column| Some((column.name.clone(), column.unit.clone()?))));
+            Ok((frame, windows, extraction))
         };
-        let (Frame { rows, columns, clock }, windows) =
+        let (Frame { rows, columns, clock, notes: remarks }, windows, extraction) =
             contain_panics(open).map_err(|fault| Error::input(&data.path, fault.0))?;
-        Ok(Self { path: data.path.clone(), rows, clock, windows, columns, patterns: patterns.clone() })
+        let (path, chosen_by_name) = (data.path.clone(), !patterns.is_empty());
+        let remarks = remarks.iter().map(|remark| format!("{}{}.", remark[..1].to_uppercase(), &remark[1..])).collect();
+        Ok(Self {
+            path,
+            rows,
+            clock,
+            windows,
+            columns,
+            patterns: patterns.clone(),
+            conventions,
+            extraction,
+            remarks,
+            chosen_by_name,
+        })
+    }
+
+    /// Fails if an analysis that takes this much for each value of so many columns cannot fit in memory.
+    pub fn check_memory(&self, columns: usize, bytes_per_value: u64) -> Result<()> {
+        limits::check_table(self.rows as u64, (self.rows * columns) as u64, bytes_per_value)
+            .map_err(|cause| self.error(cause))
     }
 
     pub fn error(&self, cause: impl Display) -> Error {
@@ -88,6 +131,7 @@ impl Dataset {
 
     /// Takes out the columns with these names, in this order.
     pub fn take_named(&mut self, names: &[String]) -> Result<Numbers> {
+        self.chosen_by_name = true;
         // A model may name tens of thousands.
         let exact: HashMap<_, _> = self.columns.iter().map(|column| &column.name).zip(0..).collect();
         let place =
@@ -150,10 +194,14 @@ impl Dataset {
         }
     }
 
-    /// The columns of text that play no part.
-    pub fn unread(&self) -> Vec<String> {
-        let unread = self.columns.iter().filter(|column| matches!(column.values, Values::Unread));
-        unread.filter(|_| self.patterns.is_empty()).map(|column| column.name.clone()).collect()
+    /// What was odd in the file, and the columns of text that play no part.
+    pub fn notes(&self) -> Vec<String> {
+        let unread =
+            self.columns.iter().filter(|column| matches!(column.values, Values::Unread) && !self.chosen_by_name);
+        let unread: Vec<_> = unread.map(|column| column.name.clone()).collect();
+        let unread =
+            (!unread.is_empty()).then(|| format!("Columns left out for not being numbers: {}.", listed(&unread)));
+        self.remarks.iter().cloned().chain(unread).collect()
     }
 
     fn take(&mut self, places: &[usize]) -> Result<Numbers> {

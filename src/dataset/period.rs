@@ -7,6 +7,7 @@ use arrow_array::{ArrayRef, Float64Array, TimestampMicrosecondArray};
 
 use super::Dataset;
 use crate::read::calendar::{self, DAY, DateOrder};
+use crate::read::{Reading, fault};
 use crate::{Error, Result};
 
 /// The end of a baseline or of training: a count of rows, or the last date that belongs to it.
@@ -14,7 +15,8 @@ use crate::{Error, Result};
 pub enum Until {
     /// This many of the earliest rows.
     Rows(usize),
-    /// A date, which counts to its end, or a date and a time.
+    /// A date, which counts to its end, or a date and a time. A bare number such as `2021` is a count of rows, but is
+    /// refused where it could be a year of the table.
     Date(String),
 }
 
@@ -22,13 +24,21 @@ impl FromStr for Until {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        match text.trim().parse() {
+        match text.trim().strip_suffix("rows").unwrap_or(text).trim().parse() {
+            Ok(1900..=2100) if !text.trim().ends_with("rows") => Ok(Self::Date(text.trim().into())),
             Ok(rows) => Ok(Self::Rows(rows)),
             Err(_) if DateOrder::any_reads(text.trim().as_bytes()) => Ok(Self::Date(text.trim().into())),
             Err(_) => {
                 Err(Error::Settings(format!("`{text}` is neither a count of rows nor a date such as 2024-03-31")))
             }
         }
+    }
+}
+
+impl Until {
+    /// Of a bare number that may be one.
+    pub(crate) fn year(&self) -> Option<usize> {
+        if let Self::Date(text) = self { text.parse().ok() } else { None }
     }
 }
 
@@ -79,26 +89,35 @@ impl Dataset {
         }
         Ok(Chronology { times: Some(times), dated: clock.dated, ..order })
     }
-}
 
-impl Chronology {
     /// How many rows lie in the period.
-    pub fn count(&self, until: &Until, order: Option<DateOrder>) -> Result<usize, String> {
-        match (until, &self.times) {
-            (Until::Rows(rows), _) if *rows > self.rows.len() => {
-                Err(format!("it has only {} rows, not {rows}", self.rows.len()))
+    pub fn rows_until(&self, order: &Chronology, until: &Until) -> Result<usize> {
+        let dates = order.times.as_deref().filter(|_| order.dated);
+        let year_of = |time: i64| chrono::Datelike::year(&chrono::DateTime::from_timestamp_nanos(time)) as usize;
+        match (until, until.year(), dates) {
+            (_, Some(year), Some(&[first, .., last])) if (year_of(first)..=year_of(last)).contains(&year) => {
+                Err(Error::Settings(format!(
+                    "`{year}` could be a year or a count of rows: write {year}-12-31 or {year}rows"
+                )))
             }
-            (Until::Rows(rows), _) => Ok(*rows),
-            (Until::Date(date), Some(times)) if self.dated => {
-                let order = DateOrder::of(&[date.as_bytes()], order, false).map_err(|fault| fault.0)?;
-                let last = calendar::date_time(date.as_bytes(), order).ok_or(format!("`{date}` is no date"))?;
-                let last = if date.contains(':') { last } else { last + DAY - 1 };
-                match times.partition_point(|&time| time <= last) {
-                    0 => Err(format!("its first row, of {}, is later than {date}", calendar::format(times[0]))),
-                    rows => Ok(rows),
-                }
+            (&Until::Rows(rows), ..) | (_, Some(rows), _) if rows > self.rows => {
+                Err(self.error(format!("it has only {} rows, not {rows}", self.rows)))
             }
-            (Until::Date(_), _) => Err("it has no dates; give a count of rows".into()),
+            (&Until::Rows(rows), ..) | (_, Some(rows), _) => Ok(rows),
+            (Until::Date(date), _, Some(times)) => self.rows_to_date(times, date).map_err(|fault| self.error(fault.0)),
+            (Until::Date(_), ..) => Err(self.error("it has no dates; give a count of rows")),
+        }
+    }
+
+    fn rows_to_date(&self, times: &[i64], date: &str) -> Reading<usize> {
+        let order = DateOrder::of(&[date.as_bytes()], self.conventions.date_order, false)?;
+        let Some(written) = calendar::date_time(date.as_bytes(), order) else { fault!("`{date}` is no date") };
+        let (time, after) = if date.contains(':') { (written, 1) } else { (written + DAY, 0) };
+        let zone = self.conventions.time_zone.as_ref().filter(|_| !calendar::has_offset(date.as_bytes()));
+        let end = zone.map_or(Ok(time), |zone| zone.only_occurrence(time))? + after;
+        match times.partition_point(|&time| time < end) {
+            0 => fault!("its first row, of {}, is later than {date}", calendar::format(times[0])),
+            rows => Ok(rows),
         }
     }
 }

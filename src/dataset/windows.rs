@@ -8,8 +8,8 @@ use super::Extraction;
 use crate::Selection;
 use crate::read::calendar::SECOND;
 use crate::read::frame::{Categories, Clock, Column, Frame, Values};
-use crate::read::{Reading, fault, natural_key};
-use crate::table::Metadata;
+use crate::read::units::{is_unit, same_unit};
+use crate::read::{Reading, fault, name_and_unit, natural_key};
 
 pub const TEXT_KEYS: [&str; 4] = ["source", "channel", "label", "flags"];
 const NUMBER_KEYS: [&str; 4] = ["start_sample", "samples", "rate", "missing_samples"];
@@ -22,7 +22,6 @@ pub struct Windows {
     pub start_samples: Vec<i64>,
     /// The start and end within the source, in seconds.
     pub spans: Vec<[f64; 2]>,
-    pub extraction: Extraction,
 }
 
 /// The keys of the rows as they are stored.
@@ -44,8 +43,8 @@ enum Layout {
     NamePerFile,
 }
 
-/// Any other table comes back as it is.
-pub fn arrange(mut frame: Frame, metadata: Option<Metadata>) -> Reading<(Frame, Option<Windows>)> {
+/// Any other table comes back as it is. The `extraction` gets the channels.
+pub fn arrange(mut frame: Frame, extraction: &mut Extraction) -> Reading<(Frame, Option<Windows>)> {
     let Some(keys) = Keys::take(&mut frame) else {
         // Without its sources it is a plain table, but its keys are still no features.
         let was_extracted = frame.columns.iter().any(|column| column.name == NUMBER_KEYS[0]);
@@ -62,11 +61,13 @@ pub fn arrange(mut frame: Frame, metadata: Option<Metadata>) -> Reading<(Frame, 
     if groups.len() * channels.len() > (MOST_CELLS_PER_VALUE * frame.rows).max(1 << 16) {
         fault!("its {} channels seldom occur in the same file, so they cannot stand side by side", channels.len());
     }
-    let mut extraction = Extraction::of(metadata.as_ref());
+    if let Some(pooled) = keys.channels.as_ref().filter(|_| layout == Layout::NamePerFile) {
+        pool_units(&pooled.names, extraction)?;
+    }
     extraction.channels = keys.shapes(&channels, &channel_of, extraction.whole_recordings)?;
 
     let firsts = || groups.iter().map(|rows| rows[0]);
-    let side_by_side = |Column { name, values, measured }| match values {
+    let side_by_side = |Column { name, values, measured, unit }| match values {
         Values::Numbers(values) if keys.channels.is_some() && !is_of_the_window(&name, &values, &groups) => {
             let mut spread = vec![vec![f64::NAN; groups.len()]; channels.len()];
             for (window, rows) in groups.iter().enumerate() {
@@ -75,12 +76,15 @@ pub fn arrange(mut frame: Frame, metadata: Option<Metadata>) -> Reading<(Frame, 
             let column = |(place, values): (usize, _)| {
                 let name =
                     if channels[place].is_empty() { name.clone() } else { format!("{}__{name}", channels[place]) };
-                (place, Column { name, values: Values::Numbers(values), measured })
+                (place, Column { name, values: Values::Numbers(values), measured, unit: unit.clone() })
             };
             spread.into_iter().enumerate().map(column).collect()
         }
         Values::Numbers(values) => {
-            vec![(0, Column { name, values: Values::Numbers(firsts().map(|row| values[row]).collect()), measured })]
+            vec![(
+                0,
+                Column { name, values: Values::Numbers(firsts().map(|row| values[row]).collect()), measured, unit },
+            )]
         }
         Values::Text(text) => {
             let agreed = |rows: &Vec<usize>| {
@@ -88,10 +92,15 @@ pub fn arrange(mut frame: Frame, metadata: Option<Metadata>) -> Reading<(Frame, 
             };
             vec![(
                 0,
-                Column { name, values: Values::Text(text.with_codes(groups.iter().map(agreed).collect())), measured },
+                Column {
+                    name,
+                    values: Values::Text(text.with_codes(groups.iter().map(agreed).collect())),
+                    measured,
+                    unit,
+                },
             )]
         }
-        Values::Unread => vec![(0, Column { name, values: Values::Unread, measured })],
+        Values::Unread => vec![(0, Column { name, values: Values::Unread, measured, unit })],
     };
     let mut columns: Vec<_> = frame.columns.into_par_iter().flat_map_iter(side_by_side).collect();
     columns.sort_by_key(|&(channel, _)| channel);
@@ -102,13 +111,32 @@ pub fn arrange(mut frame: Frame, metadata: Option<Metadata>) -> Reading<(Frame, 
         spans: firsts()
             .map(|row| [keys.start(row), (keys.starts[row] + keys.samples[row]) / keys.rates[row]])
             .collect(),
-        extraction,
     };
     let clock = clock.filter(|clock| clock.times.iter().all(Option::is_some));
     Ok((
-        Frame { rows: groups.len(), columns: columns.into_iter().map(|(_, column)| column).collect(), clock },
+        Frame {
+            rows: groups.len(),
+            columns: columns.into_iter().map(|(_, column)| column).collect(),
+            clock,
+            notes: frame.notes,
+        },
         Some(windows),
     ))
+}
+
+/// Channels that count as one need one unit.
+fn pool_units(channels: &[String], extraction: &mut Extraction) -> Reading<()> {
+    let unit =
+        |name: &String| extraction.units.get(name).map(String::as_str).or(name_and_unit(name).1).map(str::to_owned);
+    let mut known = channels.iter().filter_map(|name| Some((name, unit(name).filter(|unit| is_unit(unit))?)));
+    let Some((first, unit)) = known.next() else { return Ok(()) };
+    if let Some((other, own)) = known.find(|(_, own)| !same_unit(own, &unit)) {
+        fault!(
+            "`{first}` is in {unit} and `{other}` in {own}, so a column means two things; extract each unit on its own"
+        );
+    }
+    extraction.units.insert(String::new(), unit);
+    Ok(())
 }
 
 /// Whether a column is one that the user has added for whole windows, such as the temperature.
@@ -171,23 +199,33 @@ impl Keys {
         order.par_sort_by(|&a, &b| {
             (source(a), time(a)).cmp(&(source(b), time(b))).then(self.start(a).total_cmp(&self.start(b)))
         });
-        let together = |&a: &usize, &b: &usize| {
-            let (apart, sample) = ((self.start(a) - self.start(b)).abs(), self.rates[a].min(self.rates[b]).recip());
-            // A clock that is set back repeats times within a channel.
-            let at_once = (time(a).abs_diff(time(b)) as f64) < 0.75e9 * sample;
-            source(a) == source(b)
-                && at_once
-                && (apart < 0.75 * sample || (times.is_some() && channel(a) != channel(b)))
+        let sample = |a: usize, b: usize| self.rates[a].min(self.rates[b]).recip();
+        let at_one_place = |a: usize, b: usize| (self.start(a) - self.start(b)).abs() < 0.75 * sample(a, b);
+        let at_once = |&a: &usize, &b: &usize| {
+            let is_near = times
+                .map_or_else(|| at_one_place(a, b), |_| (time(a).abs_diff(time(b)) as f64) < 0.75e9 * sample(a, b));
+            source(a) == source(b) && is_near
         };
-        let mut groups: Vec<_> = order.chunk_by(together).map(<[usize]>::to_vec).collect();
-        for rows in &mut groups {
-            rows.sort_by_key(|&row| channel(row));
-            if let Some(pair) = rows.windows(2).find(|pair| channel(pair[0]) == channel(pair[1])) {
-                let source = self.sources.get(pair[0]).unwrap_or_default();
-                fault!(
-                    "it has the window at sample {} of `{source}` twice; each recording needs a source of its own",
-                    self.starts[pair[0]]
-                );
+        let mut groups = Vec::new();
+        for rows in order.chunk_by_mut(at_once) {
+            let file = |row: usize| self.sources.codes[row].map(|code| ranks[code as usize]);
+            rows.sort_by(|&a, &b| {
+                (channel(a), file(a)).cmp(&(channel(b), file(b))).then(self.start(a).total_cmp(&self.start(b)))
+            });
+            // A clock that is set back, as in autumn, repeats times within a channel. Each round is a window.
+            let first = groups.len();
+            for repeats in rows.chunk_by(|&a, &b| channel(a) == channel(b)) {
+                if let Some(pair) =
+                    repeats.windows(2).find(|pair| file(pair[0]) == file(pair[1]) && at_one_place(pair[0], pair[1]))
+                {
+                    let source = self.sources.get(pair[0]).unwrap_or_default();
+                    fault!(
+                        "it has the window at sample {} of `{source}` twice; each recording needs a source of its own",
+                        self.starts[pair[0]]
+                    );
+                }
+                groups.resize_with(groups.len().max(first + repeats.len()), Vec::new);
+                groups[first..].iter_mut().zip(repeats).for_each(|(group, &row)| group.push(row));
             }
         }
         groups.sort_by_key(|rows| time(rows[0]));

@@ -182,7 +182,7 @@ pub(crate) fn thread_pool(threads: Option<usize>) -> Result<ThreadPool> {
         return Err(Error::Settings(format!("--threads must be from 1 to {MOST_THREADS}")));
     }
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0)).build();
-    pool.map_err(|cause| Error::Settings(format!("cannot start the threads: {cause}")))
+    pool.map_err(|cause| Error::Failed(format!("cannot start the threads: {cause}")))
 }
 
 /// Makes plans, and keeps the latest few. Back ends tell plans apart by address, so clones share them.

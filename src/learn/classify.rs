@@ -92,7 +92,7 @@ pub fn classify(data: &Data, options: &ClassifyOptions, run: &Run) -> Result<Out
         let page = page(&study, &summary, &predicted[best], classifier.importances());
         let tables =
             vec![("scores", scores_table(&study, &trials)), ("predictions", predictions_table(&study, &predicted))];
-        Ok(Outcome::new(summary, tables, Some(Model::of(&classifier)), page))
+        Ok(Outcome::new(summary, tables, Some(Model::of(&classifier)), page).of(data))
     })
 }
 

@@ -23,6 +23,8 @@ const INNER_FOLDS: usize = 3;
 const TUNING_ROWS: usize = 4000;
 /// An SVM's time grows with the square of the rows. Beyond this many it must be asked for.
 const MOST_ROWS_FOR_SVM: usize = 20_000;
+/// The folds keep scaled copies of the table.
+const BYTES_PER_VALUE: u64 = 32;
 /// Folds of larger tables take turns, so that memory does not grow with the threads.
 const MOST_CELLS_AT_ONCE: usize = 2_000_000;
 
@@ -87,9 +89,10 @@ impl<'a> Study<'a> {
             (unlabelled > 0)
                 .then(|| format!("Left out for having no label or no values: {}.", count(unlabelled, "row"))),
         );
-        for (names, why) in [(empty, "having no values"), (table.unread(), "not being numbers")] {
-            notes.extend((!names.is_empty()).then(|| format!("Columns left out for {why}: {}.", listed(&names))));
-        }
+        notes
+            .extend((!empty.is_empty()).then(|| format!("Columns left out for having no values: {}.", listed(&empty))));
+        notes.extend(table.notes());
+        table.check_memory(numbers.names.len(), BYTES_PER_VALUE)?;
         let mut families =
             if options.models.is_empty() { Family::value_variants().to_vec() } else { options.models.clone() };
         families.sort();

@@ -15,6 +15,8 @@ use crate::{Error, Outcome, Result, Run, Watch};
 const EFFORT: Effort = Effort { tolerance: 1e-7, most_iterations: 20_000, adapting_iterations: 300 };
 /// A step takes the cube of this.
 const MOST_ON_THE_SHORTER_SIDE: usize = 4096;
+/// The solver keeps several copies of the table.
+const BYTES_PER_VALUE: u64 = 64;
 /// A correction counts as an outlier from this many robust standard deviations of its channel.
 const OUTLIER: f64 = 2.0;
 const SHOWN_CHANNELS: usize = 14;
@@ -86,9 +88,10 @@ pub fn complete(data: &Data, options: &CompleteOptions, run: &Run) -> Result<Out
                 count(columns, "column")
             )));
         }
-        let notes = Vec::from_iter(
-            (!empty.is_empty()).then(|| format!("Columns left out for having no values: {}.", listed(&empty))),
-        );
+        input.check_memory(columns, BYTES_PER_VALUE)?;
+        let mut notes = input.notes();
+        notes
+            .extend((!empty.is_empty()).then(|| format!("Columns left out for having no values: {}.", listed(&empty))));
         let (parts, summary) = separate(numbers, options, notes, &compute.watch)?;
         let mut page = Page::new("Gaps and outliers", &input.path, &summary.finding, &summary.notes);
         parts.report(&input.chronology()?, &mut page);
@@ -102,7 +105,8 @@ pub fn complete(data: &Data, options: &CompleteOptions, run: &Run) -> Result<Out
             vec![("low_rank", with_time(parts.low_rank)), ("sparse", with_time(parts.sparse))],
             None,
             page,
-        ))
+        )
+        .of(data))
     })
 }
 

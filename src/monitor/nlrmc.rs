@@ -225,7 +225,7 @@ impl Window {
             stack,
             Default::default(),
         )
-        .map_err(|_| Error::Settings("the values are too large to be decomposed".into()))?;
+        .map_err(|_| Error::Failed("the values are too large to be decomposed".into()))?;
         work.values.column_vector_mut().iter_mut().for_each(|value| *value = value.max(0.0).sqrt());
         if work.values[self.channels - 1] > WORST_CONDITION * work.values[0].max(self.tau) {
             let rows = self.rows.next_multiple_of(BLOCK);

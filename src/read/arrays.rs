@@ -6,15 +6,25 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::columns::{TimeChoice, TimeScale, looks_like_time, names_time};
-use super::{Block, Blocks, Channel, Conventions, Reading, Recording, Samples, Times, fault};
+use super::{Block, Blocks, Channel, Conventions, LeftOut, Opened, Reading, Recording, Samples, Times, fault};
 
 /// Rows looked at to tell a time from a signal.
 const SAMPLE_ROWS: u64 = 1024;
+
+/// Why an array is no channel.
+pub const NO_SAMPLES: &str = "it has no samples";
+pub const NOT_REAL: &str = "it holds no real numbers";
+pub const THREE_AXES: &str = "it has more than two axes";
 
 /// Samples by channels, readable in any order.
 pub trait Matrix: Send + Sync {
     /// `wanted` and `rows` are not empty.
     fn read(&self, wanted: &[usize], rows: Range<u64>) -> Reading<Vec<Samples>>;
+
+    /// The memory that it needs, however few rows are read.
+    fn working_bytes(&self, _wanted: &[usize]) -> u64 {
+        0
+    }
 }
 
 pub struct Variable {
@@ -23,6 +33,8 @@ pub struct Variable {
     pub rate: Option<f64>,
     /// In nanoseconds since 1970.
     pub start: Option<i64>,
+    /// The start is in UTC.
+    pub utc: bool,
     /// The channel that the format marks as times.
     pub time: Option<usize>,
     pub matrix: Box<dyn Matrix>,
@@ -44,7 +56,7 @@ impl Variable {
             None => index.to_string(),
         };
         let channels = (0..channels).map(|index| Channel::new(name(index), unit)).collect();
-        Self { channels, rows, rate: None, start: None, time: None, matrix: Box::new(matrix) }
+        Self { channels, rows, rate: None, start: None, utc: false, time: None, matrix: Box::new(matrix) }
     }
 }
 
@@ -84,7 +96,10 @@ impl StatedRate {
     }
 }
 
-pub fn recordings(variables: Vec<Variable>, conventions: &Conventions) -> Reading<Vec<Recording>> {
+/// `left_out` are the arrays that the format's reader cannot use.
+pub fn recordings(variables: Vec<Variable>, mut left_out: Vec<LeftOut>, conventions: &Conventions) -> Reading<Opened> {
+    let empty = variables.iter().filter(|variable| variable.rows == 0).filter_map(|variable| variable.channels.first());
+    left_out.extend(empty.map(|channel| LeftOut::new(&channel.name, NO_SAMPLES)));
     let (mut groups, mut places) = (Vec::<Vec<Variable>>::new(), HashMap::new());
     for variable in variables.into_iter().filter(|variable| variable.rows > 0) {
         let place =
@@ -92,7 +107,8 @@ pub fn recordings(variables: Vec<Variable>, conventions: &Conventions) -> Readin
         groups.resize_with(groups.len().max(place + 1), Vec::new);
         groups[place].push(variable);
     }
-    groups.into_iter().map(|variables| Joined::recording(variables, conventions)).collect()
+    let recordings = groups.into_iter().map(|variables| Joined::recording(variables, conventions));
+    Ok(Opened { recordings: recordings.collect::<Reading<_>>()?, left_out })
 }
 
 /// A variable, and one of its channels.
@@ -107,7 +123,7 @@ struct Joined {
 
 impl Joined {
     fn recording(variables: Vec<Variable>, conventions: &Conventions) -> Reading<Recording> {
-        let Variable { rows, rate, start, .. } = variables[0];
+        let Variable { rows, rate, start, utc, .. } = variables[0];
         let places = variables
             .iter()
             .enumerate()
@@ -137,9 +153,10 @@ impl Joined {
         joined.signals.retain(|&place| joined.time.is_none_or(|(time, _)| time != place));
         let channels =
             joined.signals.iter().map(|&(at, channel)| joined.variables[at].channels[channel].clone()).collect();
-        let (epoch, stamped) =
-            (if joined.time.is_some_and(|(_, scale)| scale.dated) { Some(0) } else { start }, joined.time.is_some());
-        Ok(Recording { channels, rate, stamped, epoch, length: rows, note: None, blocks: Box::new(joined) })
+        let (epoch, utc) =
+            joined.time.filter(|(_, scale)| scale.dated).map_or((start, utc), |(_, scale)| (Some(0), scale.is_utc()));
+        let stamped = joined.time.is_some();
+        Ok(Recording { channels, rate, stamped, epoch, utc, length: rows, note: None, blocks: Box::new(joined) })
     }
 }
 
@@ -174,6 +191,15 @@ impl Blocks for Joined {
         };
         self.next_row = rows.end;
         Ok(Some(Block { columns, times }))
+    }
+
+    fn working_bytes(&self, wanted: &[usize]) -> u64 {
+        let places: Vec<_> =
+            wanted.iter().map(|&index| self.signals[index]).chain(self.time.map(|time| time.0)).collect();
+        let of_variable = |same: &[Place]| {
+            self.variables[same[0].0].matrix.working_bytes(&Vec::from_iter(same.iter().map(|place| place.1)))
+        };
+        places.chunk_by(|a, b| a.0 == b.0).map(of_variable).fold(0, u64::saturating_add)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Dates and times as people and loggers spell them, to nanoseconds since 1970.
 //!
-//! A time with an offset becomes UTC; one without stays as it is written.
+//! A time with an offset becomes UTC; one without stays as it is written, for `zone` to convert.
 
 use std::str::FromStr;
 
@@ -33,6 +33,12 @@ impl FromStr for DateOrder {
             "mdy" => Ok(Self::Mdy),
             _ => Err(Error::Settings(format!("`{text}` is no order of dates: there are ymd, dmy and mdy"))),
         }
+    }
+}
+
+impl std::fmt::Display for DateOrder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
     }
 }
 
@@ -79,6 +85,18 @@ pub fn date_time(cell: &[u8], order: DateOrder) -> Option<i64> {
 
 /// Nanoseconds since midnight, less any offset.
 pub fn time_of_day(cell: &[u8]) -> Option<i64> {
+    time_and_offset(cell).map(|(time, _)| time)
+}
+
+/// Whether a time, with or without a date, says how it lies to UTC.
+pub fn has_offset(cell: &[u8]) -> bool {
+    let Some(colon) = memchr::memchr(b':', cell) else { return false };
+    let hours = cell[..colon].iter().rev().take(2).take_while(|byte| byte.is_ascii_digit()).count();
+    time_and_offset(&cell[colon - hours..]).is_some_and(|(_, stated)| stated)
+}
+
+#[inline]
+fn time_and_offset(cell: &[u8]) -> Option<(i64, bool)> {
     let mut cursor = Cursor(cell);
     let mut hours = cursor.number(2)?.0;
     cursor.take(b':').then_some(())?;
@@ -90,7 +108,7 @@ pub fn time_of_day(cell: &[u8]) -> Option<i64> {
         fraction = value * 10_i64.pow(9 - digits);
         cursor.skip(b"0123456789");
     }
-    let mut offset = 0;
+    let (mut offset, mut stated) = (0, false);
     if !cursor.0.is_empty() {
         cursor.skip(b" ");
         for (half, added) in [(b"am", 0), (b"pm", 12)] {
@@ -98,10 +116,11 @@ pub fn time_of_day(cell: &[u8]) -> Option<i64> {
                 hours = (1..=12).contains(&hours).then_some(hours % 12 + added)?;
             }
         }
+        stated = !cursor.0.trim_ascii().is_empty();
         offset = cursor.offset()?;
     }
     let valid = cursor.0.is_empty() && hours <= 24 && minutes < 60 && seconds <= 60;
-    valid.then_some(((hours * 60 + minutes - offset) * 60 + seconds) * SECOND + fraction)
+    valid.then_some((((hours * 60 + minutes - offset) * 60 + seconds) * SECOND + fraction, stated))
 }
 
 /// As ISO 8601, with no zone.

@@ -16,10 +16,11 @@ pub struct Categories {
 }
 
 impl Categories {
-    /// `none` is kept, since it is a common name for no damage.
-    pub fn push(&mut self, cell: &str) {
-        let missing =
-            ["", "nan", "na", "n/a", "#n/a", "<na>", "null"].iter().any(|word| cell.eq_ignore_ascii_case(word));
+    /// `none` is never a word for missing, since it is a common name for no damage.
+    pub fn push(&mut self, cell: &str, words_for_missing: bool) {
+        let is_word =
+            || ["nan", "na", "n/a", "#n/a", "<na>", "null"].iter().any(|word| cell.eq_ignore_ascii_case(word));
+        let missing = cell.is_empty() || (words_for_missing && is_word());
         let code = (!missing).then(|| self.code(cell));
         self.codes.push(code);
     }
@@ -34,7 +35,7 @@ impl Categories {
 
     pub(super) fn joined<'a>(parts: impl Iterator<Item = &'a Self>) -> Self {
         let mut all = Self::default();
-        parts.for_each(|part| (0..part.codes.len()).for_each(|row| all.push(part.get(row).unwrap_or_default())));
+        parts.for_each(|part| (0..part.codes.len()).for_each(|row| all.push(part.get(row).unwrap_or_default(), false)));
         all
     }
 
@@ -48,7 +49,7 @@ impl Categories {
 
     pub(super) fn of_numbers(values: &[f64]) -> Self {
         let mut categories = Self::default();
-        values.iter().for_each(|value| categories.push(&value.to_string()));
+        values.iter().for_each(|value| categories.push(&value.to_string(), true));
         categories
     }
 
@@ -56,8 +57,8 @@ impl Categories {
         if array.data_type().is_floating() {
             return Ok(Self::of_numbers(&numbers(array)?));
         }
-        let (mut categories, cells) = (Self::default(), arrow_cast::cast(array, &DataType::Utf8)?);
-        for cell in cells.as_string::<i32>() {
+        let (mut categories, cells) = (Self::default(), arrow_cast::cast(array, &DataType::Utf8View)?);
+        for cell in cells.as_string_view() {
             let code = cell.map(str::trim).filter(|cell| !cell.is_empty()).map(|cell| categories.code(cell));
             categories.codes.push(code);
         }

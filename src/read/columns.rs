@@ -71,6 +71,12 @@ pub fn looks_like_time(header: &str, values: &[f64]) -> bool {
     names_time(header) && (name_and_unit(header).0.len() > 2 || mostly_rising)
 }
 
+/// Whether a column is for words, so that nobody misses it among the channels.
+pub fn names_remarks(header: &str) -> bool {
+    const REMARKS: [&str; 8] = ["comment", "comments", "remark", "remarks", "note", "notes", "label", "source"];
+    REMARKS.iter().any(|name| header.trim().eq_ignore_ascii_case(name))
+}
+
 /// Whether a column only numbers the rows.
 pub fn is_counter(header: &str, values: &[f64]) -> bool {
     const COUNTERS: [&str; 16] = [
@@ -133,6 +139,11 @@ impl TimeScale {
             grain: 1_000_000,
             dated: true,
         })
+    }
+
+    /// Unix times are. Spreadsheets and MATLAB count local days.
+    pub fn is_utc(self) -> bool {
+        self.dated && self.origin == 0.0
     }
 
     pub fn convert(self, value: f64) -> Option<i64> {

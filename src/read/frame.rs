@@ -6,18 +6,21 @@ use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::DataType;
 use rayon::prelude::*;
 
-use super::arrow::{Roles, SAMPLE_ROWS, numbers};
+use super::arrow::{Roles, SAMPLE_ROWS, is_numeric, numbers, unit};
 use super::calendar;
 pub use super::categories::Categories;
 use super::columns::{TimeScale, make_unique};
-pub use super::parquet::whole as parquet;
+pub use super::parquet::Whole as ParquetFile;
 use super::text::{self, Source};
 use super::{Conventions, Format, Reading, Recording, Times, fault, name_and_unit, xlsx};
+use crate::limits;
 
 pub struct Frame {
     pub rows: usize,
     pub columns: Vec<Column>,
     pub clock: Option<Clock>,
+    /// What was odd in the file.
+    pub notes: Vec<String>,
 }
 
 pub struct Column {
@@ -25,6 +28,7 @@ pub struct Column {
     pub values: Values,
     /// It holds numbers that neither count the rows nor tell the time.
     pub measured: bool,
+    pub unit: Option<String>,
 }
 
 pub enum Values {
@@ -41,6 +45,13 @@ pub struct Clock {
     /// In nanoseconds: since 1970 if `dated`.
     pub times: Vec<Option<i64>>,
     pub dated: bool,
+    /// The dates are in UTC, as opposed to some local time.
+    pub utc: bool,
+}
+
+/// Refuses a table that is too large to be read and analysed.
+pub fn check_size(rows: u64, values: u64) -> Reading<()> {
+    limits::check_table(rows, values, limits::BYTES_PER_VALUE).map_err(super::Fault)
 }
 
 /// What the caller needs of a table.
@@ -79,7 +90,12 @@ fn take_date_numbers(columns: &mut Vec<Column>) -> Option<Clock> {
     };
     let times: Vec<_> = values.iter().map(time).collect();
     columns[place].measured = false;
-    times.iter().any(Option::is_some).then(|| Clock { name: columns.remove(place).name, times, dated: true })
+    times.iter().any(Option::is_some).then(|| Clock {
+        name: columns.remove(place).name,
+        times,
+        dated: true,
+        utc: false,
+    })
 }
 
 impl Frame {
@@ -95,7 +111,7 @@ impl Frame {
         };
         let clock =
             clock.filter(|clock| clock.times.iter().any(Option::is_some)).or_else(|| take_date_numbers(&mut columns));
-        Self { rows: columns.iter().map(rows).max().unwrap_or(0), columns, clock }
+        Self { rows: columns.iter().map(rows).max().unwrap_or(0), columns, clock, notes: Vec::new() }
     }
 
     /// Any format but Parquet.
@@ -108,10 +124,11 @@ impl Frame {
                     Ok(frame) => Ok(frame),
                     Err(cause) => fault!("sheet {name}: {}", cause.0),
                 };
-                xlsx::table_sheets(path)?.into_iter().map(sheet).collect()
+                xlsx::table_sheets(path, &mut Vec::new())?.into_iter().map(sheet).collect()
             }
             _ => {
-                let mut recordings = format.open(path, conventions)?;
+                let as_written = Conventions { time_zone: None, ..conventions.clone() };
+                let mut recordings = format.open(path, &as_written, limits::memory())?.recordings;
                 let asked =
                     |recording: &Recording| recording.channels.iter().any(|channel| (wanted.is_asked)(&channel.name));
                 if recordings.iter().any(asked) {
@@ -138,6 +155,7 @@ impl Frame {
 
     fn of_recording(mut recording: Recording, wanted: Wanted) -> Reading<Self> {
         let all: Vec<_> = (0..recording.channels.len()).collect();
+        check_size(recording.length, recording.length.saturating_mul(all.len() as u64))?;
         let (mut columns, mut times) = (vec![Vec::new(); all.len()], Vec::new());
         while let Some(block) = recording.blocks.next(&all, 16 << 20)? {
             columns.iter_mut().zip(&block.columns).for_each(|(column, samples)| samples.append_to(column));
@@ -148,9 +166,9 @@ impl Frame {
         let column = |(channel, values): (super::Channel, Vec<f64>)| {
             let measured = !wanted.is_text(&channel.name);
             let values = if measured { Values::Numbers(values) } else { Values::Text(Categories::of_numbers(&values)) };
-            Column { name: channel.name, values, measured }
+            Column { name: channel.name, values, measured, unit: channel.unit }
         };
-        let clock = Clock { name: "time".into(), times, dated: recording.epoch.is_some() };
+        let clock = Clock { name: "time".into(), times, dated: recording.epoch.is_some(), utc: recording.utc };
         Ok(Self::new(recording.channels.into_iter().zip(columns).map(column).collect(), Some(clock)))
     }
 
@@ -159,6 +177,7 @@ impl Frame {
         if rows == 0 {
             fault!("the table has no rows");
         }
+        check_size(rows as u64, (rows * arrays.len()) as u64)?;
         // Labels and sources may be spelled like dates.
         let first_rows = |column: usize| {
             Ok(match schema.field(column) {
@@ -171,21 +190,21 @@ impl Frame {
         let roles = Roles::find(schema.fields(), first_rows, conventions, false)?;
         let clock = roles.time.map(|(column, coding)| {
             let times = coding.convert(&arrays[column])?.iter().collect();
-            Ok(Clock { name: schema.field(column).name().clone(), times, dated: coding.dated() })
+            Ok(Clock { name: schema.field(column).name().clone(), times, dated: coding.dated(), utc: coding.is_utc() })
         });
         let column = |(index, array): (usize, ArrayRef)| {
-            let name = schema.field(index).name().clone();
+            let (name, measured) = (schema.field(index).name().clone(), roles.signals.binary_search(&index).is_ok());
             let values = match array.data_type() {
                 _ if wanted.is_text(&name) => Values::Text(Categories::of_arrow(&array)?),
                 _ if roles.time.is_some_and(|(column, _)| column == index) => return Ok(None),
-                kind if kind.is_numeric() || kind.is_null() => Values::Numbers(numbers(&array)?),
+                kind if measured || is_numeric(kind) => Values::Numbers(numbers(&array)?),
                 _ => Values::Unread,
             };
-            Ok(Some(Column { name, values, measured: roles.signals.binary_search(&index).is_ok() }))
+            Ok(Some(Column { name, values, measured, unit: unit(schema.field(index)).map(Into::into) }))
         };
         let clock: Reading<Option<Clock>> = clock.transpose();
         let columns = arrays.into_par_iter().enumerate().map(column).collect::<Reading<Vec<_>>>()?;
-        Ok(Self::new(columns.into_iter().flatten().collect(), clock?))
+        Ok(Self { notes: roles.notes, ..Self::new(columns.into_iter().flatten().collect(), clock?) })
     }
 
     /// Spreadsheets save rows that were once used.

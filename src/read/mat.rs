@@ -1,6 +1,6 @@
 //! MATLAB's version 5 files, which `save -v6` and `save -v7` write. Version 7.3 is HDF5.
 //!
-//! Real numeric arrays are read, also within structs. Cells, text, logicals and complex arrays are passed over.
+//! Real numeric arrays are read, also within structs. Cells, text, logicals and complex arrays are left out.
 
 use std::io::{self, Read};
 use std::path::Path;
@@ -9,19 +9,23 @@ use std::sync::Arc;
 use flate2::read::ZlibDecoder;
 use rayon::prelude::*;
 
-use super::arrays::{self, StatedRate, Variable};
+use super::arrays::{self, NO_SAMPLES, NOT_REAL, StatedRate, THREE_AXES, Variable};
 use super::bytes::Fields;
 use super::number::{Kind, Number};
 use super::store::Store;
 use super::stored::{Axes, Stored};
-use super::{Conventions, Reading, Recording, fault, hdf5};
+use super::{Conventions, LeftOut, Opened, Reading, fault, hdf5};
 
 const HEADER_BYTES: u64 = 128;
 const MATRIX: u32 = 14;
 const COMPRESSED: u32 = 15;
 const STRUCT_CLASS: u32 = 2;
+const TEXT_CLASS: u32 = 4;
+const OBJECT_CLASS: u32 = 17;
 const NUMERIC_CLASSES: std::ops::RangeInclusive<u32> = 6..=15;
 const COMPLEX_OR_LOGICAL: u32 = 0x0A00;
+/// Enough of a variable for its flags, dimensions and name.
+const HEAD_BYTES: u64 = 512;
 /// Structs within structs.
 const DEEPEST: usize = 32;
 /// Of names, dimensions and lists of fields.
@@ -52,22 +56,23 @@ struct Elements {
 #[derive(Default)]
 struct Scope {
     variables: Vec<Variable>,
+    left_out: Vec<LeftOut>,
     rate: StatedRate,
 }
 
-pub fn open(path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
+pub fn open(path: &Path, conventions: &Conventions, memory: u64) -> Reading<Opened> {
     let store = Store::open(path)?;
     let big_endian = match store.up_to(0, HEADER_BYTES)?.get(124..) {
         Some(b"\x00\x01IM") => false,
         Some(b"\x01\x00MI") => true,
-        Some(b"\x00\x02IM") => return hdf5::open(path, conventions),
+        Some(b"\x00\x02IM") => return hdf5::open(path, conventions, memory),
         _ => fault!("it is no MAT file of version 5 to 7.3"),
     };
     let mut file = Elements { end: store.size(), store, big_endian, offset: HEADER_BYTES };
-    let (mut tops, mut unpacked) = (Vec::new(), 0);
+    let (mut tops, mut unpacked, mut left_out) = (Vec::new(), 0, Vec::new());
     while file.offset < file.end {
         let element = file.next()?;
-        let bytes = if element.kind == COMPRESSED { file.unpacked_size(element)? } else { Some(0) };
+        let bytes = if element.kind == COMPRESSED { file.unpacked_size(element, &mut left_out)? } else { Some(0) };
         unpacked += bytes.unwrap_or(0);
         tops.extend(bytes.map(|bytes| (element, bytes, unpacked <= MEMORY_BYTES)));
     }
@@ -76,11 +81,12 @@ pub fn open(path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
         let (element, mut scope) = (if element.kind == COMPRESSED { top.next()? } else { element }, Scope::default());
         scope.add(&top, element, None, 0).map(|()| scope)
     });
-    let scopes = scopes.collect::<Reading<Vec<_>>>()?;
+    let mut scopes = scopes.collect::<Reading<Vec<_>>>()?;
+    scopes.iter_mut().for_each(|scope| left_out.append(&mut scope.left_out));
     let rate = scopes.iter().fold(StatedRate::default(), |rate, scope| rate.or(scope.rate));
     let mut variables: Vec<_> = scopes.into_iter().flat_map(|scope| scope.variables).collect();
     rate.settle(&mut variables);
-    arrays::recordings(variables, conventions)
+    arrays::recordings(variables, left_out, conventions)
 }
 
 impl Elements {
@@ -129,15 +135,28 @@ impl Elements {
     }
 
     /// `None` if its first bytes show that it holds nothing to read.
-    fn unpacked_size(&self, element: Element) -> Reading<Option<u64>> {
+    fn unpacked_size(&self, element: Element, left_out: &mut Vec<LeftOut>) -> Reading<Option<u64>> {
         let mut start = Vec::new();
-        self.inflate(element).take(20).read_to_end(&mut start).or_else(damaged)?;
+        self.inflate(element).take(HEAD_BYTES).read_to_end(&mut start).or_else(damaged)?;
         let mut fields = Fields::new(&start, self.big_endian);
         let (_kind, bytes) = (fields.u32()?, 8 + u64::from(fields.u32()?));
         if bytes > BEST_RATIO * element.bytes {
             fault!("it is damaged: {} compressed bytes cannot hold a variable of {bytes}", element.bytes);
         }
-        Ok(fields.take(8).and_then(|_| fields.u32()).is_ok_and(is_readable).then_some(bytes))
+        let flags = fields.take(8).and_then(|_| fields.u32()).unwrap_or(0);
+        if !is_readable(flags) {
+            let mut head = Self { end: start.len() as u64, store: Store::Memory(start.into()), offset: 24, ..*self };
+            left_out.extend(head.unreadable(flags, None));
+        }
+        Ok(is_readable(flags).then_some(bytes))
+    }
+
+    /// Reads on from a variable's flags. Text and single values are not meant as channels.
+    fn unreadable(&mut self, flags: u32, path: Option<String>) -> Option<LeftOut> {
+        // An object has no dimensions before its name.
+        let is_array = flags & 0xFF == OBJECT_CLASS || self.next_integers().ok()?.iter().any(|&length| length > 1);
+        let path = path.or_else(|| Some(name(&self.next_list().ok()?)))?;
+        (is_array && flags & 0xFF != TEXT_CLASS).then(|| LeftOut::new(path, NOT_REAL))
     }
 
     fn unpack(&self, element: Element, bytes: u64, in_memory: bool) -> Reading<Self> {
@@ -188,9 +207,11 @@ impl Scope {
             return Ok(());
         }
         let mut parts = parent.within(element);
-        let Some(flags) = parts.next_integers()?.first().copied().filter(|&flags| is_readable(flags)) else {
+        let flags = parts.next_integers()?.first().copied().unwrap_or(0);
+        if !is_readable(flags) {
+            self.left_out.extend(parts.unreadable(flags, path));
             return Ok(());
-        };
+        }
         let shape: Vec<u64> = parts.next_integers()?.into_iter().map(u64::from).collect();
         let own_name = name(&parts.next_list()?);
         let path = path.unwrap_or(own_name);
@@ -203,7 +224,11 @@ impl Scope {
             );
         }
         // MATLAB keeps the insides of its objects in a variable with no name.
-        let Some(axes) = Axes::of(&shape)?.filter(|axes| axes.channels > 0 && !path.is_empty()) else { return Ok(()) };
+        let Some(axes) = Axes::of(&shape)?.filter(|axes| axes.channels > 0 && !path.is_empty()) else {
+            let cause = if shape.contains(&0) { NO_SAMPLES } else { THREE_AXES };
+            self.left_out.extend((!path.is_empty()).then(|| LeftOut::new(path, cause)));
+            return Ok(());
+        };
         let data = parts.next()?;
         let Some(number) = number(data.kind, parts.big_endian) else {
             fault!("the variable {path} has the unknown type {}", data.kind)
@@ -234,6 +259,7 @@ impl Scope {
             }
             self.rate = self.rate.or(scope.rate.settle(&mut scope.variables));
             self.variables.append(&mut scope.variables);
+            self.left_out.append(&mut scope.left_out);
         }
         Ok(())
     }

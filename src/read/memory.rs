@@ -9,7 +9,7 @@ use super::arrays::rows_in;
 use super::arrow::{Roles, SAMPLE_ROWS, TimeCoding, samples};
 use super::number::Float;
 use super::stored::MOST_CHANNELS;
-use super::{Block, Blocks, Channel, Conventions, Reading, Recording, Samples, fault};
+use super::{Block, Blocks, Channel, Conventions, Opened, Reading, Samples, fault};
 use crate::transpose::into_columns;
 
 /// Samples that a thread takes out of interleaved rows at a time.
@@ -25,33 +25,30 @@ struct Table {
 
 /// A channel for each numeric column.
 /// One column of lists of a fixed size is a matrix, with channels `0`, `1` and so on.
-pub fn open(table: &RecordBatch, conventions: &Conventions) -> Reading<Vec<Recording>> {
+pub fn open(table: &RecordBatch, conventions: &Conventions) -> Reading<Opened> {
+    let table = table.clone();
+    Opened::new(move |conventions| as_written(&table, conventions), conventions)
+}
+
+fn as_written(table: &RecordBatch, conventions: &Conventions) -> Reading<Opened> {
     let (fields, rows) = (table.schema_ref().fields(), table.num_rows());
     let blocks = |signals, time| Table { table: table.clone(), signals, time, next_row: 0 };
-    let mut recording = match &fields[..] {
+    match &fields[..] {
         _ if rows == 0 => fault!("it has no rows"),
         _ if fields.len() as u64 > MOST_CHANNELS => fault!("it is over the limit of {MOST_CHANNELS} channels"),
-        [only] if matches!(only.data_type(), DataType::FixedSizeList(..)) => Recording {
-            channels: (0..table.column(0).as_fixed_size_list().value_length())
-                .map(|channel| Channel::new(channel.to_string(), None))
-                .collect(),
-            ..Roles { signals: Vec::new(), time: None }.recording(fields, rows as u64, blocks(Vec::new(), None))
-        },
-        _ => {
-            let roles = Roles::find(
-                fields,
-                |column| Ok(table.column(column).slice(0, rows.min(SAMPLE_ROWS))),
-                conventions,
-                true,
-            )?;
-            roles.recording(fields, rows as u64, blocks(roles.signals.clone(), roles.time))
+        [only] if matches!(only.data_type(), DataType::FixedSizeList(..)) => {
+            let mut opened = Roles::default().opened(fields, rows as u64, blocks(Vec::new(), None));
+            let channels = 0..table.column(0).as_fixed_size_list().value_length();
+            opened.recordings[0].channels = channels.map(|channel| Channel::new(channel.to_string(), None)).collect();
+            Ok(opened)
         }
-    };
-    super::columns::make_unique(recording.channels.iter_mut().map(|channel| &mut channel.name));
-    if recording.channels.is_empty() {
-        fault!("it holds no numeric channel");
+        _ => {
+            let first_rows = |column| Ok(table.column(column).slice(0, rows.min(SAMPLE_ROWS)));
+            let roles = Roles::find(fields, first_rows, conventions, true)?;
+            let blocks = blocks(roles.signals.clone(), roles.time);
+            Ok(roles.opened(fields, rows as u64, blocks))
+        }
     }
-    Ok(vec![recording])
 }
 
 fn separate<T: Float>(rows: &[T], width: usize, wanted: &[usize]) -> Vec<Samples>

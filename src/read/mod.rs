@@ -7,6 +7,7 @@ mod bytes;
 pub mod calendar;
 mod categories;
 mod columns;
+mod conventions;
 pub mod frame;
 mod grid;
 mod hdf5;
@@ -20,8 +21,10 @@ mod store;
 mod stored;
 mod tdms;
 pub mod text;
+pub mod units;
 mod wav;
 mod xlsx;
+mod zone;
 
 use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -30,8 +33,10 @@ use std::path::Path;
 pub use block::{Block, Samples, Times};
 pub use calendar::DateOrder;
 pub use columns::{TimeScale, name_and_unit, natural_key};
+pub use conventions::Conventions;
 pub use grid::Grid;
 pub use text::DecimalMark;
+pub use zone::TimeZone;
 
 /// Why a file cannot be read: the place in it and the cause. The caller adds the file's name.
 #[derive(Debug)]
@@ -53,17 +58,6 @@ macro_rules! fault {
 }
 pub(crate) use fault;
 
-/// Answers for what a file may leave ambiguous. Without one, such a file is refused.
-#[derive(Clone, Debug, Default)]
-pub struct Conventions {
-    /// The order of day, month and year in dates such as 01/02/2024.
-    pub date_order: Option<DateOrder>,
-    /// The decimal mark of numbers such as 1,234.
-    pub decimal_mark: Option<DecimalMark>,
-    /// The name of a table's time column, or `none`. By default it is found by its name or content.
-    pub time_column: Option<String>,
-}
-
 /// One signal of a file.
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
@@ -75,7 +69,7 @@ pub struct Channel {
 }
 
 impl Channel {
-    fn new(name: impl Into<String>, unit: Option<&str>) -> Self {
+    pub(crate) fn new(name: impl Into<String>, unit: Option<&str>) -> Self {
         Self { name: name.into(), unit: unit.map(str::trim).filter(|unit| !unit.is_empty()).map(Into::into) }
     }
 }
@@ -88,6 +82,8 @@ pub struct Recording {
     pub stamped: bool,
     /// The date at which the blocks' times are zero, in nanoseconds since 1970. `None` if they are only elapsed times.
     pub epoch: Option<i64>,
+    /// The dates are in UTC, as opposed to some local time.
+    pub utc: bool,
     /// Samples in each channel: exact for binary formats, a guess for text.
     pub length: u64,
     /// Something odd about the file that the user should know.
@@ -99,9 +95,76 @@ pub trait Blocks: Send {
     /// The next rows of the channels with the rising indices `wanted`, in about `bytes` of memory.
     /// A block has at least one row.
     fn next(&mut self, wanted: &[usize], bytes: usize) -> Reading<Option<Block>>;
+
+    /// What the user should know of the rows read so far.
+    fn notes(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The memory that it needs beside the blocks, however small those are.
+    fn working_bytes(&self, _wanted: &[usize]) -> u64 {
+        0
+    }
 }
 
-type Open = fn(&Path, &Conventions) -> Reading<Vec<Recording>>;
+/// What a file holds.
+#[derive(Default)]
+pub struct Opened {
+    pub recordings: Vec<Recording>,
+    pub left_out: Vec<LeftOut>,
+}
+
+/// A column or an array that could be meant as a channel, and is not read as one.
+pub struct LeftOut {
+    pub name: String,
+    pub cause: String,
+}
+
+impl LeftOut {
+    pub fn new(name: impl Into<String>, cause: impl Into<String>) -> Self {
+        Self { name: name.into(), cause: cause.into() }
+    }
+}
+
+impl std::fmt::Display for LeftOut {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "`{}` is not read as a channel, because {}", self.name, self.cause)
+    }
+}
+
+impl Opened {
+    fn append(&mut self, mut other: Self) {
+        self.recordings.append(&mut other.recordings);
+        self.left_out.append(&mut other.left_out);
+    }
+
+    /// Gives the channels names of their own, and turns local times into UTC if their zone is known.
+    fn new(
+        open: impl Fn(&Conventions) -> Reading<Self> + Send + Sync + 'static,
+        conventions: &Conventions,
+    ) -> Reading<Self> {
+        let Self { mut recordings, left_out } = open(conventions)?;
+        if let Some(zone) = &conventions.time_zone {
+            let conventions = conventions.clone();
+            let reopen: zone::Reopen = std::sync::Arc::new(move || Ok(open(&conventions)?.recordings));
+            let convert = |(index, recording)| zone::convert(recording, index, zone, &reopen);
+            recordings = recordings.into_iter().enumerate().map(convert).collect::<Reading<_>>()?;
+        }
+        recordings.retain(|recording| !recording.channels.is_empty());
+        if recordings.is_empty() {
+            fault!(
+                "it holds no numeric channel{}",
+                String::from_iter(left_out.first().map(|first| format!("; {first}")))
+            );
+        }
+        columns::make_unique(
+            recordings.iter_mut().flat_map(|recording| &mut recording.channels).map(|channel| &mut channel.name),
+        );
+        Ok(Self { recordings, left_out })
+    }
+}
+
+type Open = fn(&Path, &Conventions, u64) -> Reading<Opened>;
 
 /// A kind of file, known by its extensions.
 pub struct Format {
@@ -111,15 +174,27 @@ pub struct Format {
 }
 
 const FORMATS: &[Format] = &[
-    Format { name: "text", extensions: &["csv", "tsv", "lvm", "txt", "dat", "asc"], open: text::open },
-    Format { name: "Parquet", extensions: &["parquet", "pq"], open: parquet::open },
-    Format { name: "NPY", extensions: &["npy"], open: npy::open },
+    Format {
+        name: "text",
+        extensions: &["csv", "tsv", "lvm", "txt", "dat", "asc"],
+        open: |path, conventions, _| text::open(path, conventions),
+    },
+    Format {
+        name: "Parquet",
+        extensions: &["parquet", "pq"],
+        open: |path, conventions, _| parquet::open(path, conventions),
+    },
+    Format { name: "NPY", extensions: &["npy"], open: |path, conventions, _| npy::open(path, conventions) },
     Format { name: "MAT", extensions: &["mat"], open: mat::open },
     Format { name: "HDF5", extensions: &["h5", "hdf5", "hdf", "he5"], open: hdf5::open },
-    Format { name: "TDMS", extensions: &["tdms"], open: tdms::open },
-    Format { name: "miniSEED", extensions: &["mseed", "mseed2", "mseed3", "miniseed", "msd", "ms"], open: mseed::open },
-    Format { name: "WAV", extensions: &["wav", "wave"], open: wav::open },
-    Format { name: "XLSX", extensions: &["xlsx", "xlsm"], open: xlsx::open },
+    Format { name: "TDMS", extensions: &["tdms"], open: |path, conventions, _| tdms::open(path, conventions) },
+    Format {
+        name: "miniSEED",
+        extensions: &["mseed", "mseed2", "mseed3", "miniseed", "msd", "ms"],
+        open: |path, conventions, _| mseed::open(path, conventions),
+    },
+    Format { name: "WAV", extensions: &["wav", "wave"], open: |path, conventions, _| wav::open(path, conventions) },
+    Format { name: "XLSX", extensions: &["xlsx", "xlsm"], open: |path, conventions, _| xlsx::open(path, conventions) },
 ];
 
 impl Format {
@@ -135,25 +210,19 @@ impl Format {
         Self::of(path).unwrap_or(&FORMATS[0])
     }
 
-    /// Whether a file found in a folder is meant as a recording, as opposed to a note or a picture.
+    /// Whether a file with a recording's extension is meant as one, as opposed to a note or a result.
     pub fn is_recording(path: &Path) -> bool {
         match extension(path).as_str() {
             "txt" | "dat" | "asc" => !text::Source::open(path).is_ok_and(|mut source| source.is_prose()),
-            "parquet" => !parquet::holds_features(path),
-            _ => Self::of(path).is_some(),
+            "parquet" | "csv" => !crate::destination::is_table_of_results(path),
+            _ => true,
         }
     }
 
-    pub fn open(&self, path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
-        let mut recordings = (self.open)(path, conventions)?;
-        recordings.retain(|recording| !recording.channels.is_empty());
-        if recordings.is_empty() {
-            fault!("it holds no numeric channel");
-        }
-        columns::make_unique(
-            recordings.iter_mut().flat_map(|recording| &mut recording.channels).map(|channel| &mut channel.name),
-        );
-        Ok(recordings)
+    /// What cannot be unpacked within `memory` bytes is refused.
+    pub fn open(&self, path: &Path, conventions: &Conventions, memory: u64) -> Reading<Opened> {
+        let (open, path) = (self.open, path.to_owned());
+        Opened::new(move |conventions| open(&path, conventions, memory), conventions)
     }
 }
 

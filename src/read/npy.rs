@@ -8,12 +8,12 @@ use super::arrays::{self, Variable};
 use super::number::{Kind, Number};
 use super::store::Store;
 use super::stored::{Axes, Stored};
-use super::{Conventions, Reading, Recording, fault};
+use super::{Conventions, Opened, Reading, fault};
 
 /// NumPy itself refuses longer ones.
 const LONGEST_HEADER: u32 = 10_000;
 
-pub fn open(path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
+pub fn open(path: &Path, conventions: &Conventions) -> Reading<Opened> {
     let store = Store::open(path)?;
     let start = store.up_to(0, 12 + u64::from(LONGEST_HEADER))?;
     if matches!(start[..], [_, _, _, _, _, _, 2 | 3, _, a, b, c, d, ..] if u32::from_le_bytes([a, b, c, d]) > LONGEST_HEADER)
@@ -37,7 +37,7 @@ pub fn open(path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
     let (offset, interleaved) =
         ((start.len() - rest.len()) as u64, axes.interleaved(&shape, !header.layout.is_fortran()));
     let stored = Stored::array(store.clone(), offset, store.size() - offset, number, axes, interleaved)?;
-    arrays::recordings(vec![Variable::new(None, None, axes.rows, axes.channels, stored)], conventions)
+    arrays::recordings(vec![Variable::new(None, None, axes.rows, axes.channels, stored)], Vec::new(), conventions)
 }
 
 fn number(descriptor: &str) -> Option<Number> {

@@ -4,8 +4,11 @@ use std::io::BufReader;
 use std::path::Path;
 
 use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchReader};
+use arrow_schema::{DataType, FieldRef, Schema};
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 use rayon::prelude::*;
@@ -13,8 +16,8 @@ use rayon::prelude::*;
 use super::arrays::rows_in;
 use super::arrow::{Roles, SAMPLE_ROWS, TimeCoding, samples, stamps};
 use super::store::{Store, Stream};
-use super::{Block, Blocks, Conventions, Fault, Reading, Recording, fault};
-use crate::table::{Metadata, is_feature_table};
+use super::{Block, Blocks, Conventions, Fault, Opened, Reading, fault};
+use crate::table::Metadata;
 
 /// Each reader takes time for every column of the file, so those of a wide one read several.
 const MOST_READERS: usize = 128;
@@ -31,15 +34,10 @@ struct Table {
     rows_read: usize,
 }
 
-pub fn holds_features(path: &Path) -> bool {
-    let footer = Store::open(path).ok().and_then(|file| ArrowReaderMetadata::load(&file, Default::default()).ok());
-    footer.is_some_and(|footer| is_feature_table(footer.metadata()))
-}
-
-pub fn open(path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
+pub fn open(path: &Path, conventions: &Conventions) -> Reading<Opened> {
     let store = Store::open(path)?;
     let metadata = ArrowReaderMetadata::load(&store, Default::default())?;
-    if is_feature_table(metadata.metadata()) {
+    if Metadata::is_in(metadata.metadata()) {
         fault!("it is a table of features, not a recording");
     }
     let fields = metadata.schema().fields().clone();
@@ -47,22 +45,50 @@ pub fn open(path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
     let mut table = Table::new(store, metadata);
     let roles = Roles::find(&fields, |column| table.first_rows(column), conventions, true)?;
     (table.signals, table.time) = (roles.signals.clone(), roles.time);
-    Ok(vec![roles.recording(&fields, length, table)])
+    Ok(roles.opened(&fields, length, table))
 }
 
-/// Every column of a file, and what spanwise has put in its footer.
-pub fn whole(path: &Path) -> Reading<(RecordBatch, Option<Metadata>)> {
-    let store = Store::open(path)?;
-    let metadata = ArrowReaderMetadata::load(&store, Default::default())?;
-    let (footer, schema) = (metadata.metadata().clone(), metadata.schema().clone());
-    let own = is_feature_table(&footer).then(|| Metadata::of(&footer)).transpose().map_err(Fault)?;
-    let read = |reader: ParquetRecordBatchReader| {
-        let (schema, batches) = (reader.schema(), reader.collect::<Result<Vec<_>, _>>()?);
-        Ok(arrow_select::concat::concat_batches(&schema, &batches)?.into_parts().1)
-    };
-    let readers = readers(&store, &metadata, &Vec::from_iter(0..schema.fields().len()), 1 << 20)?;
-    let columns = readers.into_par_iter().map(read).collect::<Reading<Vec<_>>>()?;
-    Ok((RecordBatch::try_new(schema, columns.concat())?, own))
+/// A file that is to be read whole.
+pub struct Whole {
+    store: Store,
+    metadata: ArrowReaderMetadata,
+}
+
+impl Whole {
+    pub fn open(path: &Path) -> Reading<Self> {
+        let store = Store::open(path)?;
+        let written = ArrowReaderMetadata::load(&store, Default::default())?;
+        // Views share the file's dictionary, so a long text that repeats takes its room only once.
+        let as_view = |field: &FieldRef| match field.data_type() {
+            kind if kind.is_string() => field.as_ref().clone().with_data_type(DataType::Utf8View).into(),
+            _ => field.clone(),
+        };
+        let schema = Schema::new(Vec::from_iter(written.schema().fields().iter().map(as_view)));
+        let options = ArrowReaderOptions::new().with_schema(schema.into());
+        Ok(Self { metadata: ArrowReaderMetadata::try_new(written.metadata().clone(), options)?, store })
+    }
+
+    /// Its rows and its values.
+    pub fn size(&self) -> [u64; 2] {
+        let groups = self.metadata.metadata().row_groups();
+        let total =
+            |counts: &mut dyn Iterator<Item = i64>| counts.fold(0, |sum: u64, count| sum.saturating_add(count as u64));
+        let mut values = groups.iter().flat_map(|group| group.columns()).map(|column| column.num_values());
+        [total(&mut groups.iter().map(|group| group.num_rows())), total(&mut values)]
+    }
+
+    /// Every column, and what spanwise has put in the footer.
+    pub fn read(self) -> Reading<(RecordBatch, Option<Metadata>)> {
+        let Self { store, metadata } = self;
+        let (own, schema) = (Metadata::of(metadata.metadata()).map_err(Fault)?, metadata.schema().clone());
+        let read = |reader: ParquetRecordBatchReader| {
+            let (schema, batches) = (reader.schema(), reader.collect::<Result<Vec<_>, _>>()?);
+            Ok(arrow_select::concat::concat_batches(&schema, &batches)?.into_parts().1)
+        };
+        let readers = readers(&store, &metadata, &Vec::from_iter(0..schema.fields().len()), 1 << 20)?;
+        let columns = readers.into_par_iter().map(read).collect::<Reading<Vec<_>>>()?;
+        Ok((RecordBatch::try_new(schema, columns.concat())?, own))
+    }
 }
 
 /// For the rising `columns`, in batches of `rows`.

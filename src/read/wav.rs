@@ -7,7 +7,7 @@ use super::bytes::Fields;
 use super::number::{Kind, Number};
 use super::store::Store;
 use super::stored::{Axes, Stored};
-use super::{Conventions, Reading, Recording, fault};
+use super::{Conventions, Opened, Reading, fault};
 
 const PCM: u16 = 1;
 const FLOAT: u16 = 3;
@@ -21,7 +21,7 @@ struct Format {
     rate: f64,
 }
 
-pub fn open(path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
+pub fn open(path: &Path, conventions: &Conventions) -> Reading<Opened> {
     let store = Store::open(path)?;
     let big_endian = match &store.up_to(0, 12)?[..] {
         [b'R', b'I', b'F', order @ (b'F' | b'X'), _, _, _, _, b'W', b'A', b'V', b'E'] => *order == b'X',
@@ -69,25 +69,19 @@ impl Format {
 
 /// A recorder writes the size before the samples and may never correct it. So too large a size is
 /// no fault, as long as the file ends with a whole frame.
-fn samples(
-    store: Store,
-    offset: u64,
-    claimed: u64,
-    format: &Format,
-    conventions: &Conventions,
-) -> Reading<Vec<Recording>> {
+fn samples(store: Store, offset: u64, claimed: u64, format: &Format, conventions: &Conventions) -> Reading<Opened> {
     let (frame, available) = ((format.channels * format.number.bytes) as u64, store.size() - offset);
     let ends_early = claimed > available && available.is_multiple_of(frame);
     let axes = Axes { rows: if ends_early { available } else { claimed } / frame, channels: format.channels, along: 0 };
     let stored = Stored::array(store, offset, available, format.number, axes, true)?;
     let variable = Variable { rate: Some(format.rate), ..Variable::new(None, None, axes.rows, axes.channels, stored) };
-    let mut recordings = arrays::recordings(vec![variable], conventions)?;
-    for recording in recordings.iter_mut().filter(|_| ends_early) {
+    let mut opened = arrays::recordings(vec![variable], Vec::new(), conventions)?;
+    for recording in opened.recordings.iter_mut().filter(|_| ends_early) {
         recording.note = Some(format!(
             "its header promises {} samples, and the {} that it holds were read",
             claimed / frame,
             axes.rows
         ));
     }
-    Ok(recordings)
+    Ok(opened)
 }

@@ -8,27 +8,28 @@ use std::sync::Arc;
 use calamine::{DataRef, Reader, Xlsx, open_workbook};
 
 use super::text::{self, Source};
-use super::{Conventions, Reading, Recording, fault};
+use super::{Conventions, LeftOut, Opened, Reading, fault};
 
 /// Several times a sheet that is full to its last row.
 const LARGEST_TEXT: usize = 512 << 20;
 
-pub fn open(path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
-    let mut recordings = Vec::new();
-    for (name, sheet) in table_sheets(path)? {
+pub fn open(path: &Path, conventions: &Conventions) -> Reading<Opened> {
+    let mut opened = Opened::default();
+    for (name, sheet) in table_sheets(path, &mut opened.left_out)? {
         match text::recordings(|| source(&sheet), conventions) {
-            Ok(found) => recordings.extend(found),
+            Ok(found) => opened.append(found),
             Err(cause) => fault!("sheet {name}: {}", cause.0),
         }
     }
-    Ok(recordings)
+    Ok(opened)
 }
 
 /// Without the sheets of notes beside them.
-pub fn table_sheets(path: &Path) -> Reading<Vec<(String, Arc<[u8]>)>> {
+pub fn table_sheets(path: &Path, left_out: &mut Vec<LeftOut>) -> Reading<Vec<(String, Arc<[u8]>)>> {
     let mut sheets = sheets(path)?;
     if sheets.len() > 1 {
-        sheets.retain(|(_, sheet)| !source(sheet).is_ok_and(|mut source| source.is_prose()));
+        let prose = sheets.extract_if(.., |(_, sheet)| source(sheet).is_ok_and(|mut source| source.is_prose()));
+        left_out.extend(prose.map(|(name, _)| LeftOut::new(name, "that sheet has too few numbers")));
     }
     Ok(sheets)
 }

@@ -4,6 +4,7 @@ mod beam;
 mod files;
 mod response;
 
+use std::collections::HashSet;
 use std::f64::consts::TAU;
 use std::fs;
 use std::path::Path;
@@ -14,6 +15,7 @@ use rand_distr::StandardNormal;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use crate::destination;
 use crate::engine::thread_pool;
 use crate::read::calendar::{self, DAY, SECOND};
 use crate::table::atomic;
@@ -170,9 +172,10 @@ impl Simulation {
     ) -> Result<Vec<Truth>> {
         self.check()?;
         let failed = |cause: std::io::Error| Error::output(folder, cause);
+        destination::check_folder(folder, &[])?;
         fs::create_dir_all(folder).map_err(failed)?;
         let earlier = earlier_sources(folder, overwrite)?;
-        let draft = tempfile::Builder::new().prefix(atomic::TEMPORARY_PREFIX).tempdir_in(folder).map_err(failed)?;
+        let draft = atomic::DraftFolder::new(folder).map_err(failed)?;
         let modes: Vec<_> = self.states.iter().map(|&state| beam::modes(state, self.loss)).collect();
         let write = |(index, (start, temperature, seed)): (usize, _)| {
             let (label, modes) = (self.states[index / self.files], &modes[index / self.files]);
@@ -191,6 +194,14 @@ impl Simulation {
         };
         let truths: Vec<_> = thread_pool(threads)?
             .install(|| self.schedule().into_par_iter().enumerate().map(write).collect::<Result<_>>())?;
+        let is_taken =
+            |truth: &&Truth| !earlier.contains(&truth.source) && folder.join(&truth.source).symlink_metadata().is_ok();
+        if let Some(taken) = truths.iter().find(is_taken) {
+            return Err(Error::output(
+                &folder.join(&taken.source),
+                "it is no part of the earlier simulation; move it away",
+            ));
+        }
         let place = || -> std::io::Result<()> {
             fs::write(draft.path().join(TRUTH), serde_json::to_string_pretty(&truths)?)?;
             earlier.iter().for_each(|source| _ = fs::remove_file(folder.join(source)));
@@ -203,16 +214,19 @@ impl Simulation {
 }
 
 /// The files of the simulation that is to be replaced. Nothing else in the folder is ever removed.
-fn earlier_sources(folder: &Path, overwrite: bool) -> Result<Vec<String>> {
+fn earlier_sources(folder: &Path, overwrite: bool) -> Result<HashSet<String>> {
     let is_visible = |entry: &fs::DirEntry| !entry.file_name().to_string_lossy().starts_with('.');
     if !fs::read_dir(folder).map_err(|cause| Error::output(folder, cause))?.flatten().any(|entry| is_visible(&entry)) {
-        return Ok(Vec::new());
+        return Ok(HashSet::new());
     }
     let truths: Option<Vec<serde_json::Value>> =
         fs::read(folder.join(TRUTH)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
     let inside =
         |source: &&str| Path::new(source).components().all(|part| matches!(part, std::path::Component::Normal(_)));
-    match truths {
+    let is_own = |truth: &serde_json::Value| {
+        ["source", "label", "start", "temperature", "frequencies"].iter().all(|key| truth.get(key).is_some())
+    };
+    match truths.filter(|truths| !truths.is_empty() && truths.iter().all(is_own)) {
         Some(truths) if overwrite => {
             Ok(truths.iter().filter_map(|truth| truth["source"].as_str()).filter(inside).map(Into::into).collect())
         }

@@ -1,18 +1,22 @@
 //! Turns computed batches into the table's rows, so that a file has all its rows there or none.
 
+use std::collections::HashSet;
+
 use super::batching::{Computed, Item};
 use super::discover::Source;
 use super::file::{Names, Origin, Outcome};
+use super::fingerprint::row_digest;
 use super::held::Held;
+use super::notes::Notes;
 use super::output::Output;
+use super::overwrite::Overwritten;
+use super::placement::Placer;
 use super::report::{Report, Skipped};
 use super::wide::WideRow;
-use crate::read::Reading;
+use crate::prose::count;
+use crate::read::{Fault, Reading};
 use crate::table::{Key, Row};
 use crate::{Error, Result};
-
-/// An archive of like files has the same note on each.
-const MOST_NOTES: usize = 20;
 
 pub struct Assembly<'a> {
     sources: &'a [Source],
@@ -20,6 +24,9 @@ pub struct Assembly<'a> {
     held: Held,
     wide: Option<WideRow>,
     current: Current,
+    placer: Placer,
+    pub overwritten: Option<Overwritten>,
+    pub notes: Notes,
     pub output: Output<'a>,
     pub report: Report,
     /// In samples, over all recordings.
@@ -36,11 +43,12 @@ struct Current {
 }
 
 impl<'a> Assembly<'a> {
-    pub fn new(sources: &'a [Source], output: Output<'a>, memory: usize, report: Report) -> Self {
+    pub fn new(sources: &'a [Source], output: Output<'a>, placer: Placer, memory: usize, report: Report) -> Self {
         let columns = output.settings().features.len();
         let wide = output.settings().wide.as_ref().map(|channels| WideRow::new(channels.len(), columns));
         let held = Held::new(columns, memory / 16, &output.folder());
-        Self { sources, columns, held, wide, current: Current::default(), output, report, longest_stretch: 0 }
+        let (current, overwritten, notes) = Default::default();
+        Self { sources, columns, held, wide, current, placer, overwritten, notes, output, report, longest_stretch: 0 }
     }
 
     pub fn add(&mut self, computed: Computed) -> Result<()> {
@@ -60,13 +68,13 @@ impl<'a> Assembly<'a> {
     fn add_rows(&mut self, origin: &Origin, keys: &[Key], values: &[f64]) -> Result<()> {
         self.held.push(origin.recording, keys, values);
         let could_be_alone = self.sources.len() == 1 || (self.held.is_full() && self.output.has_parts());
-        // The rows of several recordings must be merged by time, so they wait in any case.
-        if could_be_alone && origin.names.recordings == 1 && !self.current.alone {
+        // Rows wait in any case if several recordings must be merged by time, or if their source is not yet known.
+        if could_be_alone && origin.names.recordings == 1 && self.placer.is_empty() && !self.current.alone {
             self.output.close_part()?;
             self.current.alone = true;
         }
         match self.current.alone {
-            true => self.write_held(&self.sources[origin.source], &origin.names, false),
+            true => self.write_held(&self.sources[origin.source].name, &origin.names, false),
             false if self.held.is_full() => {
                 self.held.spill().map_err(|cause| Error::output(&self.report.output, cause))
             }
@@ -74,14 +82,14 @@ impl<'a> Assembly<'a> {
         }
     }
 
-    fn write_held(&mut self, source: &Source, names: &Names, last: bool) -> Result<()> {
+    fn write_held(&mut self, source: &str, names: &Names, last: bool) -> Result<()> {
         let Self { held, output, current, wide, report, .. } = self;
         let failed = |cause| Error::output(&report.output, cause);
         let mut emit = |key: Key, channel: Option<&str>, values: &[f64]| {
             current.rows += 1;
             current.flagged += u64::from(key.flags != 0);
             let label = names.labels.names.get(key.label as usize).map(String::as_str);
-            output.push(Row { source: &source.name, channel, label, key, values })
+            output.push(Row { source, channel, label, key, values })
         };
         let Some(row) = wide else {
             return held.drain(|key, values| emit(key, Some(&names.channels[key.channel as usize]), values), failed);
@@ -91,26 +99,69 @@ impl<'a> Assembly<'a> {
         if last { row.finish(emit) } else { Ok(()) }
     }
 
-    fn end(&mut self, source: &Source, outcome: Reading<Outcome>) -> Result<()> {
-        let outcome = match outcome {
+    fn discard_rows(&mut self) {
+        self.held.clear();
+        self.wide.iter_mut().for_each(WideRow::clear);
+        if std::mem::take(&mut self.current).alone {
+            self.output.discard();
+        }
+    }
+
+    fn skip(&mut self, source: &Source, Fault(mut cause): Fault) {
+        self.discard_rows();
+        let kept = self.placer.rows_of(source);
+        if kept > 0 {
+            cause += &format!(" ({} from an earlier run kept)", count(kept, "row"));
+        }
+        self.report.kept_rows += kept;
+        self.report.skipped.push(Skipped { path: source.path.clone(), cause });
+    }
+
+    fn end(&mut self, source: &Source, outcome: Reading<Box<Outcome>>) -> Result<()> {
+        let outcome = match outcome.and_then(|outcome| self.output.admit(&outcome).map(|()| outcome)) {
             Ok(outcome) => outcome,
             Err(fault) => {
-                self.held.clear();
-                self.wide.iter_mut().for_each(WideRow::clear);
-                if std::mem::take(&mut self.current).alone {
-                    self.output.discard();
-                }
-                self.report.skipped.push(Skipped { path: source.path.clone(), cause: fault.0 });
+                self.skip(source, fault);
                 return Ok(());
             }
         };
-        self.write_held(source, &outcome.names, true)?;
-        let (Current { rows, flagged, .. }, report) = (std::mem::take(&mut self.current), &mut self.report);
+        let mut digest_rows = || {
+            let mut digests = HashSet::new();
+            let add = |key: Key, values: &[f64]| {
+                // A wide table does not show whether a channel was absent, or had no value.
+                if self.wide.is_none() || values.iter().any(|value| !value.is_nan()) {
+                    let channel = &outcome.names.channels[key.channel as usize];
+                    digests.insert(row_digest(channel, key.start_sample, key.start_time(), values.iter().copied()));
+                }
+            };
+            self.held.inspect(add).map_err(|cause| Error::output(&self.report.output, cause))?;
+            Ok(digests)
+        };
+        let mut placement = self.placer.place(source, &outcome, &mut digest_rows)?;
+        match placement.stamp.counted_in {
+            Some(_) => self.discard_rows(),
+            None => self.write_held(&placement.stamp.source, &outcome.names, true)?,
+        }
+        let current = std::mem::take(&mut self.current);
+        placement.stamp.rows = current.rows;
+        if placement.unchanged {
+            self.report.unchanged_files += 1;
+        } else if placement.stamp.counted_in.is_some() {
+            self.report.duplicate_files += 1;
+        } else {
+            self.report.replaced_rows += placement.replaced_rows;
+            self.count(&current, &outcome);
+        }
+        outcome.notes.iter().chain(&placement.note).for_each(|note| self.notes.add(&source.path, note));
+        self.overwritten.iter_mut().for_each(|overwritten| overwritten.add(&placement.stamp));
+        self.output.end_source(source, &outcome, placement)
+    }
+
+    fn count(&mut self, current: &Current, outcome: &Outcome) {
+        let report = &mut self.report;
         report.files += 1;
-        report.rows += rows;
-        report.flagged_windows += flagged;
-        let notes = outcome.notes.iter().map(|note| format!("{}: {note}", source.path.display()));
-        report.notices.extend(notes.take(MOST_NOTES.saturating_sub(report.notices.len())));
+        report.rows += current.rows;
+        report.flagged_windows += current.flagged;
         for &(_, channels, tally) in &outcome.recordings {
             report.windows += tally.windows;
             report.breaks += tally.breaks;
@@ -118,6 +169,5 @@ impl<'a> Assembly<'a> {
             report.dropped_samples += channels as u64 * tally.dropped;
             self.longest_stretch = self.longest_stretch.max(tally.longest_stretch);
         }
-        self.output.end_source(source, &outcome)
     }
 }

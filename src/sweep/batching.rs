@@ -27,7 +27,7 @@ pub struct Packed {
 
 enum Entry {
     Rows(Arc<Run>, Arc<Origin>, Range<usize>),
-    End(usize, Reading<Outcome>),
+    End(usize, Reading<Box<Outcome>>),
 }
 
 /// A batch's results, without its samples.
@@ -39,7 +39,7 @@ pub struct Computed {
 
 pub enum Item {
     Rows(Arc<Origin>, Vec<Key>),
-    End(usize, Reading<Outcome>),
+    End(usize, Reading<Box<Outcome>>),
 }
 
 pub struct Packer {

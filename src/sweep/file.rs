@@ -1,18 +1,21 @@
 //! One file, from its opening to the windows of its last recording.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use super::discover::Source;
+use super::fingerprint::{Digester, Fingerprint, KnownLengths};
 use super::job::Job;
 use crate::Settings;
-use crate::read::{Fault, Format, Reading, Recording, fault, memory};
+use crate::limits;
+use crate::prose::listed;
+use crate::read::{Channel, Fault, Format, Opened, Reading, Recording, fault, memory};
 use crate::window::{Labeller, Run, Shape, SourceLabels, Tally, Timeline, Windower};
 
 pub enum Event {
     Windows(Run, Arc<Origin>),
     /// Ends the events of a source. After a fault, its windows are void.
-    End(usize, Reading<Outcome>),
+    End(usize, Reading<Box<Outcome>>),
 }
 
 /// The recording that a run of windows comes from.
@@ -47,6 +50,12 @@ pub struct Outcome {
     pub recordings: Vec<(Shape, usize, Tally)>,
     /// In the labels' time.
     pub span: [i64; 2],
+    /// The channels that state a unit.
+    pub units: Vec<Channel>,
+    /// Whether any of its dates are in UTC, and whether any are local.
+    pub utc_times: bool,
+    pub local_times: bool,
+    pub fingerprint: Fingerprint,
 }
 
 /// What all files of a sweep are read with.
@@ -56,46 +65,51 @@ pub struct Context<'a> {
     pub settings: &'a Settings,
     pub labeller: &'a Labeller,
     pub sources: &'a [Source],
-    pub wide: Option<&'a [String]>,
+    /// The place of each channel in a wide table.
+    pub wide: Option<&'a HashMap<String, usize>>,
+    /// `None` where there is nothing to compare a file with, so that it needs no fingerprint.
+    pub known: Option<&'a KnownLengths>,
 }
 
-/// The recordings that have wanted channels, with the indices of those.
-pub fn open_wanted(job: &Job, source: &Source) -> Reading<Vec<(Recording, Vec<usize>)>> {
-    let recordings = match &source.memory {
+/// A recording, and the indices of its wanted channels.
+type Wanted = (Recording, Vec<usize>);
+
+/// The recordings that have wanted channels, and a note on each wanted channel that cannot be read.
+pub fn open_wanted(job: &Job, source: &Source) -> Reading<(Vec<Wanted>, Vec<String>)> {
+    let Opened { recordings, mut left_out } = match &source.memory {
         Some(table) => memory::open(table, &job.conventions)?,
-        None => Format::of_named(&source.path).open(&source.path, &job.conventions)?,
+        None => Format::of_named(&source.path).open(&source.path, &job.conventions, job.memory as u64)?,
     };
-    let wanted = job.choose(&recordings.iter().map(|recording| &recording.channels[..]).collect::<Vec<_>>())?;
+    let lists: Vec<_> = recordings.iter().map(|recording| &recording.channels[..]).collect();
+    let wanted = job.choose(&lists, &mut left_out)?;
     let mut chosen: Vec<_> = recordings.into_iter().zip(wanted).filter(|(_, wanted)| !wanted.is_empty()).collect();
-    if job.channels.is_empty() && job.rate.is_none() {
-        pass_over_untimed(&mut chosen);
-    }
-    Ok(chosen)
+    let untimed = (job.channels.is_empty() && job.rate.is_none()).then(|| leave_out_untimed(&mut chosen)).flatten();
+    Ok((chosen, left_out.iter().map(ToString::to_string).chain(untimed).collect()))
 }
 
 /// Beside a recording, files keep small arrays with no rate, such as the places of the sensors.
-fn pass_over_untimed(recordings: &mut Vec<(Recording, Vec<usize>)>) {
+fn leave_out_untimed(recordings: &mut Vec<Wanted>) -> Option<String> {
     let is_timed = |recording: &Recording| recording.rate.is_some() || recording.stamped;
     let longest =
         recordings.iter().filter(|(recording, _)| is_timed(recording)).map(|(recording, _)| recording.length).max();
     let untimed: Vec<_> =
         recordings.extract_if(.., |(recording, _)| !is_timed(recording) && Some(recording.length) < longest).collect();
-    if let [first, others @ ..] = &channel_names(&untimed)[..] {
-        recordings[0].0.note =
-            Some(format!("`{first}` and {} more short channels have no rate, and were passed over", others.len()));
-    }
+    (!untimed.is_empty()).then(|| {
+        format!("these short arrays have no rate, and are not read as channels: {}", listed(&channel_names(&untimed)))
+    })
 }
 
-pub fn channel_names(recordings: &[(Recording, Vec<usize>)]) -> Vec<String> {
-    recordings
-        .iter()
-        .flat_map(|(recording, wanted)| wanted.iter().map(|&index| recording.channels[index].name.clone()))
-        .collect()
+fn channels_of(recordings: &[Wanted]) -> impl Iterator<Item = &Channel> {
+    recordings.iter().flat_map(|(recording, wanted)| wanted.iter().map(|&index| &recording.channels[index]))
 }
 
-fn places(wide: &[String], channels: &[String]) -> Reading<Vec<usize>> {
-    let place = |name| match wide.iter().position(|known| known == name) {
-        Some(place) => Ok(place),
+pub fn channel_names(recordings: &[Wanted]) -> Vec<String> {
+    channels_of(recordings).map(|channel| channel.name.clone()).collect()
+}
+
+fn places(wide: &HashMap<String, usize>, channels: &[String]) -> Reading<Vec<usize>> {
+    let place = |name| match wide.get(name) {
+        Some(&place) => Ok(place),
         None => {
             fault!("the wide table has no columns for its channel `{name}`; start the table again with --overwrite")
         }
@@ -108,12 +122,15 @@ pub struct OpenFile<'a> {
     index: usize,
     block_bytes: usize,
     waiting: VecDeque<(Recording, Vec<usize>)>,
-    current: Option<Current>,
+    current: Option<Current<'a>>,
+    /// The memory that its readers need beside the blocks.
+    pub working_bytes: u64,
     bytes_per_row: f64,
     outcome: Outcome,
 }
 
-struct Current {
+struct Current<'a> {
+    digester: Option<Digester<'a>>,
     timeline: Timeline,
     windower: Windower,
     shape: Shape,
@@ -124,21 +141,38 @@ struct Current {
 impl<'a> OpenFile<'a> {
     pub fn new(context: Context<'a>, index: usize, block_bytes: usize) -> Reading<Self> {
         let source = &context.sources[index];
-        let waiting = open_wanted(context.job, source)?;
+        let (waiting, mut notes) = open_wanted(context.job, source)?;
+        let needs = waiting.iter().map(|(recording, wanted)| recording.blocks.working_bytes(wanted));
+        let working_bytes = needs.max().unwrap_or(0);
+        limits::check_chunks(working_bytes, context.job.memory as u64).map_err(Fault)?;
         let (channels, labels) =
             (channel_names(&waiting), context.labeller.of(&source.name, source.folder.as_deref())?);
         let places = context.wide.map_or(Ok(Vec::new()), |wide| places(wide, &channels))?;
         let names = Arc::new(Names { channels, places, labels, recordings: waiting.len() });
-        let notes = waiting.iter().filter_map(|(recording, _)| recording.note.clone()).collect();
-        let outcome = Outcome { names, notes, recordings: Vec::new(), span: [i64::MAX, i64::MIN] };
-        let bytes_per_row =
-            source.bytes as f64 / waiting.iter().map(|(recording, _)| recording.length as f64).sum::<f64>().max(1.0);
-        Ok(Self { context, index, block_bytes, waiting: waiting.into(), current: None, bytes_per_row, outcome })
+        notes.extend(waiting.iter().filter_map(|(recording, _)| recording.note.clone()));
+        let units = channels_of(&waiting).filter(|channel| channel.unit.is_some()).cloned().collect();
+        let [utc_times, local_times] = [true, false]
+            .map(|utc| waiting.iter().any(|(recording, _)| recording.epoch.is_some() && recording.utc == utc));
+        let span = [i64::MAX, i64::MIN];
+        let outcome = Outcome { names, notes, span, units, utc_times, local_times, ..Outcome::default() };
+        let bytes_per_row = source.state.bytes as f64
+            / waiting.iter().map(|(recording, _)| recording.length as f64).sum::<f64>().max(1.0);
+        Ok(Self {
+            context,
+            index,
+            block_bytes,
+            waiting: waiting.into(),
+            current: None,
+            working_bytes,
+            bytes_per_row,
+            outcome,
+        })
     }
 
-    fn begin(&self, recording: Recording, wanted: Vec<usize>) -> Reading<Current> {
+    fn begin(&self, recording: Recording, wanted: Vec<usize>) -> Reading<Current<'a>> {
         let Context { job, settings, .. } = self.context;
         let (epoch, channels, name) = (recording.epoch, wanted.len(), recording.channels[wanted[0]].name.clone());
+        let utc = recording.utc;
         let timeline = Timeline::open(recording, wanted, self.block_bytes, job.rate)?;
         let Some(rate) = timeline.rate else { fault!("it gives no rate for the channel `{name}`: give --rate") };
         let shape = job.shape(settings, rate).map_err(|error| Fault(format!("at {rate} Hz, {error}")))?;
@@ -150,14 +184,23 @@ impl<'a> OpenFile<'a> {
             rate,
             epoch,
             names: self.outcome.names.clone(),
-            label_shift: self.outcome.names.labels.shift(epoch, timeline.first_time())?,
+            label_shift: self.outcome.names.labels.shift(epoch, utc, timeline.first_time())?,
             progress: (
                 done.iter().map(|(.., tally)| tally.rows as f64).sum::<f64>() * self.bytes_per_row,
                 self.bytes_per_row,
             ),
         };
         let (_, shortest) = settings.features.most_demanding(rate, settings.band);
-        Ok(Current { timeline, windower: Windower::new(shape, shortest), shape, channels, origin: Arc::new(origin) })
+        let names = &origin.names.channels[origin.first_channel..][..channels];
+        let digester = self.context.known.map(|known| Digester::new(names, rate, epoch, known));
+        Ok(Current {
+            digester,
+            timeline,
+            windower: Windower::new(shape, shortest),
+            shape,
+            channels,
+            origin: Arc::new(origin),
+        })
     }
 
     /// Reads about one block. Returns the outcome once the file is done.
@@ -166,7 +209,7 @@ impl<'a> OpenFile<'a> {
         while bytes < self.block_bytes / 2 {
             let current = match (&mut self.current, self.waiting.is_empty()) {
                 (Some(current), _) => current,
-                (None, true) => return Ok(Some(std::mem::take(&mut self.outcome))),
+                (None, true) => return Ok(Some(self.finish())),
                 (None, false) => {
                     let (recording, wanted) = self.waiting.pop_front().expect("it is not empty");
                     let current = self.begin(recording, wanted)?;
@@ -176,10 +219,13 @@ impl<'a> OpenFile<'a> {
             let piece = current.timeline.next()?;
             let ended = piece.is_none();
             bytes += piece.as_ref().map_or(0, |piece| piece.block.rows() * current.channels * size_of::<f64>());
+            if let Some((digester, piece)) = current.digester.as_mut().zip(piece.as_ref()) {
+                digester.push(piece, &mut self.outcome.fingerprint);
+            }
             events.extend(
                 current.windower.push(piece)?.into_iter().map(|run| Event::Windows(run, current.origin.clone())),
             );
-            if let Some(Current { windower: Windower { tally, .. }, shape, channels, origin, .. }) =
+            if let Some(Current { windower: Windower { tally, .. }, shape, channels, origin, timeline, digester }) =
                 self.current.take_if(|_| ended)
             {
                 if let Some([first, last]) =
@@ -188,8 +234,30 @@ impl<'a> OpenFile<'a> {
                     self.outcome.span = [self.outcome.span[0].min(first), self.outcome.span[1].max(last)];
                 }
                 self.outcome.recordings.push((shape, channels, tally));
+                self.outcome.notes.extend(timeline.notes());
+                digester.into_iter().for_each(|digester| digester.finish(&mut self.outcome.fingerprint));
             }
         }
         Ok(None)
+    }
+
+    fn finish(&mut self) -> Outcome {
+        let mut outcome = std::mem::take(&mut self.outcome);
+        let has_windows = outcome
+            .recordings
+            .iter()
+            .flat_map(|(_, channels, tally)| std::iter::repeat_n(tally.windows > 0, *channels));
+        let short: Vec<_> =
+            outcome.names.channels.iter().zip(has_windows).filter(|pair| !pair.1).map(|pair| pair.0.clone()).collect();
+        match short.len() {
+            0 => {}
+            all if all == outcome.names.channels.len() => {
+                outcome.notes.push("it is too short for a window, and has no rows".into())
+            }
+            _ => outcome
+                .notes
+                .push(format!("these channels are too short for a window, and have no rows: {}", listed(&short))),
+        }
+        outcome
     }
 }

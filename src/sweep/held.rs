@@ -64,6 +64,22 @@ impl Held {
         (self.queues, self.bytes) = (Vec::new(), 0);
     }
 
+    /// Shows every row, and keeps them.
+    pub fn inspect(&mut self, mut look: impl FnMut(Key, &[f64])) -> io::Result<()> {
+        let mut look = |row: &[f64]| look(bytemuck::cast_slice(&row[..KEY_WORDS])[0], &row[KEY_WORDS..]);
+        for queue in &mut self.queues {
+            if let Some(disk) = &mut queue.disk {
+                disk.rewind()?;
+                let (mut disk, mut row) = (io::BufReader::with_capacity(REPLAY_BYTES, disk), vec![0.0; self.words]);
+                for _ in 0..queue.words_on_disk / self.words {
+                    disk.read_exact(bytemuck::cast_slice_mut(&mut row)).map(|()| look(&row))?;
+                }
+            }
+            queue.memory.iter().flat_map(|rows| rows.chunks_exact(self.words)).for_each(&mut look);
+        }
+        Ok(())
+    }
+
     /// Hands over every row, by time and then by recording.
     pub fn drain<E>(
         &mut self,

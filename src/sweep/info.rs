@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::discover::{Source, discover};
+use super::discover::{Listing, Source};
 use super::report::{Skipped, lossy_path};
 use crate::Result;
 use crate::engine::thread_pool;
 use crate::read::calendar::{self, SECOND};
 use crate::read::contain_panics;
-use crate::read::{Channel, Conventions, Format, Reading, Recording};
+use crate::read::{Channel, Conventions, Format, Opened, Reading, Recording};
 use crate::window::Timeline;
 
 const BLOCK_BYTES: usize = 4 << 20;
@@ -43,6 +43,8 @@ pub struct FileInfo {
     pub format: &'static str,
     /// One for each group of channels that share a clock.
     pub recordings: Vec<RecordingInfo>,
+    /// What is left out of it, or odd in it.
+    pub notes: Vec<String>,
 }
 
 /// Channels that share a clock.
@@ -80,9 +82,11 @@ pub struct Gap {
 /// Reads through files, folders and globs.
 pub fn describe(inputs: &[PathBuf], conventions: &Conventions, threads: Option<usize>) -> Result<Inventory> {
     thread_pool(threads)?.install(|| {
-        let found = discover(inputs, &[])?;
+        let found = Listing::new(inputs, &[])?.recordings(|_| false)?;
+        let memory = crate::limits::memory() / rayon::current_num_threads() as u64;
         let described = found.sources.into_par_iter().map(|source| {
-            contain_panics(|| file(&source, conventions)).map_err(|fault| Skipped { path: source.path, cause: fault.0 })
+            contain_panics(|| file(&source, conventions, memory))
+                .map_err(|fault| Skipped { path: source.path, cause: fault.0 })
         });
         let (files, skipped): (_, Vec<_>) =
             described.partition_map(|result| result.map_or_else(rayon::iter::Either::Right, rayon::iter::Either::Left));
@@ -90,13 +94,16 @@ pub fn describe(inputs: &[PathBuf], conventions: &Conventions, threads: Option<u
     })
 }
 
-fn file(source: &Source, conventions: &Conventions) -> Reading<FileInfo> {
+fn file(source: &Source, conventions: &Conventions, memory: u64) -> Reading<FileInfo> {
     let format = Format::of_named(&source.path);
-    let recordings = format.open(&source.path, conventions)?.into_iter().map(recording).collect::<Reading<_>>()?;
-    Ok(FileInfo { path: source.path.clone(), source: source.name.clone(), format: format.name, recordings })
+    let Opened { recordings, left_out } = format.open(&source.path, conventions, memory)?;
+    let mut notes: Vec<_> = left_out.iter().map(ToString::to_string).collect();
+    let recordings = recordings.into_iter().map(|one| recording(one, &mut notes)).collect::<Reading<_>>()?;
+    Ok(FileInfo { path: source.path.clone(), source: source.name.clone(), format: format.name, recordings, notes })
 }
 
-fn recording(recording: Recording) -> Reading<RecordingInfo> {
+fn recording(mut recording: Recording, notes: &mut Vec<String>) -> Reading<RecordingInfo> {
+    notes.extend(recording.note.take());
     let (channels, epoch) = (recording.channels.clone(), recording.epoch);
     let mut timeline = Timeline::open(recording, (0..channels.len()).collect(), BLOCK_BYTES, None)?;
     let (mut samples, mut breaks, mut gaps, mut span) = (0, 0, Vec::new(), None::<[i64; 2]>);
@@ -109,6 +116,7 @@ fn recording(recording: Recording) -> Reading<RecordingInfo> {
             gaps.extend((gaps.len() < MOST_LISTED).then(|| Gap { sample: piece.first_row, seconds: seconds(step) }));
         }
     }
+    notes.extend(timeline.notes());
     let date = |which: usize| Some(calendar::format(epoch?.saturating_add(span?[which])));
     let seconds = timeline.rate.and(span).map(|[first, last]| seconds(last.saturating_sub(first)));
     Ok(RecordingInfo {

@@ -1,10 +1,14 @@
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
 use crate::features::Plan;
+use crate::prose::amount;
 use crate::read::text::with_lists;
-use crate::read::{Channel, Conventions, Reading, fault, name_and_unit};
+use crate::read::{Channel, Conventions, LeftOut, Reading, fault, name_and_unit};
 use crate::table::{TableSettings, has_extension};
 use crate::window::{Labels, Length, Shape};
 use crate::{Band, Error, FeatureSet, Result, Selection, Settings};
@@ -13,35 +17,58 @@ use crate::{Band, Error, FeatureSet, Result, Selection, Settings};
 const LEAST_MEMORY: usize = 32 << 20;
 
 /// Which files to read, how to cut them, and where the table goes.
-#[derive(Clone, Debug)]
+// The command line and Python both fill this type. What serde writes of it is stored with the table and compared
+// by later runs, so a setting that affects no value has to say so.
+#[derive(Clone, Debug, clap::Args, Serialize, Deserialize)]
+#[serde(default = "Job::without_files")]
 #[non_exhaustive]
 pub struct Job {
-    /// Files, folders (searched recursively) and globs.
+    /// Files, folders (searched recursively) or globs
+    #[arg(required = true, value_name = "INPUT")]
+    #[serde(skip)]
     pub inputs: Vec<PathBuf>,
-    /// One file if it ends in `.parquet` or `.csv`; otherwise a folder of Parquet parts, which a later run extends.
+    /// A .parquet or .csv file; any other name is a folder of Parquet parts, which a later run extends
+    #[arg(short, long, value_name = "OUT")]
+    #[serde(skip)]
     pub output: PathBuf,
-    /// The length of each window.
+    /// A duration (60s, 10min), a count of samples, or `all` for each whole recording
+    #[arg(long, default_value = "60s", value_name = "LENGTH")]
     pub window: Length,
-    /// From the start of one window to that of the next. The default is the window.
+    /// From the start of one window to that of the next; by default the window
+    #[arg(long, value_name = "LENGTH")]
     pub hop: Option<Length>,
-    /// In Hz. Needed for files that have none, and checked against those that do.
+    /// The sampling rate. Needed where a file has none, and an error where it differs from a file's by over 1%
+    #[arg(long, value_name = "HZ", allow_negative_numbers = true)]
     pub rate: Option<f64>,
-    /// Names or globs. With none, every numeric channel is read.
+    /// Names or globs; by default every numeric channel
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub channels: Vec<String>,
-    /// Answers for what the files leave ambiguous.
-    pub conventions: Conventions,
-    /// The longest gap, or run of missing samples, to bridge with a straight line.
+    /// Bridge gaps and missing samples up to this long with a straight line, and flag their windows
+    #[arg(long, value_name = "LENGTH")]
     pub fill_gaps: Option<Length>,
-    /// Where labels come from.
+    /// Where labels come from
+    #[command(flatten)]
+    #[serde(flatten)]
     pub labels: Labels,
-    /// One row per window, with the channels side by side.
+    /// One row per window, with the columns CHANNEL__FEATURE
+    #[arg(long)]
     pub wide: bool,
-    /// Only this share of the files.
+    /// Only this share of the files, with I from 0; the shares may fill one folder at the same time
+    #[arg(long, value_name = "I/N")]
+    #[serde(skip_serializing)]
     pub shard: Option<Shard>,
-    /// The bytes that buffers are sized to stay under.
+    /// The memory that buffers are sized to stay under
+    #[arg(long, default_value = "1GB", value_name = "BYTES", value_parser = amount)]
+    #[serde(skip_serializing)]
     pub memory: usize,
-    /// Replace an existing result, once the new one is complete.
+    /// Replace an existing result, once the new one is complete
+    #[arg(long)]
+    #[serde(skip_serializing)]
     pub overwrite: bool,
+    /// Answers for what the files leave ambiguous
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub conventions: Conventions,
 }
 
 impl Job {
@@ -66,6 +93,14 @@ impl Job {
             memory: 1_000_000_000,
             overwrite: false,
         }
+    }
+
+    fn without_files() -> Self {
+        Self::new([""; 0], Length::All, "")
+    }
+
+    pub(super) fn label_file(&self) -> Option<&Path> {
+        if let Labels::Table(path) = &self.labels { Some(path) } else { None }
     }
 
     pub(super) fn writes_folder(&self) -> bool {
@@ -119,8 +154,8 @@ impl Job {
         Ok(Shape { rate, sliding: window.zip(hop), fill })
     }
 
-    /// For each list of channels, the indices of the wanted ones.
-    pub(super) fn choose(&self, lists: &[&[Channel]]) -> Reading<Vec<Vec<usize>>> {
+    /// For each list of channels, the indices of the wanted ones. Of those `left_out`, only the wanted ones stay.
+    pub(super) fn choose(&self, lists: &[&[Channel]], left_out: &mut Vec<LeftOut>) -> Reading<Vec<Vec<usize>>> {
         let all = || lists.iter().copied().flatten();
         let is_named =
             |wanted: &str, channel: &Channel| channel.name == wanted || name_and_unit(&channel.name).0 == wanted;
@@ -131,7 +166,16 @@ impl Job {
         let matches = |index: usize, channel: &Channel| {
             globs[index].as_ref().map_or(is_named(&self.channels[index], channel), |glob| glob.matches(&channel.name))
         };
+        let is_meant = |index: usize, other: &LeftOut| {
+            let channel = Channel::new(&other.name, None);
+            matches(index, &channel) || is_named(&self.channels[index], &channel)
+        };
+        left_out
+            .retain(|other| self.channels.is_empty() || (0..self.channels.len()).any(|index| is_meant(index, other)));
         if let Some(absent) = (0..self.channels.len()).find(|&index| !all().any(|channel| matches(index, channel))) {
+            if let Some(meant) = left_out.iter().find(|other| is_meant(absent, other)) {
+                fault!("{meant}");
+            }
             let names: Vec<_> = all().take(20).map(|channel| channel.name.as_str()).collect();
             fault!("it has no channel `{}`; it has {}", self.channels[absent], names.join(", "));
         }
@@ -142,24 +186,11 @@ impl Job {
 
     /// With no channels yet in `wide`.
     pub(super) fn table_settings(&self, settings: &Settings) -> TableSettings {
-        let lower = |value: &dyn fmt::Debug| format!("{value:?}").to_lowercase();
-        TableSettings {
-            window: self.window.to_string(),
-            hop: self.hop.unwrap_or(self.window).to_string(),
-            rate: self.rate,
-            channels: self.channels.clone(),
-            features: settings.features.columns().to_vec(),
-            band: settings.band.filter(|_| settings.features.uses_band()).map(|band| band.to_string()),
-            fill_gaps: self.fill_gaps.map(|longest| longest.to_string()),
-            labels: match &self.labels {
-                Labels::None => None,
-                Labels::Table(_) => Some("table".into()),
-                Labels::Pattern(pattern) => Some(format!("pattern {pattern}")),
-                path => Some(lower(path)),
-            },
-            time_column: self.conventions.time_column.clone(),
-            wide: self.wide.then(Vec::new),
-        }
+        let mut others = serde_json::from_value::<serde_json::Map<_, _>>(json!(self)).expect("a job is a map");
+        let band = settings.band.filter(|_| settings.features.uses_band()).map(|band| band.to_string());
+        others.extend([("hop".into(), json!(self.hop.unwrap_or(self.window))), ("band".into(), json!(band))]);
+        others.remove("wide");
+        TableSettings { features: settings.features.columns().to_vec(), wide: self.wide.then(Vec::new), others }
     }
 }
 
@@ -214,6 +245,12 @@ impl FromStr for Shard {
             Some((Ok(index), Ok(count))) => Self::new(index, count),
             _ => Err(Error::Settings(format!("`{text}` is no shard: write I/N, as in 0/8"))),
         }
+    }
+}
+
+impl<'de> Deserialize<'de> for Shard {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
     }
 }
 

@@ -6,8 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::job::Shard;
-
-pub const LOCKS: &str = "_locks";
+use crate::destination::LOCKS;
 
 pub struct Locks {
     folder: PathBuf,

@@ -4,25 +4,31 @@ mod assembly;
 mod batching;
 mod discover;
 mod file;
+mod fingerprint;
 mod folder;
 mod held;
 mod info;
 mod job;
 mod locks;
+mod manifest;
+mod notes;
 mod output;
+mod overwrite;
+mod parts;
 mod pipeline;
+mod placement;
+mod plan;
 mod reading;
 mod report;
 mod wide;
 
 use arrow_array::RecordBatch;
 
-use crate::window::Labels;
 use crate::{Error, Extractor, Result};
-use discover::{Found, discover};
 pub use info::{FileInfo, Gap, Inventory, RecordingInfo, describe};
 pub use job::{Job, Shard};
-use pipeline::{Ends, SMALL_BYTES, Sweep};
+use pipeline::{SMALL_BYTES, Sweep};
+use plan::Ends;
 pub use report::{Report, Skipped};
 
 /// How far a sweep has come, in bytes of input.
@@ -68,13 +74,8 @@ pub fn sweep_to_memory(
 /// The bytes of input in each of `count` shards.
 pub fn shard_sizes(job: &Job, count: u32) -> Result<Vec<u64>> {
     let mut sizes = vec![0; count as usize];
-    for source in find_sources(job)?.sources.iter().filter(|_| count > 0) {
-        sizes[Shard::index_of(&source.name, count) as usize] += source.bytes.max(1);
+    for source in plan::list(job)?.recordings(|_| false)?.sources.iter().filter(|_| count > 0) {
+        sizes[Shard::index_of(&source.name, count) as usize] += source.state.bytes.max(1);
     }
     Ok(sizes)
-}
-
-fn find_sources(job: &Job) -> Result<Found> {
-    let labels = if let Labels::Table(path) = &job.labels { Some(path.as_path()) } else { None };
-    discover(&job.inputs, &Vec::from_iter([job.output.as_path()].into_iter().chain(labels)))
 }

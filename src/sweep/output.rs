@@ -1,6 +1,8 @@
 //! Where rows go: one file, one part of a folder after another, or memory.
 
-use std::path::PathBuf;
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arrow_array::RecordBatch;
@@ -9,9 +11,12 @@ use super::discover::Source;
 use super::file::Outcome;
 use super::folder::Folder;
 use super::job::Job;
+use super::placement::Placement;
 use crate::features::Plan;
-use crate::table::{Builder, FORMAT_VERSION, Metadata, Row, TableSettings, WindowShape, Writer, atomic};
-use crate::{Result, Settings};
+use crate::prose::bytes;
+use crate::read::{Reading, fault, units};
+use crate::table::{Builder, Metadata, Row, TableSettings, WindowShape, Writer, atomic, has_extension};
+use crate::{Error, Result, Settings};
 
 /// A part is closed after this many bytes, or else after a time that starts short and doubles:
 /// a short run has few parts, and an interrupted one loses little.
@@ -23,6 +28,10 @@ const LONGEST_PART_TIME: Duration = Duration::from_secs(120);
 const MOST_SHAPES: usize = 256;
 /// Larger row groups read no faster, and leave more to write when the work is done.
 const GROUP_BYTES: usize = 8 << 20;
+/// Each column of each row group takes about this much memory until the file's footer is written. So the groups of
+/// a wide table have at least this many rows, if memory allows.
+const FOOTER_BYTES_PER_COLUMN: usize = 750;
+const LEAST_GROUP_ROWS: usize = 1024;
 
 pub struct Output<'a> {
     job: &'a Job,
@@ -35,7 +44,10 @@ pub struct Output<'a> {
     metadata: Metadata,
     path: PathBuf,
     writer: Option<Writer>,
+    /// The stamps that the part in hand replaces, and the parts that hold them.
+    replaced: (HashSet<u64>, BTreeSet<Arc<Path>>),
     part_bytes: usize,
+    footer_bytes: usize,
     part_time: Duration,
     part_started: Instant,
 }
@@ -45,7 +57,7 @@ impl<'a> Output<'a> {
     pub fn new(
         job: &'a Job,
         settings: &'a Settings,
-        table: TableSettings,
+        metadata: Metadata,
         folder: Option<Folder>,
         in_memory: bool,
     ) -> Result<Self> {
@@ -55,18 +67,12 @@ impl<'a> Output<'a> {
             path: folder.as_ref().map_or(job.output.clone(), Folder::next_part),
             folder,
             kept: in_memory.then(Vec::new),
-            rows: Builder::new(&table.features, table.wide.as_deref()),
-            metadata: Metadata {
-                format_version: FORMAT_VERSION,
-                written_by: concat!("spanwise ", env!("CARGO_PKG_VERSION")).into(),
-                device: String::new(),
-                adapter: None,
-                settings: table,
-                shapes: Vec::new(),
-                sources: Vec::new(),
-            },
+            rows: Builder::new(&metadata.settings.features, metadata.settings.wide.as_deref()),
+            metadata,
             writer: None,
+            replaced: Default::default(),
             part_bytes: 0,
+            footer_bytes: 0,
             part_time: FIRST_PART_TIME,
             part_started: Instant::now(),
         };
@@ -94,9 +100,11 @@ impl<'a> Output<'a> {
     }
 
     pub fn push(&mut self, row: Row) -> Result<()> {
+        let row_values = row.values;
         self.rows.push(row);
+        let wanted = GROUP_BYTES.max(usize::from(self.job.wide) * LEAST_GROUP_ROWS * size_of_val(row_values));
         // The rows are in memory three times over while they are encoded.
-        if self.rows.bytes() >= GROUP_BYTES.min(self.job.memory / 32) { self.write_rows() } else { Ok(()) }
+        if self.rows.bytes() >= wanted.min(self.job.memory / 32) { self.write_rows() } else { Ok(()) }
     }
 
     fn write_rows(&mut self) -> Result<()> {
@@ -106,13 +114,48 @@ impl<'a> Output<'a> {
         }
         let writer = match &mut self.writer {
             Some(writer) => writer,
-            none => none.insert(Writer::create(&self.path, &self.rows.schema)?),
+            none => {
+                let utc = self.job.conventions.time_zone.is_some();
+                none.insert(Writer::create(&self.path, &self.rows.schema)?.marking_utc(utc))
+            }
         };
+        if self.job.wide && self.rows.bytes() > 0 && !has_extension(&self.path, "csv") {
+            self.footer_bytes += FOOTER_BYTES_PER_COLUMN * self.rows.schema.fields().len();
+        }
+        if self.footer_bytes > self.job.memory / 3 {
+            let cause = format!(
+                "this wide table is too long for one Parquet file within a --memory of {}; leave out --wide, write \
+                shorter recordings to a folder, or give more --memory",
+                bytes(self.job.memory)
+            );
+            return Err(Error::output(&self.job.output, cause));
+        }
         self.part_bytes += self.rows.bytes();
         writer.write(&self.rows.take())
     }
 
-    pub fn end_source(&mut self, source: &Source, outcome: &Outcome) -> Result<()> {
+    /// Fails if the table has one of the file's channels in another unit.
+    pub fn admit(&mut self, outcome: &Outcome) -> Reading<()> {
+        if let Some([channel, known, own]) = units::first_conflict(&self.metadata.units, &outcome.units) {
+            fault!(
+                "its channel `{channel}` is in {own}, but the table has it in {known}; extract each unit to a table of its own"
+            );
+        }
+        for channel in &outcome.units {
+            if let Some(unit) = channel.unit.as_ref().filter(|_| !self.metadata.units.contains_key(&channel.name)) {
+                self.metadata.units.insert(channel.name.clone(), unit.clone());
+            }
+        }
+        self.metadata.utc_times |= outcome.utc_times;
+        self.metadata.local_times |= outcome.local_times;
+        Ok(())
+    }
+
+    pub fn mixes_zones(&self) -> bool {
+        self.metadata.utc_times && self.metadata.local_times
+    }
+
+    pub fn end_source(&mut self, source: &Source, outcome: &Outcome, placement: Placement) -> Result<()> {
         for (shape, ..) in &outcome.recordings {
             if self.metadata.shapes.len() < MOST_SHAPES
                 && self.metadata.shapes.iter().all(|known| known.rate != shape.rate)
@@ -123,8 +166,14 @@ impl<'a> Output<'a> {
             }
         }
         let Some(folder) = &self.folder else { return Ok(()) };
-        self.metadata.sources.push(folder.stamp(source, outcome.span, &outcome.names.labels));
-        if self.part_bytes >= PART_BYTES || self.part_started.elapsed() >= self.part_time {
+        let Placement { mut stamp, replaced_parts, .. } = placement;
+        stamp.path = folder.path_to(source);
+        stamp.content.get_or_insert_default().channels = self.metadata.add_channels(&outcome.names.channels);
+        self.replaced.0.extend(&stamp.replaces);
+        self.replaced.1.extend(replaced_parts);
+        self.metadata.sources.push(stamp);
+        let is_full = self.part_bytes >= PART_BYTES || self.footer_bytes >= self.job.memory / 12;
+        if is_full || self.part_started.elapsed() >= self.part_time {
             self.close_part()?;
         }
         Ok(())
@@ -138,7 +187,7 @@ impl<'a> Output<'a> {
     pub fn close_part(&mut self) -> Result<()> {
         if !self.metadata.sources.is_empty() {
             self.close_file()?;
-            (self.part_bytes, self.part_started) = (0, Instant::now());
+            (self.part_bytes, self.footer_bytes, self.part_started) = (0, 0, Instant::now());
             self.part_time = (2 * self.part_time).min(LONGEST_PART_TIME);
         }
         Ok(())
@@ -148,7 +197,7 @@ impl<'a> Output<'a> {
     pub fn discard(&mut self) {
         self.rows.take();
         self.kept.iter_mut().for_each(Vec::clear);
-        (self.writer, self.part_bytes) = (None, 0);
+        (self.writer, self.part_bytes, self.footer_bytes) = (None, 0, 0);
     }
 
     fn close_file(&mut self) -> Result<()> {
@@ -157,11 +206,13 @@ impl<'a> Output<'a> {
         match &mut self.folder {
             None => writer.finish(Some(&self.metadata), self.job.overwrite)?,
             Some(folder) => {
-                folder.add_part(|| writer.finish(Some(&self.metadata), false))?;
+                let (stamps, parts) = std::mem::take(&mut self.replaced);
+                folder.add_part(|| writer.finish(Some(&self.metadata), false), &stamps, parts)?;
                 self.path = folder.next_part();
             }
         }
         self.metadata.sources.clear();
+        self.metadata.channel_lists.clear();
         Ok(())
     }
 

@@ -1,35 +1,25 @@
 //! One run: finds its files, joins readers, engine and writer, and closes its output.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
 use std::sync::mpsc::sync_channel;
 use std::time::Instant;
 
 use arrow_array::RecordBatch;
-use rayon::prelude::*;
 
 use super::assembly::Assembly;
 use super::batching::{Computed, Packed, Packer, Ready};
 use super::discover::{Found, Source};
-use super::file::{Context, Event, channel_names, open_wanted};
-use super::folder::{Contents, Folder};
-use super::output::Output;
+use super::file::{Context, Event};
+use super::fingerprint::KnownLengths;
+use super::plan::{self, Ends, Work};
 use super::reading::Readers;
-use super::{Job, Progress, Report, find_sources};
-use crate::read::contain_panics;
-use crate::table::atomic;
+use super::{Job, Progress, Report};
+use crate::prose::count;
 use crate::window::{Labeller, Length};
 use crate::{Error, Extractor, Result, Settings};
 
 /// Signals in memory up to this size are done in less time than threads take to start.
 pub const SMALL_BYTES: usize = 1 << 20;
-
-/// Where samples come from and rows go.
-pub enum Ends {
-    Files,
-    FilesToMemory,
-    Memory(RecordBatch),
-}
 
 pub struct Sweep<'a> {
     extractor: &'a mut Extractor,
@@ -48,31 +38,44 @@ impl<'a> Sweep<'a> {
     pub fn run(mut self, ends: Ends, progress: &mut dyn FnMut(Progress)) -> Result<(Vec<RecordBatch>, Report)> {
         let (job, settings, pool) = (self.job, self.extractor.settings().clone(), self.extractor.pool());
         let labeller = &self.labeller;
-        let (found, output, contents) = pool.install(|| open(job, &settings, labeller, ends))?;
-        let Found { mut sources, strays, unreachable } = found;
-        sources.retain(|source| job.shard.is_none_or(|shard| shard.holds(&source.name)));
-        let own_files = sources.len();
-        sources.retain(|source| !contents.current.contains(&source.name));
-        self.extractor.expect(match contents.device.as_deref() {
+        let Work { found, unchanged_files, output, placer, overwritten, device } =
+            pool.install(|| plan::prepare(job, &settings, labeller, ends))?;
+        let Found { sources, strays, unrecognised, links, unreachable } = found;
+        self.extractor.expect(match device.as_deref() {
             Some("gpu") => u64::MAX,
             Some(_) => 0,
             None => expected_samples(job, &sources),
         })?;
         let report = Report {
             output: job.output.clone(),
-            unchanged_files: own_files - sources.len(),
+            unchanged_files,
+            duplicate_files: links,
             stray_files: strays,
             skipped: unreachable,
             columns: settings.features.columns().len() * output.settings().wide.as_ref().map_or(1, Vec::len),
             adapter: self.extractor.adapter().map(|adapter| adapter.name.clone()),
             ..Report::default()
         };
-        let mut assembly = Assembly::new(&sources, output, job.memory, report);
-        self.flow(&settings, &sources, &mut assembly, progress)?;
+        let known = (output.has_parts() || sources.len() > 1).then(|| placer.known_lengths());
+        let mut assembly = Assembly::new(&sources, output, placer, job.memory, report);
+        assembly.overwritten = overwritten;
+        self.flow(&settings, &sources, known.as_ref(), &mut assembly, progress)?;
 
-        let Assembly { output, mut report, longest_stretch, .. } = assembly;
-        if report.unchanged_files == 0 && job.shard.is_none() && contents.settings.is_none() {
+        let Assembly { output, mut report, longest_stretch, notes, overwritten, .. } = assembly;
+        report.notices.extend(notes.lines());
+        if let Some(overwritten) = overwritten {
+            let [rows, files] = overwritten.check(&job.output, &sources, &report.skipped, &unrecognised)?;
+            let (dropped, gone) = (count(rows, "row"), count(files, "recording"));
+            report
+                .notices
+                .extend((rows > 0).then(|| format!("overwriting dropped {dropped} of {gone} not among the inputs")));
+            report.dropped_rows = rows;
+        }
+        if job.shard.is_none() && device.is_none() {
             refuse_if_empty(job, &sources, &report, longest_stretch)?;
+        }
+        if output.mixes_zones() && !sources.is_empty() {
+            report.notices.push("some times are in UTC and others local; give --time-zone to put all in UTC".into());
         }
         report.shapes = output.shapes().to_vec();
         let batches = pool.install(|| output.finish())?;
@@ -88,17 +91,19 @@ impl<'a> Sweep<'a> {
         &mut self,
         settings: &Settings,
         sources: &[Source],
+        known: Option<&KnownLengths>,
         assembly: &mut Assembly,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<()> {
         let (job, pool, wide) = (self.job, self.extractor.pool(), assembly.output.settings().wide.clone());
-        let context = Context { job, settings, labeller: &self.labeller, sources, wide: wide.as_deref() };
+        let wide = wide.map(|channels| channels.into_iter().zip(0..).collect());
+        let context = Context { job, settings, labeller: &self.labeller, sources, wide: wide.as_ref(), known };
         let readers = Readers { context, pool: &pool };
         let mut add = |computed, on_gpu| {
             assembly.output.set_device(device_name(on_gpu, &assembly.report), assembly.report.adapter.as_deref());
             pool.install(|| assembly.add(computed))
         };
-        if matches!(sources, [Source { memory: Some(_), bytes, .. }] if *bytes <= SMALL_BYTES as u64) {
+        if matches!(sources, [Source { memory: Some(_), state, .. }] if state.bytes <= SMALL_BYTES as u64) {
             return compute(self.extractor, job, sources, readers.all(), add, progress);
         }
         std::thread::scope(|scope| {
@@ -113,33 +118,6 @@ impl<'a> Sweep<'a> {
             writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(computed)
         })
     }
-}
-
-fn open<'a>(
-    job: &'a Job,
-    settings: &'a Settings,
-    labeller: &Labeller,
-    ends: Ends,
-) -> Result<(Found, Output<'a>, Contents)> {
-    let (in_memory, mut table) = (!matches!(ends, Ends::Files), job.table_settings(settings));
-    let found = match ends {
-        Ends::Memory(signals) => {
-            Found { sources: vec![Source::in_memory(signals, job.inputs.first())], ..Found::default() }
-        }
-        _ => find_sources(job)?,
-    };
-    let (folder, contents) = if in_memory {
-        Default::default()
-    } else if job.writes_folder() {
-        Folder::open(job, &table, &found.sources, labeller).map(|(folder, contents)| (Some(folder), contents))?
-    } else {
-        atomic::check_free(&job.output, job.overwrite).map(|()| Default::default())?
-    };
-    if job.wide {
-        let stored = contents.settings.clone().and_then(|stored| stored.wide);
-        table.wide = stored.or_else(|| Some(all_channels(job, &found.sources)));
-    }
-    Ok((found, Output::new(job, settings, table, folder, in_memory)?, contents))
 }
 
 fn device_name(on_gpu: bool, report: &Report) -> &'static str {
@@ -161,7 +139,7 @@ fn compute(
 ) -> Result<()> {
     let ends: Vec<_> = (sources.iter())
         .scan(0, |sum, source| {
-            *sum += source.bytes;
+            *sum += source.state.bytes;
             Some(*sum)
         })
         .collect();
@@ -176,7 +154,7 @@ fn compute(
     progress(Progress { bytes: 0, total_bytes });
     let mut stream = extractor.stream(|batch: Packed, features, on_gpu| {
         if let Some((source, bytes)) = batch.position() {
-            progress(Progress { bytes: ends[source] - sources[source].bytes.saturating_sub(bytes), total_bytes });
+            progress(Progress { bytes: ends[source] - sources[source].state.bytes.saturating_sub(bytes), total_bytes });
         }
         send(batch.with(features), on_gpu)
     });
@@ -191,16 +169,6 @@ fn compute(
     stream.flush()
 }
 
-/// The channels of all files, in the order in which they first occur.
-fn all_channels(job: &Job, sources: &[Source]) -> Vec<String> {
-    let names = |source| {
-        contain_panics(|| open_wanted(job, source)).map_or(Vec::new(), |recordings| channel_names(&recordings))
-    };
-    let mut seen = HashSet::new();
-    let lists = sources.chunks(1024).flat_map(|some| some.par_iter().flat_map_iter(names).collect::<Vec<_>>());
-    lists.filter(|name| seen.insert(name.clone())).collect()
-}
-
 /// A guess at the work, from the sizes of the files.
 fn expected_samples(job: &Job, sources: &[Source]) -> u64 {
     let overlap = match (job.window, job.hop) {
@@ -210,7 +178,7 @@ fn expected_samples(job: &Job, sources: &[Source]) -> u64 {
         (Length::Samples(window), Some(Length::Samples(hop))) => window as f64 / hop as f64,
         _ => 1.0,
     };
-    (sources.iter().map(|source| source.bytes as f64).sum::<f64>() / 6.0 * overlap) as u64
+    (sources.iter().map(|source| source.state.bytes as f64).sum::<f64>() / 6.0 * overlap) as u64
 }
 
 /// A table with no rows is no result.

@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::job::Shard;
+use crate::destination::{self, Kind};
 use crate::table::columns::{table, texts};
 use crate::table::{WindowShape, write_table};
 use crate::{Error, Result};
@@ -20,6 +21,8 @@ pub struct Report {
     pub files: usize,
     /// Files that the folder already held.
     pub unchanged_files: usize,
+    /// Links, copies and files that were cut short, whose recordings the table has from other files.
+    pub duplicate_files: usize,
     /// Files that are no recordings, and were passed over.
     pub stray_files: usize,
     /// Files that could not be used.
@@ -30,6 +33,12 @@ pub struct Report {
     pub windows: u64,
     /// Rows that were written.
     pub rows: u64,
+    /// Earlier rows whose place they took.
+    pub replaced_rows: u64,
+    /// Earlier rows that stay, because their files were skipped this time.
+    pub kept_rows: u64,
+    /// Earlier rows that overwriting dropped, because their recordings are not among the inputs.
+    pub dropped_rows: u64,
     /// Rows that have a flag.
     pub flagged_windows: u64,
     /// Columns of features.
@@ -80,17 +89,24 @@ impl Report {
             // This run has tried the shards' files again.
             let stem = glob::Pattern::escape(&output.to_string_lossy());
             let lists = glob::glob(&format!("{}.[0-9]*-of-[0-9]*{SKIPPED_SUFFIX}", stem.trim_end_matches('/')));
-            lists.into_iter().flatten().flatten().for_each(|list| _ = std::fs::remove_file(list));
+            lists.into_iter().flatten().flatten().for_each(|list| remove_list(&list));
         }
         if self.skipped.is_empty() {
             // An earlier run's list is out of date.
-            _ = std::fs::remove_file(path);
+            remove_list(&path);
             return Ok(());
         }
         let paths = texts(self.skipped.iter().map(|file| file.path.to_string_lossy()));
         let causes = texts(self.skipped.iter().map(|file| &file.cause));
+        destination::check_file(&path, Kind::SkippedFiles, true, &[])?;
         write_table(&path, &table([("path", paths), ("cause", causes)]), true)?;
         self.skipped_list = Some(path);
         Ok(())
+    }
+}
+
+fn remove_list(path: &Path) {
+    if Kind::SkippedFiles.is_at(path) {
+        _ = std::fs::remove_file(path);
     }
 }

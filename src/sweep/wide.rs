@@ -1,8 +1,48 @@
 //! Puts the channels of one window side by side.
 
+use std::collections::HashSet;
+
+use rayon::prelude::*;
+
+use super::discover::Source;
+use super::file::{channel_names, open_wanted};
 use super::held::start_together;
-use crate::Result;
+use super::job::Job;
+use crate::prose::{bytes, count};
+use crate::read::contain_panics;
 use crate::table::Key;
+use crate::{Error, Result, Settings};
+
+/// A column's encoder takes about half of this, which leaves the rest of `--memory` for rows.
+const MEMORY_FOR_A_COLUMN: usize = 10_000;
+
+/// The channels of all files, in the order in which they first occur.
+pub fn all_channels(job: &Job, settings: &Settings, sources: &[Source]) -> Result<Vec<String>> {
+    let names =
+        |source| contain_panics(|| open_wanted(job, source)).map_or(Vec::new(), |opened| channel_names(&opened.0));
+    let (mut seen, mut channels) = (HashSet::new(), Vec::new());
+    for some in sources.chunks(64) {
+        let found: Vec<_> = some.par_iter().flat_map_iter(names).collect();
+        channels.extend(found.into_iter().filter(|name| seen.insert(name.clone())));
+        check_width(job, settings, &channels)?;
+    }
+    Ok(channels)
+}
+
+pub fn check_width(job: &Job, settings: &Settings, channels: &[String]) -> Result<()> {
+    let (columns, limit) = (channels.len() * settings.features.columns().len(), job.memory / MEMORY_FOR_A_COLUMN);
+    if columns <= limit {
+        return Ok(());
+    }
+    Err(Error::Failed(format!(
+        "--wide would give {} for {}, and the limit is {} within a --memory of {}; leave out --wide, choose \
+        fewer --channels or --features, or give more --memory",
+        count(columns, "column"),
+        count(channels.len(), "channel"),
+        count(limit, "column"),
+        bytes(job.memory)
+    )))
+}
 
 /// The row of a wide table that is being filled.
 pub struct WideRow {

@@ -14,15 +14,6 @@ pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// Fails if `path` may not be written. Making its folder is left to [`draft`].
-pub fn check_free(path: &Path, overwrite: bool) -> Result<()> {
-    match path.symlink_metadata() {
-        Ok(_) if path.is_dir() => Err(Error::output(path, "it is a folder")),
-        Ok(_) if !overwrite => Err(Error::output(path, "it exists; give --overwrite to replace it")),
-        _ => Ok(()),
-    }
-}
-
 /// A file with no name, on the disk that `path` will be on. However the process ends, it leaves nothing behind.
 pub fn draft(path: &Path) -> Result<File> {
     let folder = folder_of(path);
@@ -31,9 +22,38 @@ pub fn draft(path: &Path) -> Result<File> {
         .map_err(|cause| Error::output(path, cause))
 }
 
+/// A hidden folder in which several files are written before any is put in place.
+pub struct DraftFolder {
+    // The lock's file is closed before the folder is removed.
+    _lock: File,
+    folder: tempfile::TempDir,
+}
+
+impl DraftFolder {
+    /// Removes those that killed runs have left in `parent`.
+    pub fn new(parent: &Path) -> io::Result<Self> {
+        const LOCK: &str = ".lock";
+        std::fs::create_dir_all(parent)?;
+        let is_draft = |entry: &std::fs::DirEntry| entry.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX);
+        for draft in std::fs::read_dir(parent)?.flatten().filter(is_draft).map(|entry| entry.path()) {
+            if File::options().append(true).open(draft.join(LOCK)).is_ok_and(|lock| lock.try_lock().is_ok()) {
+                _ = std::fs::remove_dir_all(draft);
+            }
+        }
+        let folder = tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir_in(parent)?;
+        let lock = File::create(folder.path().join(LOCK))?;
+        // Where the file system has no locks, no draft is ever taken for abandoned.
+        _ = lock.try_lock();
+        Ok(Self { _lock: lock, folder })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+}
+
 /// Writes a whole small file.
 pub fn write(path: &Path, bytes: &[u8], overwrite: bool) -> Result<()> {
-    check_free(path, overwrite)?;
     let mut file = draft(path)?;
     io::Write::write_all(&mut file, bytes).map_err(|cause| Error::output(path, cause))?;
     publish(file, path, overwrite)

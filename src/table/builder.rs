@@ -104,7 +104,7 @@ impl Builder {
         let keys = std::mem::take(&mut self.keys);
         let integers =
             |field: fn(&Key) -> i64| -> ArrayRef { Arc::new(Int64Array::from_iter_values(keys.iter().map(field))) };
-        let times = keys.iter().map(|key| (key.dated != 0).then(|| key.time.saturating_add(500).div_euclid(1000)));
+        let times = keys.iter().map(Key::start_time);
         let mut flags = StringBuilder::new();
         keys.iter().for_each(|key| flags.append_value(Flags::from_bits_retain(key.flags).names()));
         let mut columns: Vec<ArrayRef> = vec![Arc::new(self.sources.finish())];

@@ -21,18 +21,18 @@ pub fn write_header(file: &File, schema: &Schema) -> Result<(), Failure> {
     Ok(writer.flush()?)
 }
 
-pub fn write_rows(file: &mut File, batch: &RecordBatch) -> Result<(), Failure> {
+pub fn write_rows(file: &mut File, batch: &RecordBatch, times: Option<&str>) -> Result<(), Failure> {
     let (rows, step) = (batch.num_rows(), PIECE_CELLS.div_ceil(batch.num_columns()));
     for firsts in Vec::from_iter((0..rows).step_by(step)).chunks(PIECES) {
-        let pieces = firsts.par_iter().map(|&first| lines(batch, first..rows.min(first + step)));
+        let pieces = firsts.par_iter().map(|&first| lines(batch, first..rows.min(first + step), times));
         pieces.collect::<Result<Vec<_>, _>>()?.iter().try_for_each(|text| file.write_all(text))?;
     }
     Ok(())
 }
 
-fn lines(batch: &RecordBatch, rows: std::ops::Range<usize>) -> Result<Vec<u8>, Failure> {
+fn lines(batch: &RecordBatch, rows: std::ops::Range<usize>, times: Option<&str>) -> Result<Vec<u8>, Failure> {
     let (options, mut writer, mut cell) =
-        (FormatOptions::default(), csv::Writer::from_writer(Vec::new()), String::new());
+        (FormatOptions::default().with_timestamp_format(times), csv::Writer::from_writer(Vec::new()), String::new());
     let formats = batch.columns().iter().map(|column| ArrayFormatter::try_new(column, &options));
     let formats = formats.collect::<Result<Vec<_>, _>>()?;
     for row in rows {
@@ -47,8 +47,18 @@ fn lines(batch: &RecordBatch, rows: std::ops::Range<usize>) -> Result<Vec<u8>, F
     Ok(writer.into_inner()?)
 }
 
-/// A spreadsheet would run text that starts like a formula. An apostrophe stops it.
+/// Whether text starts like a spreadsheet's formula or like a comment, after any apostrophes.
+fn needs_escape(text: &str) -> bool {
+    let bare = text.trim_start_matches('\'');
+    bare.starts_with(['=', '+', '-', '@', '\t', '\r', '#', '%']) && !bare.parse::<f64>().is_ok_and(f64::is_finite)
+}
+
+/// An apostrophe in front makes it plain text.
 fn as_text(text: &str) -> Cow<'_, str> {
-    let formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !text.parse::<f64>().is_ok_and(f64::is_finite);
-    if formula { format!("'{text}").into() } else { text.into() }
+    if needs_escape(text) { format!("'{text}").into() } else { text.into() }
+}
+
+/// Undoes what writing did to a cell of text.
+pub fn unescape(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|text| needs_escape(text)).unwrap_or(cell)
 }

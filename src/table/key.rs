@@ -33,6 +33,11 @@ pub struct Key {
 
 impl Key {
     pub const NO_LABEL: u32 = u32::MAX;
+
+    /// As the table has it, in microseconds.
+    pub fn start_time(&self) -> Option<i64> {
+        (self.dated != 0).then(|| self.time.saturating_add(500).div_euclid(1000))
+    }
 }
 
 impl Flags {

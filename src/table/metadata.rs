@@ -1,17 +1,22 @@
 //! What a feature table says about itself, as JSON under one key of the Parquet footer.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, HashSet};
 
 use arrow_schema::{Schema, SchemaRef};
 use parquet::file::metadata::{KeyValue, ParquetMetaData};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::stamp::{Stamp, digest};
 
 const KEY: &str = "spanwise";
+/// pandas drops other keys, but keeps what these two hold in a DataFrame's `attrs`. pyarrow reads the first.
+const PYARROW_KEY: &str = "pandas";
+const PANDAS_KEY: &str = "PANDAS_ATTRS";
 /// Raised when a table of this version would be misread by an earlier release.
-pub const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Metadata {
     pub format_version: u32,
     pub written_by: String,
@@ -19,26 +24,31 @@ pub struct Metadata {
     pub device: String,
     pub adapter: Option<String>,
     pub settings: TableSettings,
+    /// By channel, for those that state one.
+    #[serde(default)]
+    pub units: BTreeMap<String, String>,
+    /// Whether any `start_time` is in UTC, and whether any is a local time as it was written.
+    #[serde(default)]
+    pub utc_times: bool,
+    #[serde(default)]
+    pub local_times: bool,
     /// One for each rate that occurs, up to 256.
     pub shapes: Vec<WindowShape>,
     /// The files behind a part of a folder. Empty in a single file.
     pub sources: Vec<Stamp>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub channel_lists: BTreeMap<u64, Vec<String>>,
 }
 
 /// Every setting that affects a value. Each is named as its flag is.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TableSettings {
-    pub window: String,
-    pub hop: String,
-    pub rate: Option<f64>,
-    pub channels: Vec<String>,
     pub features: Vec<String>,
-    pub band: Option<String>,
-    pub fill_gaps: Option<String>,
-    pub labels: Option<String>,
-    pub time_column: Option<String>,
     /// The channels that stand side by side.
     pub wide: Option<Vec<String>>,
+    /// The band, and all that the job says of itself, so that no setting can be forgotten here.
+    #[serde(flatten)]
+    pub others: serde_json::Map<String, Value>,
 }
 
 /// What the lengths come to at one rate.
@@ -55,76 +65,141 @@ pub struct WindowShape {
     pub frequencies: BTreeMap<String, Vec<f64>>,
 }
 
-/// A file as it was when its rows were made.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Stamp {
-    pub source: String,
-    /// From the table's folder.
-    pub path: PathBuf,
-    pub bytes: u64,
-    /// In nanoseconds since 1970.
-    pub modified: i64,
-    /// The times that its windows span, and a digest of the labels within them.
-    pub span: [i64; 2],
-    pub labels: u32,
+fn entry<'a>(footer: &'a ParquetMetaData, key: &str) -> Option<&'a str> {
+    footer.file_metadata().key_value_metadata()?.iter().find(|entry| entry.key == key)?.value.as_deref()
 }
 
-fn entry(footer: &ParquetMetaData) -> Option<&str> {
-    footer.file_metadata().key_value_metadata()?.iter().find(|entry| entry.key == KEY)?.value.as_deref()
-}
-
-pub fn is_feature_table(footer: &ParquetMetaData) -> bool {
-    entry(footer).is_some()
+/// The copy that has been through pandas.
+fn in_attributes<'a>(entry: impl Fn(&str) -> Option<&'a str>) -> Option<String> {
+    [(PANDAS_KEY, "/spanwise"), (PYARROW_KEY, "/attributes/spanwise")].into_iter().find_map(|(key, pointer)| {
+        let json: Value = serde_json::from_str(entry(key).filter(|text| text.contains(KEY))?).ok()?;
+        json.pointer(pointer)?.as_str().map(Into::into)
+    })
 }
 
 impl Metadata {
-    pub fn of(footer: &ParquetMetaData) -> Result<Self, String> {
-        Self::parse(entry(footer).ok_or("spanwise did not write it")?)
+    pub fn new(settings: TableSettings) -> Self {
+        let written_by = concat!("spanwise ", env!("CARGO_PKG_VERSION")).into();
+        Self { format_version: FORMAT_VERSION, written_by, settings, ..Self::default() }
     }
 
-    /// Of a table in memory, which has the footer's entry in its schema.
+    /// Takes on what an earlier part of the same table has settled.
+    pub fn follow(&mut self, earlier: &Self) {
+        self.settings.wide.clone_from(&earlier.settings.wide);
+        self.device.clone_from(&earlier.device);
+        self.units.extend(earlier.units.clone());
+        self.utc_times |= earlier.utc_times;
+        self.local_times |= earlier.local_times;
+    }
+
+    pub fn is_in(footer: &ParquetMetaData) -> bool {
+        entry(footer, KEY).is_some() || in_attributes(|key| entry(footer, key)).is_some()
+    }
+
+    pub fn of(footer: &ParquetMetaData) -> Result<Option<Self>, String> {
+        Self::find(|key| entry(footer, key))
+    }
+
+    /// Of a table in memory, which has the footer's entries in its schema.
     pub fn of_schema(schema: &Schema) -> Result<Option<Self>, String> {
-        schema.metadata().get(KEY).map(|entry| Self::parse(entry)).transpose()
+        Self::find(|key| schema.metadata().get(key).map(String::as_str))
+    }
+
+    fn find<'a>(entry: impl Fn(&str) -> Option<&'a str>) -> Result<Option<Self>, String> {
+        entry(KEY).map(Self::parse).or_else(|| in_attributes(entry).map(|copy| Self::parse(&copy))).transpose()
     }
 
     fn parse(entry: &str) -> Result<Self, String> {
-        let json: serde_json::Value = serde_json::from_str(entry).map_err(|cause| cause.to_string())?;
-        match json["format_version"].as_u64() {
-            Some(version) if version > FORMAT_VERSION.into() => {
-                Err(format!("its format, version {version}, needs a newer spanwise"))
-            }
-            _ => serde_json::from_value(json).map_err(|cause| format!("its metadata is damaged: {cause}")),
+        let parsed = serde_json::from_str::<Self>(entry);
+        let version = match &parsed {
+            Ok(metadata) => Some(metadata.format_version.into()),
+            Err(_) => serde_json::from_str::<Value>(entry).ok().and_then(|json| json["format_version"].as_u64()),
+        };
+        if let Some(version) = version.filter(|&version| version > FORMAT_VERSION.into()) {
+            return Err(format!("its format, version {version}, needs a newer spanwise"));
         }
+        let mut metadata = parsed.map_err(|cause| format!("its metadata is damaged: {cause}"))?;
+        if metadata.format_version == 1 {
+            // Its `decimal` and `date_order` stay unknown.
+            metadata.settings.others.insert("time_zone".into(), Value::Null);
+            metadata.sources.iter_mut().for_each(|stamp| stamp.id = digest(0, stamp.source.as_bytes()));
+            metadata.format_version = FORMAT_VERSION;
+        }
+        Ok(metadata)
+    }
+
+    fn entries(&self) -> [(String, String); 3] {
+        let text = |metadata: &Self| serde_json::to_string(metadata).expect("its keys are text or numbers");
+        // pandas copies `attrs` at every step, so it gets only what a model checks.
+        let brief = Self {
+            settings: TableSettings { others: self.settings.others.clone(), ..TableSettings::default() },
+            units: self.units.clone(),
+            format_version: self.format_version,
+            utc_times: self.utc_times,
+            local_times: self.local_times,
+            ..Self::default()
+        };
+        let attributes = json!({ KEY: text(&brief) });
+        let of_pyarrow = json!({ "index_columns": [], "column_indexes": [], "columns": [], "attributes": attributes });
+        [(KEY, text(self)), (PYARROW_KEY, of_pyarrow.to_string()), (PANDAS_KEY, attributes.to_string())]
+            .map(|(key, value)| (key.to_owned(), value))
     }
 
     pub fn added_to(&self, schema: &Schema) -> SchemaRef {
-        let entry = (KEY.to_owned(), serde_json::to_string(self).expect("the paths are text"));
-        Schema::new_with_metadata(schema.fields().clone(), [entry]).into()
+        Schema::new_with_metadata(schema.fields().clone(), self.entries()).into()
     }
 
-    pub fn to_entry(&self) -> serde_json::Result<KeyValue> {
-        Ok(KeyValue::new(KEY.into(), serde_json::to_string(self)?))
+    pub fn to_entries(&self) -> [KeyValue; 3] {
+        self.entries().map(|(key, value)| KeyValue::new(key, value))
+    }
+
+    /// The stamps of a folder whose replacements have been written.
+    pub fn replaced<'a>(parts: impl Iterator<Item = &'a Self>) -> HashSet<u64> {
+        parts.flat_map(|part| &part.sources).flat_map(|stamp| &stamp.replaces).copied().collect()
+    }
+
+    /// The sources whose rows in this part belong to these stamps.
+    pub fn sources_of(&self, stamps: &HashSet<u64>) -> HashSet<String> {
+        let with_rows = self.sources.iter().filter(|stamp| stamps.contains(&stamp.id) && stamp.counted_in.is_none());
+        with_rows.map(|stamp| stamp.source.clone()).collect()
+    }
+
+    /// Keeps a list of channels, and returns its key.
+    pub fn add_channels(&mut self, channels: &[String]) -> u64 {
+        let key = channels.iter().fold(0, |seed, name| digest(seed, name.as_bytes()));
+        self.channel_lists.entry(key).or_insert_with(|| channels.to_vec());
+        key
     }
 }
 
 impl TableSettings {
-    /// Each setting that is not the same, with its value here and in `other`.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.others.get(name)?.as_str()
+    }
+
+    /// Each setting that is known in both and is not the same, with its value here and in `other`.
     pub fn differences(&self, other: &Self) -> Vec<String> {
-        let (ours, theirs) = (serde_json::json!(self), serde_json::json!(other));
-        let show = |value: &serde_json::Value| match value {
-            serde_json::Value::Null => "not set".to_owned(),
-            serde_json::Value::String(text) => text.clone(),
-            serde_json::Value::Array(items) if items.len() > 6 => {
+        let show = |value: &Value| match value {
+            Value::Null => "not set".to_owned(),
+            Value::String(text) => text.clone(),
+            Value::Array(items) if items.len() > 6 => {
                 format!("a list of {} that ends with {}", items.len(), items[items.len() - 1])
             }
             other => other.to_string(),
         };
-        let differing = ours.as_object().into_iter().flatten().filter(|(name, value)| theirs[name] != **value);
+        // Times that stay as they are written are the same as times in UTC.
+        let is_unconverted = |zone: &Value| zone.is_null() || zone == "UTC";
         let flag = |name: &str| {
             if name == "features" { "--set or --features".into() } else { format!("--{}", name.replace('_', "-")) }
         };
-        differing
-            .map(|(name, value)| format!("{} was {} and is now {}", flag(name), show(value), show(&theirs[name])))
+        let (ours, theirs) = (json!(self), json!(other));
+        let pairs =
+            ours.as_object().into_iter().flatten().filter_map(|(name, was)| Some((name, was, theirs.get(name)?)));
+        pairs
+            .filter(|(name, was, now)| {
+                was != now && !(*name == "time_zone" && is_unconverted(was) && is_unconverted(now))
+            })
+            .map(|(name, was, now)| format!("{} was {} and is now {}", flag(name), show(was), show(now)))
             .collect()
     }
 }

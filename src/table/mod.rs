@@ -6,9 +6,11 @@ pub mod columns;
 mod csv;
 mod key;
 mod metadata;
+pub mod stamp;
 mod writer;
 
 pub use builder::{Builder, Row};
+pub use csv::unescape;
 pub use key::{Flags, Key};
-pub use metadata::{FORMAT_VERSION, Metadata, Stamp, TableSettings, WindowShape, is_feature_table};
-pub use writer::{Writer, has_extension, write_table};
+pub use metadata::{Metadata, TableSettings, WindowShape};
+pub use writer::{Writer, has_extension, part_paths, write_table};

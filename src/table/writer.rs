@@ -26,7 +26,8 @@ pub struct Writer {
 
 enum Encoder {
     Parquet(Box<SerializedFileWriter<BufWriter<File>>>, ArrowRowGroupWriterFactory),
-    Csv(File),
+    /// With the format of its times, if they are to be marked as UTC.
+    Csv(File, Option<&'static str>),
 }
 
 pub fn has_extension(path: &Path, extension: &str) -> bool {
@@ -38,11 +39,19 @@ impl Writer {
     pub fn create(path: &Path, schema: &SchemaRef) -> Result<Self> {
         let file = atomic::draft(path)?;
         let encoder = if has_extension(path, "csv") {
-            csv::write_header(&file, schema).map(|()| Encoder::Csv(file))
+            csv::write_header(&file, schema).map(|()| Encoder::Csv(file, None))
         } else {
             Encoder::parquet(file, schema)
         };
         Ok(Self { path: path.to_owned(), encoder: encoder.map_err(|cause| Error::output(path, cause))? })
+    }
+
+    /// CSV has no metadata to say that its times are in UTC, so each has to.
+    pub fn marking_utc(mut self, utc: bool) -> Self {
+        if let Encoder::Csv(_, times) = &mut self.encoder {
+            *times = utc.then_some("%Y-%m-%dT%H:%M:%S%.fZ");
+        }
+        self
     }
 
     /// As one row group, a column to a thread.
@@ -98,7 +107,7 @@ impl Encoder {
                 group.close()?;
                 atomic::start_writing_out(file.inner().get_ref());
             }
-            Self::Csv(file) => csv::write_rows(file, batch)?,
+            Self::Csv(file, times) => csv::write_rows(file, batch, *times)?,
         }
         Ok(())
     }
@@ -106,12 +115,13 @@ impl Encoder {
     fn finish(self, metadata: Option<&Metadata>) -> Result<File, Failure> {
         match self {
             Self::Parquet(mut file, _) => {
-                if let Some(metadata) = metadata {
-                    file.append_key_value_metadata(metadata.to_entry()?);
-                }
+                metadata
+                    .into_iter()
+                    .flat_map(Metadata::to_entries)
+                    .for_each(|entry| file.append_key_value_metadata(entry));
                 Ok(file.into_inner()?.into_inner().map_err(|error| error.into_error())?)
             }
-            Self::Csv(file) => Ok(file),
+            Self::Csv(file, _) => Ok(file),
         }
     }
 }
@@ -121,4 +131,14 @@ pub fn write_table(path: &Path, batch: &RecordBatch, overwrite: bool) -> Result<
     let mut writer = Writer::create(path, batch.schema_ref())?;
     writer.write(batch)?;
     writer.finish(None, overwrite)
+}
+
+/// All that a reader of Parquet would take for parts of the folder, sorted.
+pub fn part_paths(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let mut paths = std::fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    let is_hidden =
+        |path: &Path| path.file_name().is_some_and(|name| matches!(name.as_encoded_bytes(), [b'.' | b'_', ..]));
+    paths.retain(|path| has_extension(path, "parquet") && !is_hidden(path));
+    paths.sort();
+    Ok(paths)
 }

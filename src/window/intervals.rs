@@ -67,12 +67,20 @@ pub struct SourceLabels {
     pub names: Vec<String>,
     pub(super) intervals: Intervals,
     pub(super) dated: bool,
+    /// The dates are in UTC, as opposed to some local time.
+    pub(super) utc: bool,
 }
 
 impl SourceLabels {
     /// What to add to a recording's own times to compare them with the intervals, given the time of its first sample.
-    pub fn shift(&self, epoch: Option<i64>, first_time: i64) -> Reading<i64> {
+    pub fn shift(&self, epoch: Option<i64>, utc: bool, first_time: i64) -> Reading<i64> {
+        let zone = |utc| if utc { "are tied to UTC" } else { "have no offset from UTC" };
         match epoch {
+            Some(_) if self.dated && utc != self.utc => fault!(
+                "its times {} and those of its labels {}, which is ambiguous: give --time-zone for the local ones",
+                zone(utc),
+                zone(self.utc)
+            ),
             Some(epoch) if self.dated => Ok(epoch),
             Some(_) => Ok(-first_time),
             None if self.dated && !self.intervals.is_empty() => {

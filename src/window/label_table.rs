@@ -20,6 +20,7 @@ pub struct Table {
     patterns: Vec<(glob::Pattern, String)>,
     /// The times are dates, not seconds from the start of each recording.
     dated: bool,
+    utc: bool,
 }
 
 impl Table {
@@ -47,7 +48,8 @@ impl Table {
         let dates: Vec<_> = times.map(|cell| cell.as_bytes()).filter(|cell| DateOrder::any_reads(cell)).collect();
         let order =
             if dates.is_empty() { DateOrder::Ymd } else { DateOrder::of(&dates, conventions.date_order, false)? };
-        let mut table = Self { names: Vec::new(), by_source: HashMap::new(), patterns: Vec::new(), dated: false };
+        let mut table =
+            Self { names: Vec::new(), by_source: HashMap::new(), patterns: Vec::new(), dated: false, utc: false };
         let (mut indices, mut kinds) = (HashMap::new(), Vec::new());
         for (line, row) in grid.rows.iter().filter(|(_, row)| !row[label].is_empty()) {
             let mut time = |column: usize, open: i64| {
@@ -55,12 +57,15 @@ impl Table {
                 let seconds = || {
                     let value = cell.replace(',', ".").parse().ok()?;
                     let scale = TimeScale::of("", None, value);
-                    Some((scale.convert(value)?, scale.dated))
+                    Some((scale.convert(value)?, scale.dated, scale.is_utc()))
                 };
-                match calendar::date_time(cell.as_bytes(), order).map(|date| (date, true)).or_else(seconds) {
-                    Some((time, dated)) => {
-                        kinds.push(dated);
-                        Ok(time)
+                let date = calendar::date_time(cell.as_bytes(), order);
+                match date.map(|date| (date, true, calendar::has_offset(cell.as_bytes()))).or_else(seconds) {
+                    Some((time, dated, utc)) => {
+                        let zone = conventions.time_zone.as_ref().filter(|_| dated && !utc);
+                        kinds.push((dated, utc || zone.is_some()));
+                        zone.map_or(Ok(time), |zone| zone.only_occurrence(time))
+                            .or_else(|cause| fault!("line {line}: {}", cause.0))
                     }
                     None if cell.is_empty() => Ok(open),
                     None => fault!("line {line}: `{cell}` is neither a date nor a number of seconds"),
@@ -73,8 +78,12 @@ impl Table {
             if start >= end {
                 fault!("line {line}: the interval does not end after it starts");
             }
-            if kinds.iter().rev().take(2).any(|&dated| dated != kinds[0]) {
-                fault!("line {line}: dates and numbers of seconds are mixed");
+            match kinds.iter().rev().take(2).find(|&&kind| kind != kinds[0]) {
+                Some((dated, _)) if *dated != kinds[0].0 => {
+                    fault!("line {line}: dates and numbers of seconds are mixed")
+                }
+                Some(_) => fault!("line {line}: times with and without an offset are mixed: give --time-zone"),
+                None => {}
             }
             let label = *indices.entry(&row[label]).or_insert_with(|| {
                 table.names.push(row[label].clone());
@@ -86,7 +95,7 @@ impl Table {
         if table.names.is_empty() {
             fault!("it has no row with a label");
         }
-        table.dated = kinds.first() == Some(&true);
+        (table.dated, table.utc) = kinds.first().copied().unwrap_or_default();
         let wildcards = table.by_source.keys().filter(|key| key.contains(['*', '?']));
         table.patterns = wildcards.filter_map(|key| Some((glob::Pattern::new(key).ok()?, key.clone()))).collect();
         table.by_source.values().try_for_each(|intervals| table.joined(intervals.clone()).map(drop))?;
@@ -117,7 +126,7 @@ impl Table {
         }
         let dated =
             self.dated && intervals.iter().any(|interval| (interval.start, interval.end) != (ALWAYS.start, ALWAYS.end));
-        Ok(SourceLabels { names, intervals: Intervals::new(intervals).unwrap_or_default(), dated })
+        Ok(SourceLabels { names, intervals: Intervals::new(intervals).unwrap_or_default(), dated, utc: self.utc })
     }
 
     fn joined(&self, intervals: Vec<Interval>) -> Reading<Intervals> {
@@ -128,6 +137,7 @@ impl Table {
     }
 }
 
+/// The file's name without its extension.
 pub fn stem(source: &str) -> &str {
     let name = source.rsplit('/').next().unwrap_or(source);
     let name = name.strip_suffix(".gz").unwrap_or(name);

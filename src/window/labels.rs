@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
+use clap::{ArgMatches, Args, Command, FromArgMatches};
 use regex::Regex;
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::intervals::{ALWAYS, Intervals, SourceLabels};
 use super::label_table::{Table, stem};
@@ -10,7 +12,8 @@ use crate::read::{Conventions, Reading};
 use crate::{Error, Result};
 
 /// Where each window's label comes from.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(from = "LabelFlags")]
 pub enum Labels {
     /// Nowhere: every label is null.
     #[default]
@@ -34,6 +37,57 @@ impl Labels {
             (None, Some("file")) => Self::File,
             (None, pattern) => pattern.map_or(Self::None, |pattern| Self::Pattern(pattern.into())),
         }
+    }
+}
+
+/// The two flags that choose among [`Labels`].
+#[derive(Args, Deserialize)]
+struct LabelFlags {
+    /// A table of start, end and label, or of source and label
+    #[arg(long, value_name = "FILE", conflicts_with = "label_from")]
+    labels: Option<PathBuf>,
+    /// The label from the path: the first folder below the input, the file's name, or a pattern's first group
+    #[arg(long, value_name = "folder|file|REGEX")]
+    label_from: Option<String>,
+}
+
+impl From<LabelFlags> for Labels {
+    fn from(flags: LabelFlags) -> Self {
+        Self::choose(flags.labels, flags.label_from.as_deref())
+    }
+}
+
+impl FromArgMatches for Labels {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        LabelFlags::from_arg_matches(matches).map(Into::into)
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|labels| *self = labels)
+    }
+}
+
+impl Args for Labels {
+    fn augment_args(command: Command) -> Command {
+        LabelFlags::augment_args(command)
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        LabelFlags::augment_args_for_update(command)
+    }
+}
+
+/// Only the kind of a table is stored. Its path may change, and its content is compared file by file.
+impl Serialize for Labels {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let kind = match self {
+            Self::None => None,
+            Self::Table(_) => Some("table".to_owned()),
+            Self::Folder => Some("folder".into()),
+            Self::File => Some("file".into()),
+            Self::Pattern(pattern) => Some(format!("pattern {pattern}")),
+        };
+        serializer.collect_map([("labels", kind)])
     }
 }
 
@@ -71,6 +125,6 @@ impl Labeller {
             }
         };
         let intervals = Intervals::new(Vec::from_iter(name.map(|_| ALWAYS))).unwrap_or_default();
-        Ok(SourceLabels { names: Vec::from_iter(name.map(Into::into)), intervals, dated: false })
+        Ok(SourceLabels { names: Vec::from_iter(name.map(Into::into)), intervals, ..SourceLabels::default() })
     }
 }

@@ -35,6 +35,12 @@ impl FromStr for Length {
         let seconds = |factor: f64| {
             number.trim().parse::<f64>().ok().map(|count| count * factor).filter(|s| s.is_finite() && *s > 0.0)
         };
+        if text.trim().trim_end_matches(['s', 'S']).ends_with('M') && number.trim().parse::<f64>().is_ok() {
+            let (number, short) = (number.trim(), if unit == "m" { "min" } else { "ms" });
+            return Err(Error::Settings(format!(
+                "`{text}` could be a duration or millions of samples: write {number}{short}, or the count in full"
+            )));
+        }
         let length = match unit {
             "all" if number.is_empty() => Some(Self::All),
             "" => number.parse().ok().filter(|&samples| samples > 0).map(Self::Samples),
@@ -62,3 +68,5 @@ impl fmt::Display for Length {
         }
     }
 }
+
+crate::prose::serde_as_text!(Length);

@@ -19,8 +19,7 @@ use fill::Filler;
 pub use intervals::{Label, SourceLabels};
 pub use labels::{Labeller, Labels};
 pub use length::Length;
-use timeline::Piece;
-pub use timeline::{Timeline, duration};
+pub use timeline::{Piece, Timeline, duration};
 
 /// The lengths in samples at one rate.
 #[derive(Clone, Copy, Debug)]

@@ -72,6 +72,11 @@ impl Timeline {
         Ok(timeline)
     }
 
+    /// What the user should know of the rows read so far.
+    pub fn notes(&self) -> Vec<String> {
+        self.blocks.notes()
+    }
+
     /// Before any piece is taken.
     pub fn first_time(&self) -> i64 {
         self.pieces.front().map_or(0, |piece| piece.span[0])

@@ -3,12 +3,17 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod archive_life;
+mod channels;
 mod commands;
 mod folders;
 mod formats;
+mod identity;
 mod labels;
 mod learning;
 mod monitoring;
+mod outputs;
 mod stored;
 mod text;
 mod windows;
+mod zones;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::common::command::Sandbox;
+use crate::common::command::{Sandbox, recording};
 
 fn stored(version: &str) -> Sandbox {
     let (sandbox, folder) =
@@ -69,6 +69,46 @@ fn a_folder_is_extended() {
         0,
     );
     assert_eq!(sandbox.table("folder")["source"].len(), 62);
+}
+
+#[test]
+fn the_recordings_of_a_stored_folder_are_known_when_they_grow_move_or_give_up_their_names() {
+    const SWEEP: &str = "extract archive --window 10 --features min,max -o folder";
+    for version in ["archive1", "archive2"] {
+        let sandbox = stored(version);
+        let before = sandbox.table("folder");
+        sandbox.write("archive/grows.csv", recording(1, 100, 50));
+        sandbox.write("archive/undated.csv", recording(0, 200, 40));
+        sandbox.write_text("archive/2024/moves.csv.gz", &recording(3, 300, 30));
+        sandbox.write("archive/ring.csv", recording(9, 900, 30));
+        sandbox.write("archive/cut.csv", recording(5, 500, 20));
+        sandbox.write("archive/stays.csv", recording(6, 600, 30));
+        assert_eq!(before["source"].len(), 18);
+        sandbox.run(SWEEP, 0);
+        let expected = [
+            ("2024/moves.csv.gz", 3),
+            ("cut.csv", 3),
+            ("grows.csv", 5),
+            ("ring.csv", 3),
+            ("ring.csv#2", 3),
+            ("stays.csv", 3),
+            ("undated.csv", 4),
+        ];
+        assert_eq!(sandbox.table("folder").counts("source"), expected, "{version}");
+        assert_eq!(sandbox.json(SWEEP, 0)["unchanged_files"], 6);
+        assert_eq!(sandbox.json(&format!("{SWEEP} --overwrite"), 0)["dropped_rows"], 3);
+    }
+}
+
+#[test]
+fn what_a_release_wrote_is_known_as_its_own() {
+    let sandbox = stored("version1");
+    sandbox.write("a.csv", recording(1, 0, 30));
+    sandbox.run("predict models/knn table.parquet -o expected/knn.parquet --overwrite", 0);
+    assert_eq!(
+        sandbox.json("extract a.csv --window 10 --features min -o table.parquet --overwrite", 0)["dropped_rows"],
+        60
+    );
 }
 
 #[test]

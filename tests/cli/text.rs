@@ -131,7 +131,7 @@ fn what_is_ambiguous_or_wrong_is_named() {
         (clean().replace("14:30:04.00", "later"), "line 82: `2024-03-25 later` in the column `time` is not a time"),
         (clean().replacen(",-3.00,", ",high,", 1), "line 2: `high` in the column `a` is not a number"),
         (clean().replacen("2024-03-25 14:30:00.00", "soon", 1), "line 2: `soon`"),
-        (clean() + "2024-03-25 14:30:10.00,1", "line 202: it ends before the column `b`"),
+        (clean() + "2024-03-25 14:30:10.00,1\n", "line 202: it ends before the column `b`"),
         (clean() + "2024-03-25 14:30:10.00,1,2,3\n", "line 202: it has more than the 3 cells"),
         (
             text("time,a,b\n", |s, a, b| format!("{s},{a},({b})")),

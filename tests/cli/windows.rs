@@ -150,7 +150,8 @@ fn the_table_does_not_depend_on_memory_or_threads() {
 fn a_result_is_replaced_only_on_request_and_only_by_a_whole_one() {
     let sandbox = with_ramp(0..300);
     sandbox.write("bad.csv", ramp(0..300) + "30.0,oops\n");
-    sandbox.write("out.parquet", "precious");
+    sandbox.run("extract a.csv --window 300 -o out.parquet", 0);
+    let earlier = std::fs::read(sandbox.path("out.parquet")).unwrap();
     sandbox.refuses("extract a.csv --window 200 -o out.parquet", 1, "--overwrite");
     sandbox.refuses(
         "extract bad.csv --window 200 -o out.parquet --overwrite",
@@ -158,7 +159,7 @@ fn a_result_is_replaced_only_on_request_and_only_by_a_whole_one() {
         "bad.csv: line 302: `oops` in the column `a`",
     );
     sandbox.refuses("extract a.csv --window 200 -o a.csv --overwrite", 2, "is an input");
-    assert_eq!(std::fs::read(sandbox.path("out.parquet")).unwrap(), b"precious");
+    assert_eq!(std::fs::read(sandbox.path("out.parquet")).unwrap(), earlier);
     assert_eq!(std::fs::read_dir(sandbox.path("")).unwrap().count(), 3);
 }
 

@@ -29,6 +29,26 @@ impl Sandbox {
         fs::write(self.path(name), content).unwrap();
     }
 
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    pub fn rename(&self, from: &str, to: &str) {
+        fs::create_dir_all(self.path(to).parent().unwrap()).unwrap();
+        fs::rename(self.path(from), self.path(to)).unwrap();
+    }
+
+    pub fn remove(&self, name: &str) {
+        fs::remove_file(self.path(name)).unwrap();
+    }
+
+    /// Compresses the content if the name ends in `.gz`.
+    pub fn write_text(&self, name: &str, text: &str) {
+        let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        std::io::Write::write_all(&mut packed, text.as_bytes()).unwrap();
+        self.write(name, if name.ends_with(".gz") { packed.finish().unwrap() } else { text.into() });
+    }
+
     pub fn write_npy(&self, name: &str, samples: &[f64]) {
         self.write(name, "");
         ndarray_npy::write_npy(self.path(name), &ndarray::ArrayView1::from(samples)).unwrap();
@@ -106,6 +126,13 @@ impl Table {
         self[column].iter().map(|cell| cell.parse().unwrap_or(f64::NAN)).collect()
     }
 
+    /// How many rows each value of a column has.
+    pub fn counts(&self, column: &str) -> Vec<(&str, usize)> {
+        let mut counts = BTreeMap::new();
+        self[column].iter().for_each(|cell| *counts.entry(cell.as_str()).or_default() += 1);
+        counts.into_iter().collect()
+    }
+
     /// In no order.
     pub fn rows(&self) -> Vec<Vec<&String>> {
         let mut rows: Vec<Vec<_>> =
@@ -125,6 +152,15 @@ pub fn ramp(samples: impl IntoIterator<Item = usize>) -> String {
     std::iter::once("time,a\n".into())
         .chain(samples.into_iter().map(|i| format!("{:.1},{i}\n", i as f64 / 10.0)))
         .collect()
+}
+
+/// A CSV at 1 Hz from noon of a `day` in January 2024, or with no dates for day 0. Its channel `x` counts up from `first`.
+pub fn recording(day: usize, first: usize, samples: usize) -> String {
+    let time = |i: usize| match day {
+        0 => i.to_string(),
+        _ => format!("2024-01-{day:02} {}:{:02}:{:02}", 12 + i / 3600, i / 60 % 60, i % 60),
+    };
+    csv("time,x", samples, |i| format!("{},{:.2}", time(i), (first + i) as f64))
 }
 
 /// Seeded draws from the standard normal distribution.

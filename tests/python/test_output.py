@@ -37,7 +37,7 @@ def test_the_metadata_holds_the_settings(spanwise, tmp_path):
     options = ("--rate", 99.5, "--window", "10.1s", "--band", "0:30")
     spanwise("extract", tmp_path / "a.npy", *options, "-o", tmp_path / "a.parquet")
     metadata = json.loads(pq.read_schema(tmp_path / "a.parquet").metadata[b"spanwise"])
-    assert (metadata["format_version"], metadata["device"], metadata["settings"]["band"]) == (1, "cpu", "0:30")
+    assert (metadata["format_version"], metadata["device"], metadata["settings"]["band"]) == (2, "cpu", "0:30")
     (shape,) = metadata["shapes"]
     assert (shape["rate"], shape["window"], shape["hop"]) == (99.5, 1005, 1005)
     assert shape["frequencies"]["stft_level"] == pytest.approx(np.arange(1, 31) * 0.995)

@@ -149,7 +149,7 @@ pub fn select(data: &Data, options: &SelectOptions, run: &Run) -> Result<Outcome
         study.numbers.retain(|feature, _| features.binary_search(&feature).is_ok());
         let model = Model::of(&Classifier::fit(&study, setting, pca)?);
         let lines = Some(names_for_extract(&summary.features, study.extraction.is_some()));
-        Ok(Outcome { features: lines, ..Outcome::new(summary, tables, Some(model), page) })
+        Ok(Outcome { features: lines, ..Outcome::new(summary, tables, Some(model), page).of(data) })
     })
 }
 

@@ -125,9 +125,10 @@ impl Detector {
 
     /// Rows that the model has seen are passed over, so a table that has grown can be given whole.
     pub fn resume(self, table: &mut Dataset, order: &Chronology) -> Result<(Self, Input)> {
-        table.check_extraction(self.extraction.as_ref(), &self.channels.names)?;
-        let mut weather =
-            table.copy_matching(&self.weather.iter().map(|(name, _)| name.clone()).collect::<Vec<_>>())?;
+        let weather_names: Vec<_> = self.weather.iter().map(|(name, _)| name.clone()).collect();
+        table.check_extraction(self.extraction.as_ref(), &[&self.channels.names[..], &weather_names].concat())?;
+        table.check_time_zone(self.extraction.as_ref())?;
+        let mut weather = table.copy_matching(&weather_names)?;
         let mut numbers = table.take_named(&self.channels.names)?;
         [&mut numbers, &mut weather].into_iter().for_each(|columns| columns.pick_rows(&order.rows));
         let (mut first, mut notes) = (0, Vec::new());

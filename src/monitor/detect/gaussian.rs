@@ -25,7 +25,7 @@ pub struct Gaussian {
 pub fn inverse(matrix: &Mat<f64>) -> Result<Vec<f64>> {
     let inverse = matrix
         .llt(Side::Lower)
-        .map_err(|_| Error::Settings("the baseline's values are too extreme to model".into()))?
+        .map_err(|_| Error::Failed("the baseline's values are too extreme to model".into()))?
         .inverse();
     Ok(inverse.col_iter().flat_map(|column| column.iter().copied()).collect())
 }

@@ -151,16 +151,16 @@ pub fn detect(data: &Data, options: &DetectOptions, run: &Run) -> Result<Outcome
             return Err(Error::Settings(format!("the model's method is {method:?}").to_lowercase()));
         }
         let mut table = Dataset::open(data, &[], saved.as_ref().map_or(&[], |saved| &saved.channels.names))?;
-        let order = table.chronology()?;
+        let mut order = table.chronology()?;
         let (mut detector, input) = match (saved, &options.baseline) {
             (Some(saved), _) => saved.resume(&mut table, &order)?,
             (None, until) => {
-                let rows = until.as_ref().map_or(Ok(0), |until| order.count(until, data.conventions.date_order));
-                let rows = rows.map_err(|cause| table.error(cause))?;
+                let rows = until.as_ref().map_or(Ok(0), |until| table.rows_until(&order, until))?;
                 Detector::fit(&mut table, &order, rows, options, &compute.watch)?
             }
         };
+        order.notes.extend(table.notes());
         let scored = detector.monitor(&input, &order, &compute.watch)?;
-        Ok(results::outcome(&detector, &table.path, &input, &order, scored))
+        Ok(results::outcome(&detector, &table.path, &input, &order, scored).of(data))
     })
 }

@@ -87,10 +87,11 @@ pub fn regress(data: &Data, options: &RegressOptions, run: &Run) -> Result<Outco
     }
     run.install(|compute| {
         let mut input = Dataset::open(data, &[], &options.inputs)?;
-        let (order, mut target) = (input.chronology()?, input.take_named(std::slice::from_ref(&options.target))?);
+        let (mut order, mut target) = (input.chronology()?, input.take_named(std::slice::from_ref(&options.target))?);
+        order.notes.extend(input.notes());
         let mut loads = input.take_matching(&options.inputs)?;
         [&mut target, &mut loads].into_iter().for_each(|columns| columns.pick_rows(&order.rows));
-        let training = training_rows(&order, options.train_until.as_ref(), data).map_err(|cause| input.error(cause))?;
+        let training = training_rows(&input, &order, options.train_until.as_ref())?;
         let (target, observed) = (target.names.swap_remove(0), target.columns.swap_remove(0));
         let rows: Vec<_> = (0..training).filter(|&row| !observed[row].is_nan()).collect();
         if !(LEAST_ROWS..=MOST_ROWS).contains(&rows.len()) {
@@ -131,17 +132,15 @@ pub fn regress(data: &Data, options: &RegressOptions, run: &Run) -> Result<Outco
             inputs,
         };
         let predicted = regressor.predict(order, derived, observed, training);
-        Ok(results::outcome(&regressor, &input.path, &predicted, &tuned, &rows))
+        Ok(results::outcome(&regressor, &input.path, &predicted, &tuned, &rows).of(data))
     })
 }
 
-fn training_rows(order: &Chronology, until: Option<&Until>, data: &Data) -> Result<usize, String> {
-    match until {
+fn training_rows(table: &Dataset, order: &Chronology, until: Option<&Until>) -> Result<usize> {
+    match until.map(|until| (until, until.year().filter(|_| order.dated))) {
         None => Ok(order.rows.len()),
-        Some(Until::Rows(year @ 1900..=2100)) if order.dated => {
-            order.count(&Until::Date(format!("{year}-12-31")), None)
-        }
-        Some(until) => order.count(until, data.conventions.date_order),
+        Some((_, Some(year))) => table.rows_until(order, &Until::Date(format!("{year}-12-31"))),
+        Some((until, None)) => table.rows_until(order, until),
     }
 }
 
@@ -172,7 +171,10 @@ impl Regressor {
 
     /// The same columns as its own `predictions`.
     pub(crate) fn apply(&self, input: &mut Dataset) -> Result<RecordBatch> {
-        input.check_extraction(self.extraction.as_ref(), &self.inputs.names)?;
+        input.check_extraction(
+            self.extraction.as_ref(),
+            &[&self.inputs.names[..], std::slice::from_ref(&self.target)].concat(),
+        )?;
         let (order, mut loads) = (input.chronology()?, input.take_named(&self.inputs.names)?);
         if self.inputs.is_dated() && !order.dated {
             return Err(input.error("it has no dates, and the model needs them"));

@@ -11,7 +11,7 @@ use crate::read::arrays::Matrix;
 use crate::read::number::Number;
 use crate::read::store::Store;
 use crate::read::stored::{Axes, Stored};
-use crate::read::{Reading, Samples};
+use crate::read::{Fault, Reading, Samples};
 
 /// Bytes that one thread unpacks at a time, at the least.
 const TILE_BYTES: u64 = 1 << 18;
@@ -28,18 +28,33 @@ pub struct Chunked {
     number: Number,
     tile_rows: u64,
     tile_channels: usize,
+    /// Unpacked. A chunk may be larger than its data set.
+    chunk_bytes: u64,
+    memory: u64,
     /// The tiles in which the last read ended, which the next one starts in.
     kept: Mutex<HashMap<Tile, Stored>>,
 }
 
 impl Chunked {
-    pub fn new(dataset: Dataset, shape: Vec<u64>, chunk: &[u64], axes: Axes, number: Number) -> Self {
+    pub fn new(dataset: Dataset, shape: Vec<u64>, chunk: &[u64], axes: Axes, number: Number, memory: u64) -> Self {
         let across = (0..shape.len()).find(|&axis| axis != axes.along && shape[axis] > 1);
         let extent = |axis: usize| chunk.get(axis).map_or(1, |&length| length.clamp(1, shape[axis]));
         let tile_channels = across.map_or(1, extent) as usize;
         let tile_rows =
             (TILE_BYTES / (tile_channels * number.bytes) as u64).max(1).next_multiple_of(extent(axes.along));
-        Self { dataset, shape, axes, across, number, tile_rows, tile_channels, kept: Mutex::default() }
+        let chunk_bytes = chunk.iter().fold(number.bytes as u64, |bytes, &length| bytes.saturating_mul(length));
+        Self {
+            dataset,
+            shape,
+            axes,
+            across,
+            number,
+            tile_rows,
+            tile_channels,
+            chunk_bytes,
+            memory,
+            kept: Mutex::default(),
+        }
     }
 
     fn unpack(&self, (down, across): Tile) -> Reading<Stored> {
@@ -70,6 +85,7 @@ impl Chunked {
 
 impl Matrix for Chunked {
     fn read(&self, wanted: &[usize], rows: Range<u64>) -> Reading<Vec<Samples>> {
+        crate::limits::check_chunks(self.working_bytes(wanted), self.memory).map_err(Fault)?;
         let stripes = wanted.par_chunk_by(|a, b| a / self.tile_channels == b / self.tile_channels).map(|channels| {
             let tiles = (rows.start / self.tile_rows..=(rows.end - 1) / self.tile_rows).into_par_iter();
             let tiles = tiles.map(|down| self.read_tile((down, channels[0] / self.tile_channels), channels, &rows));
@@ -77,5 +93,14 @@ impl Matrix for Chunked {
             Ok((0..channels.len()).map(|column| Samples::concat(tiles.iter().map(|tile| &tile[column]))).collect())
         });
         Ok(stripes.collect::<Reading<Vec<Vec<_>>>>()?.concat())
+    }
+
+    /// A tile is kept for each stripe of channels, and a chunk that is being unpacked is there twice more.
+    fn working_bytes(&self, wanted: &[usize]) -> u64 {
+        let stripes = wanted.chunk_by(|a, b| a / self.tile_channels == b / self.tile_channels).count() as u64;
+        let tile_bytes =
+            self.tile_rows.min(self.axes.rows).saturating_mul((self.tile_channels * self.number.bytes) as u64);
+        let unpacking = stripes.min(rayon::current_num_threads() as u64);
+        tile_bytes.saturating_mul(stripes).saturating_add(self.chunk_bytes.saturating_mul(2 * unpacking))
     }
 }

@@ -7,13 +7,13 @@ use std::path::Path;
 
 use hdf5_pure::{AttrValue, DType, Dataset, Datatype, DatatypeByteOrder, File, Group, Layout, Object};
 
-use super::arrays::{self, StatedRate, Variable};
+use super::arrays::{self, NO_SAMPLES, NOT_REAL, StatedRate, THREE_AXES, Variable};
 use super::calendar::{self, DateOrder};
 use super::columns::TimeScale;
 use super::number::{Kind, Number};
 use super::store::Store;
 use super::stored::{Axes, Stored};
-use super::{Conventions, Reading, Recording, fault};
+use super::{Conventions, LeftOut, Opened, Reading, fault};
 use chunked::Chunked;
 
 /// Links can form cycles, so the walk is bounded.
@@ -25,15 +25,24 @@ type Attributes = HashMap<String, AttrValue>;
 struct Walk {
     store: Store,
     matlab: bool,
+    memory: u64,
     visited: usize,
     variables: Vec<Variable>,
+    left_out: Vec<LeftOut>,
 }
 
-pub fn open(path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
+pub fn open(path: &Path, conventions: &Conventions, memory: u64) -> Reading<Opened> {
     let store = Store::open(path)?;
-    let mut walk = Walk { matlab: store.up_to(0, 6)? == b"MATLAB", store, visited: 0, variables: Vec::new() };
+    let mut walk = Walk {
+        matlab: store.up_to(0, 6)? == b"MATLAB",
+        store,
+        memory,
+        visited: 0,
+        variables: Vec::new(),
+        left_out: Vec::new(),
+    };
     walk.group(&File::open_streaming(path)?.root(), "", 0)?;
-    arrays::recordings(walk.variables, conventions)
+    arrays::recordings(walk.variables, walk.left_out, conventions)
 }
 
 fn child(path: &str, name: &str) -> String {
@@ -58,14 +67,22 @@ fn stated_rate(attributes: &Attributes) -> StatedRate {
         .fold(StatedRate::default(), |rate, (name, value)| rate.or(StatedRate::of(name, scalar(value))))
 }
 
-fn stated_start(attributes: &Attributes) -> Option<i64> {
+/// The date, and whether it is in UTC.
+fn stated_start(attributes: &Attributes) -> Option<(i64, bool)> {
     let (_, value) =
         sorted(attributes).into_iter().find(|(name, _)| ["start_time", "starttime", "t0"].contains(&name.as_str()))?;
     let number = || scalar(value).map(|value| (TimeScale::of("", None, value), value)).filter(|(scale, _)| scale.dated);
-    value
-        .as_str()
-        .and_then(|text| calendar::date_time(text.as_bytes(), DateOrder::Ymd))
-        .or_else(|| number().and_then(|(scale, value)| scale.convert(value)))
+    let date = |text: &[u8]| Some((calendar::date_time(text, DateOrder::Ymd)?, calendar::has_offset(text)));
+    let unix_time = || number().and_then(|(scale, value)| Some((scale.convert(value)?, true)));
+    value.as_str().and_then(|text| date(text.as_bytes())).or_else(unix_time)
+}
+
+/// For those that have none.
+fn set_start(variables: &mut [Variable], attributes: &Attributes) {
+    let Some((start, utc)) = stated_start(attributes) else { return };
+    for variable in variables.iter_mut().filter(|variable| variable.start.is_none()) {
+        (variable.start, variable.utc) = (Some(start), utc);
+    }
 }
 
 fn matlab_class(attributes: &Attributes) -> Option<&str> {
@@ -77,6 +94,7 @@ impl Walk {
     fn group(&mut self, group: &Group, path: &str, depth: usize) -> Reading<StatedRate> {
         let (attributes, first) = (group.attrs()?, self.variables.len());
         if depth > DEEPEST || attributes.contains_key("MATLAB_sparse") {
+            self.left_out.push(LeftOut::new(path, "it is sparse, or nested too deeply"));
             return Ok(StatedRate::default());
         }
         let mut rate = stated_rate(&attributes);
@@ -90,8 +108,7 @@ impl Walk {
             self.count()?;
             rate = rate.or(self.group(&group.group(name)?, &child(path, name), depth + 1)?);
         }
-        let start = stated_start(&attributes);
-        self.variables[first..].iter_mut().for_each(|variable| variable.start = variable.start.or(start));
+        set_start(&mut self.variables[first..], &attributes);
         Ok(rate.settle(&mut self.variables[first..]))
     }
 
@@ -124,9 +141,16 @@ impl Walk {
         let Some(number) =
             number(&dataset.datatype()?).filter(|_| is_numeric && !attributes.contains_key("MATLAB_empty"))
         else {
+            // Text, single values and the fields of structs are not meant as channels.
+            let is_text =
+                class == Some("char") || matches!(dataset.dtype()?, DType::String | DType::VariableLengthString);
+            let is_field = self.matlab && class.is_none();
+            let is_array = shape.iter().any(|&length| length > 1) && !attributes.contains_key("MATLAB_empty");
+            self.left_out.extend((is_array && !is_text && !is_field).then(|| LeftOut::new(path, NOT_REAL)));
             return Ok(StatedRate::default());
         };
         let Some(mut axes) = Axes::of(&shape)?.filter(|axes| axes.channels > 0) else {
+            self.left_out.push(LeftOut::new(path, if shape.contains(&0) { NO_SAMPLES } else { THREE_AXES }));
             return Ok(StatedRate::default());
         };
         if axes.rows == 1 {
@@ -160,11 +184,12 @@ impl Walk {
                     unit,
                     axes.rows,
                     axes.channels,
-                    Chunked::new(dataset, shape, &chunk, axes, number),
+                    Chunked::new(dataset, shape, &chunk, axes, number, self.memory),
                 )
             }
         };
-        let mut variable = [Variable { start: stated_start(&attributes), ..variable }];
+        let mut variable = [variable];
+        set_start(&mut variable, &attributes);
         stated_rate(&attributes).settle(&mut variable);
         self.variables.extend(variable);
         Ok(StatedRate::default())

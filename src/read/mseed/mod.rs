@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::arrays::rows_in;
 use super::store::Store;
-use super::{Block, Blocks, Channel, Conventions, Fault, Reading, Recording, Times, fault};
+use super::{Block, Blocks, Channel, Conventions, Fault, Opened, Reading, Recording, Times, fault};
 use record::{HEADER_BYTES, Header, Record};
 
 /// Bytes read at a time.
@@ -26,7 +26,7 @@ struct Trace {
     samples: u64,
 }
 
-pub fn open(path: &Path, _: &Conventions) -> Reading<Vec<Recording>> {
+pub fn open(path: &Path, _: &Conventions) -> Reading<Opened> {
     let store = Store::open(path)?;
     let (mut traces, mut places) = (Vec::<(String, Trace)>::new(), HashMap::new());
     let (mut offset, mut piece, mut piece_start) = (0, Vec::new(), 0);
@@ -55,9 +55,18 @@ pub fn open(path: &Path, _: &Conventions) -> Reading<Vec<Recording>> {
     }
     let recording = |(name, trace): (String, Trace)| {
         let (channels, rate, length) = (vec![Channel::new(name, None)], Some(trace.rate), trace.samples);
-        Recording { channels, rate, stamped: false, epoch: Some(0), length, note: None, blocks: Box::new(trace) }
+        Recording {
+            channels,
+            rate,
+            stamped: false,
+            epoch: Some(0),
+            utc: true,
+            length,
+            note: None,
+            blocks: Box::new(trace),
+        }
     };
-    Ok(traces.into_iter().map(recording).collect())
+    Ok(Opened { recordings: traces.into_iter().map(recording).collect(), left_out: Vec::new() })
 }
 
 fn at(offset: u64) -> impl Fn(Fault) -> Fault {

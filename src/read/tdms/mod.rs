@@ -12,7 +12,7 @@ use super::arrays::{self, Matrix, Variable};
 use super::number::Kind;
 use super::store::Store;
 use super::stored::Stored;
-use super::{Channel, Conventions, Reading, Recording, Samples, fault};
+use super::{Channel, Conventions, LeftOut, Opened, Reading, Samples, fault};
 use index::{Object, Property};
 use scaling::Scaling;
 
@@ -29,13 +29,13 @@ struct Alike {
     scaled: Scaled,
 }
 
-pub fn open(path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
+pub fn open(path: &Path, conventions: &Conventions) -> Reading<Opened> {
     let store = Store::open(path)?;
     let mut objects = index::read(&store)?;
     let paths: Vec<_> = objects.iter().map(|object| components(&object.path)).collect();
     let groups: Vec<_> = paths.iter().filter(|path| path.len() == 2).map(|path| &path[0]).collect();
     let one_group = groups.iter().all(|group| *group == groups[0]);
-    let mut all: Vec<Alike> = Vec::new();
+    let (mut all, mut opened) = (Vec::<Alike>::new(), Opened::default());
     for (index, path) in paths.iter().enumerate().filter(|(_, path)| path.len() == 2) {
         let name = if one_group { path[1].clone() } else { path.join(".") };
         // A channel takes the scales of its group, or of the file, if it has none.
@@ -48,6 +48,7 @@ pub fn open(path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
         let raw_input = scaling.as_ref().ok().and_then(|scaling| scaling.raw_input);
         let chosen = object.columns.iter().position(|(scale, _)| *scale == raw_input).unwrap_or(0);
         if object.columns.is_empty() {
+            opened.left_out.push(LeftOut::new(name, "it has no samples that are real numbers"));
             continue;
         }
         let column = object.columns.swap_remove(chosen).1;
@@ -69,10 +70,12 @@ pub fn open(path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
     }
     let variable = |Alike { key: (_, rows, rate, start), channels, scaled }| {
         let time = scaled.stored.columns.iter().position(|column| column.number.kind == Kind::LabviewTime);
-        Variable { channels, rows, rate, start, time, matrix: Box::new(scaled) }
+        Variable { channels, rows, rate, start, utc: true, time, matrix: Box::new(scaled) }
     };
-    let each_alone = all.into_iter().map(|alike| arrays::recordings(vec![variable(alike)], conventions));
-    Ok(each_alone.collect::<Reading<Vec<_>>>()?.into_iter().flatten().collect())
+    for alike in all {
+        opened.append(arrays::recordings(vec![variable(alike)], Vec::new(), conventions)?);
+    }
+    Ok(opened)
 }
 
 /// The names in `/'group'/'channel'`, where a quote within a name is doubled.

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use crate::read::calendar::{DateOrder, time_of_day};
 use crate::read::{Reading, fault};
+use crate::table::unescape;
 use crate::{Error, Result};
 
 /// What separates a number's whole part from its fraction.
@@ -24,6 +25,12 @@ impl FromStr for DecimalMark {
             "comma" | "," => Ok(Self::Comma),
             _ => Err(Error::Settings(format!("`{text}` is no decimal mark: there are point and comma"))),
         }
+    }
+}
+
+impl std::fmt::Display for DecimalMark {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(if *self == Self::Point { "point" } else { "comma" })
     }
 }
 
@@ -88,7 +95,12 @@ pub fn closing_quote(text: &[u8]) -> Option<usize> {
 
 /// A stray byte that is not UTF-8 becomes U+FFFD.
 pub fn text(cell: &[u8]) -> String {
-    String::from_utf8_lossy(cell).replace("\"\"", "\"").trim().to_owned()
+    unescape(String::from_utf8_lossy(cell).replace("\"\"", "\"").trim()).to_owned()
+}
+
+/// For a message.
+pub fn excerpt(cell: &[u8]) -> String {
+    text(&cell[..cell.len().min(60)])
 }
 
 pub fn is_missing(cell: &[u8]) -> bool {
@@ -98,6 +110,18 @@ pub fn is_missing(cell: &[u8]) -> bool {
     // Excel's errors start with # and end with ! or ?.
     let excel_error = matches!(cell, [b'#', .., b'!' | b'?']);
     excel_error || SPELLINGS.iter().any(|spelling| cell.eq_ignore_ascii_case(spelling.as_bytes()))
+}
+
+/// What a logger writes in place of a sample that it could not measure.
+pub fn is_failure(cell: &[u8]) -> bool {
+    const WORDS: &str =
+        "over overload overrange overflow ovr ovl under underrange err error fault fail burnout invalid";
+    let is_mark = |byte: &&u8| b"+-#*!".contains(byte);
+    let start = cell.iter().take_while(is_mark).count();
+    let word = &cell[start..cell.len() - cell[start..].iter().rev().take_while(is_mark).count()];
+    // Fixed-width formats fill a field that overflows with marks.
+    matches!(cell, [b'*' | b'+', _, _, ..] if word.is_empty())
+        || WORDS.split(' ').any(|known| word.eq_ignore_ascii_case(known.as_bytes()))
 }
 
 /// Takes marks between thousands, Fortran's `D` for the exponent, and the typographic minus.

@@ -2,6 +2,7 @@
 
 use super::cell::{self, Cells, Kind};
 use super::layout::{Layout, is_blank, is_value};
+use crate::read::units;
 
 impl Layout {
     fn header_cells(&self, line: &[u8]) -> Vec<String> {
@@ -40,11 +41,12 @@ impl Layout {
     /// The header is the run of wide enough lines just above the rows: names first, then perhaps units.
     pub(super) fn read_header(&mut self, lines: &[&[u8]]) {
         let used = self.kinds.iter().rposition(|&kind| is_value(kind)).map_or(0, |last| last + 1);
-        let is_data = |line: &[u8]| {
-            Cells::new(line, self.separator).all(cell::is_missing) && line.iter().any(u8::is_ascii_alphabetic)
+        let is_data = |at: usize| {
+            let is_absent = |cell| cell::is_missing(cell) || (at > 0 && cell::is_failure(cell));
+            Cells::new(lines[at], self.separator).all(is_absent) && lines[at].iter().any(u8::is_ascii_alphabetic)
         };
         // A row of NaNs is still a row. One of dashes gives units.
-        while self.preamble > 0 && is_data(lines[self.preamble - 1]) {
+        while self.preamble > 0 && is_data(self.preamble - 1) {
             self.preamble -= 1;
         }
         let above = lines[..self.preamble].iter().rev().skip_while(|line| is_blank(line, self.separator));
@@ -95,15 +97,7 @@ fn unbracketed(unit: &str) -> &str {
 
 /// Whether most of a line's cells are units.
 fn are_units(cells: &[String]) -> bool {
-    const UNITS: &str =
-        "s sec ms us µs min h hz g mg ug µg gal m mm cm um µm n kn mn pa kpa mpa hpa bar v mv volts ma c k deg degc rad
-        mrad % - strain ue µε microstrain counts count ts rn utc seconds";
-    let is_unit = |cell: &&String| {
-        let lower = cell.to_lowercase();
-        unbracketed(cell) != cell.as_str()
-            || lower.contains(['/', '°', '²', '^', ':']) && lower.len() <= 24 && !lower.contains(['(', '['])
-            || UNITS.split_whitespace().any(|unit| unit == lower)
-    };
+    let is_unit = |cell: &&String| unbracketed(cell) != cell.as_str() || units::is_unit(cell);
     let present = || cells.iter().filter(|cell| !cell.is_empty());
     2 * present().filter(is_unit).count() > present().count()
 }

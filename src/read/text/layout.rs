@@ -1,7 +1,7 @@
 //! Finds a table in the first lines of a text: its separator, its header and its first row.
 
 use super::cell::{self, Cells, Kind, SEPARATORS};
-use crate::read::{Reading, fault};
+use crate::read::{Reading, fault, name_and_unit};
 
 /// Lines, from the end of the sample, that show what the data looks like.
 const TYPICAL_LINES: usize = 32;
@@ -58,10 +58,25 @@ pub fn separator(lines: &[&[u8]]) -> (u8, f64) {
     best.map_or((b',', 0.0), |(separator, score)| (separator, score.0 as f64 / letters.max(1) as f64))
 }
 
+/// A logger's word for a failed sample is a missing one, except among other words, where it may name a column.
+fn kinds_of(line: &[u8], separator: u8) -> Vec<Kind> {
+    let kinds: Vec<_> = Cells::new(line, separator).map(cell::kind).collect();
+    let failure_as_missing =
+        |(cell, &kind)| if kind == Kind::Text && cell::is_failure(cell) { Kind::Missing } else { kind };
+    let as_row: Vec<_> = Cells::new(line, separator).zip(&kinds).map(failure_as_missing).collect();
+    if as_row.contains(&Kind::Text) && !as_row.iter().copied().any(is_value) { kinds } else { as_row }
+}
+
 impl Layout {
+    /// From the row of units, or else from the name.
+    pub fn unit(&self, column: usize) -> Option<&str> {
+        let stated = self.units.get(column).map(String::as_str).filter(|unit| !unit.is_empty());
+        stated.or_else(|| name_and_unit(self.names.get(column)?).1)
+    }
+
     pub fn find(lines: &[&[u8]]) -> Reading<Self> {
         let (separator, _) = separator(lines);
-        let kinds_of = |line: &[u8]| Cells::new(line, separator).map(cell::kind).collect::<Vec<_>>();
+        let kinds_of = |line: &[u8]| kinds_of(line, separator);
         let has_values = |kinds: &Vec<Kind>| kinds.iter().copied().any(is_value);
         let rows = lines.iter().rev().filter(|line| !is_comment(line)).map(|line| kinds_of(line)).filter(has_values);
         let typical: Vec<_> = rows.take(TYPICAL_LINES).collect();

@@ -3,6 +3,7 @@
 pub mod cell;
 mod groups;
 mod header;
+mod last_line;
 mod layout;
 mod lvm;
 mod quotes;
@@ -14,15 +15,15 @@ mod whole;
 
 use std::path::Path;
 
-use super::columns::name_and_unit;
-use super::{Channel, Conventions, Reading, Recording};
+use super::{Channel, Conventions, Opened, Reading, Recording};
 use cell::Cells;
 pub use cell::DecimalMark;
 use groups::{Group, lvm_groups};
 use layout::Layout;
 use roles::Sample;
-pub use rows::lines;
+pub use roles::holds_text;
 use rows::{Role, RowParser};
+pub use rows::{lines, words_are_missing};
 pub use source::Source;
 use table::Table;
 pub use whole::frame;
@@ -62,20 +63,16 @@ fn list(path: &Path) -> Reading<Vec<String>> {
     Ok(items.filter(|item| !item.is_empty() && !item.starts_with('#')).collect())
 }
 
-pub fn open(path: &Path, conventions: &Conventions) -> Reading<Vec<Recording>> {
+pub fn open(path: &Path, conventions: &Conventions) -> Reading<Opened> {
     recordings(|| Source::open(path), conventions)
 }
 
 /// `open` is called again for each further group of channels with a clock of its own.
-pub fn recordings(open: impl Fn() -> Reading<Source>, conventions: &Conventions) -> Reading<Vec<Recording>> {
+pub fn recordings(open: impl Fn() -> Reading<Source>, conventions: &Conventions) -> Reading<Opened> {
     from_sample(&open, SAMPLE_BYTES, conventions)
 }
 
-fn from_sample(
-    open: &dyn Fn() -> Reading<Source>,
-    mut bytes: usize,
-    conventions: &Conventions,
-) -> Reading<Vec<Recording>> {
+fn from_sample(open: &dyn Fn() -> Reading<Source>, mut bytes: usize, conventions: &Conventions) -> Reading<Opened> {
     let mut source = open()?;
     let (newline, size) = (source.newline, source.size);
     while lines(source.peek(bytes)?, newline).nth(100).is_none() && !source.ended && bytes < LONG_SAMPLE_BYTES {
@@ -83,10 +80,10 @@ fn from_sample(
     }
     let complete = source.ended;
     let text = source.peek(bytes)?;
-    let lines: Vec<_> = lines(text, newline).collect();
+    let lines = sample_lines(text, newline);
     let layout = Layout::find(&lines)?;
     let (preamble, rows) = lines.split_at(layout.preamble);
-    let sample = Sample::new(&layout, rows, complete, conventions)?;
+    let sample = Sample::new(&layout, rows, conventions)?;
     let groups = if lvm::is_lvm(lines[0]) {
         lvm_groups(&sample, preamble, conventions)?
     } else {
@@ -99,31 +96,42 @@ fn from_sample(
 
     let parser = RowParser::new(&layout, preamble, newline, sample.mark);
     let length = size * rows.len() as u64 / text.len() as u64;
+    let has_role =
+        |column: &usize| groups.iter().any(|group| !matches!(group.roles.get(*column), None | Some(Role::Ignored)));
+    let left_out =
+        (0..parser.widest).filter(|column| !has_role(column)).filter_map(|column| sample.left_out(column)).collect();
+    let groups: Vec<_> = groups.into_iter().map(|group| (sample.is_utc(&group.roles), group)).collect();
     let mut first_source = Some(source);
-    let recording = |group: Group| {
+    let recording = |(utc, group): (bool, Group)| {
         let mut source = first_source.take().map_or_else(open, Ok)?;
         source.peek(bytes)?;
         source.consume_lines(layout.preamble);
         let channel = |column: usize| {
-            let stated = group
-                .lvm
-                .as_ref()
-                .map_or(layout.units.get(column).map(String::as_str), |lvm| lvm.header.value("Y_Unit_Label", column));
-            Channel::new(&parser.names[column], stated.or(name_and_unit(&parser.names[column]).1))
+            let stated = group.lvm.as_ref().and_then(|lvm| lvm.header.value("Y_Unit_Label", column));
+            Channel::new(&parser.names[column], stated.or(layout.unit(column)))
         };
         let channels = (0..group.roles.len()).filter(|&column| group.roles[column].is_signal()).map(channel).collect();
         let stamped = group.roles.iter().any(|role| role.is_time());
-        let parser = RowParser { roles: group.roles, ..parser.clone() };
+        let mut parser = parser.clone();
+        parser.roles = group.roles;
         let table = Table::new(source, parser, layout.preamble, group.lvm);
         Ok(Recording {
             channels,
             rate: group.rate,
             stamped,
             epoch: group.epoch,
+            utc,
             length,
             note: None,
             blocks: Box::new(table),
         })
     };
-    groups.into_iter().map(recording).collect()
+    Ok(Opened { recordings: groups.into_iter().map(recording).collect::<Reading<_>>()?, left_out })
+}
+
+/// The lines that show the layout. A last one with no line end may be half written, so it counts only among few.
+fn sample_lines(text: &[u8], newline: u8) -> Vec<&[u8]> {
+    let mut lines: Vec<_> = lines(text, newline).collect();
+    lines.truncate(lines.len() - usize::from(lines.len() > 3 && !text.ends_with(&[newline])));
+    lines
 }

@@ -3,9 +3,9 @@
 use super::cell::{self, Cells, DecimalMark, Kind};
 use super::layout::Layout;
 use super::rows::Role;
-use crate::read::calendar::DateOrder;
-use crate::read::columns::{TimeChoice, TimeScale, is_counter, looks_like_time, names_time};
-use crate::read::{Conventions, Reading, fault};
+use crate::read::calendar::{self, DateOrder};
+use crate::read::columns::{TimeChoice, TimeScale, is_counter, looks_like_time, names_remarks, names_time};
+use crate::read::{Conventions, LeftOut, Reading, fault};
 
 /// Rows looked at to tell a time or a counter from a signal.
 const SAMPLE_ROWS: usize = 200;
@@ -15,22 +15,20 @@ pub struct Sample<'a> {
     pub layout: &'a Layout,
     pub rows: &'a [&'a [u8]],
     pub mark: DecimalMark,
-    /// The rows are all that the file has.
-    pub complete: bool,
 }
 
 impl<'a> Sample<'a> {
-    pub fn new(layout: &'a Layout, rows: &'a [&'a [u8]], complete: bool, conventions: &Conventions) -> Reading<Self> {
+    pub fn new(layout: &'a Layout, rows: &'a [&'a [u8]], conventions: &Conventions) -> Reading<Self> {
         let cells = rows.iter().flat_map(|row| Cells::new(row, layout.separator));
         let mark = conventions.decimal_mark.map_or_else(|| cell::decimal_mark(cells, layout.separator), Ok)?;
-        Ok(Self { layout, rows, mark, complete })
+        Ok(Self { layout, rows, mark })
     }
 
     fn cells(&self, column: usize) -> impl Iterator<Item = &[u8]> {
         self.rows
             .iter()
             .filter_map(move |row| Cells::new(row, self.layout.separator).nth(column))
-            .filter(|cell| !cell::is_missing(cell))
+            .filter(|cell| !cell::is_missing(cell) && !cell::is_failure(cell))
     }
 
     fn numbers(&self, column: usize) -> Vec<f64> {
@@ -70,7 +68,12 @@ impl<'a> Sample<'a> {
                 Kind::Number => Role::Signal,
                 Kind::Missing => match self.cells(column).next().map(cell::kind) {
                     Some(Kind::Number) => Role::Signal,
-                    None if header.is_empty() || (self.complete && self.is_empty(column)) => Role::Ignored,
+                    None if self.is_empty(column)
+                        && (header.is_empty() || names_remarks(header) || names_time(header)) =>
+                    {
+                        Role::Ignored
+                    }
+                    // A sensor that is out has a column all the same.
                     None => Role::SparseSignal,
                     _ => Role::Ignored,
                 },
@@ -97,8 +100,34 @@ impl<'a> Sample<'a> {
             && cells.iter().any(|cell| *cell != cells[0])
     }
 
-    pub fn is_empty(&self, column: usize) -> bool {
+    fn is_empty(&self, column: usize) -> bool {
         self.rows.iter().all(|row| Cells::new(row, self.layout.separator).nth(column).is_none_or(<[u8]>::is_empty))
+    }
+
+    /// Whether the times that these roles give are in UTC.
+    pub fn is_utc(&self, roles: &[Role]) -> bool {
+        roles.iter().enumerate().any(|(column, role)| match role {
+            Role::Elapsed(scale) => scale.is_utc(),
+            _ => role.is_time() && self.cells(column).next().is_some_and(calendar::has_offset),
+        })
+    }
+
+    /// Why a column that has no role is no channel, unless it is plainly not meant as one.
+    pub fn left_out(&self, column: usize) -> Option<LeftOut> {
+        let (header, first) = (self.header(column), self.cells(column).next());
+        let cause = match first.map(|cell| (cell, cell::kind(cell))) {
+            _ if names_remarks(header) || header == "X_Value" => return None,
+            None if header.is_empty() || names_time(header) => return None,
+            None => "its first rows are empty".into(),
+            Some((_, Kind::Date | Kind::TimeOfDay)) => return None,
+            Some((_, Kind::Number)) if is_counter(header, &self.numbers(column)) => return None,
+            Some((_, Kind::Number)) if self.is_numeric_time(column) => "it is taken for a second time column".into(),
+            Some(_) => {
+                let mut cells = self.cells(column).filter(|cell| cell::kind(cell) == Kind::Text);
+                cells.next().map_or("it has no samples in the header's count".into(), holds_text)
+            }
+        };
+        Some(LeftOut::new(if header.is_empty() { column.to_string() } else { header.into() }, cause))
     }
 
     /// In a `series` of samples, the times lie close together.
@@ -150,4 +179,8 @@ impl<'a> Sample<'a> {
         };
         Ok(roles)
     }
+}
+
+pub fn holds_text(cell: &[u8]) -> String {
+    format!("it holds text such as `{}`", cell::excerpt(cell))
 }

@@ -1,8 +1,12 @@
 //! Parses the rows of a text whose layout is known.
 
+use std::collections::BTreeMap;
+
 use rayon::prelude::*;
 
+use super::Source;
 use super::cell::{self, Cells, DecimalMark};
+use super::last_line::{ROWS_COMPARED, is_cut_short};
 use super::layout::{Layout, is_blank, is_comment};
 use crate::read::calendar::{self, DateOrder};
 use crate::read::columns::TimeScale;
@@ -48,6 +52,8 @@ pub struct RowParser {
     pub widest: usize,
     /// The first cells of the lines above the first row. Joined files and segments repeat them.
     pub header_starts: Vec<Vec<u8>>,
+    /// `NA` and the like in a column of text are missing. In spanwise's own tables only an empty cell is.
+    words_for_missing: bool,
 }
 
 #[derive(Default)]
@@ -58,6 +64,39 @@ pub struct Rows {
     pub lines: usize,
     /// Repeated header lines, each with the number of rows before it.
     pub headers: Vec<(usize, Vec<u8>)>,
+    /// The first word that stood for a missing sample, by the name of its column.
+    words: BTreeMap<String, String>,
+}
+
+/// How far a text has been parsed, and what was odd on the way.
+#[derive(Default)]
+pub struct Position {
+    pub lines_read: usize,
+    /// The latest lines, with their ends.
+    latest: Vec<u8>,
+    words: BTreeMap<String, String>,
+    cut_short: bool,
+}
+
+impl Position {
+    pub fn after(lines_read: usize) -> Self {
+        Self { lines_read, ..Self::default() }
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        let words = self.words.iter().map(|(name, word)| words_are_missing(name, word));
+        words.chain(self.cut_short.then(|| "its last line is incomplete, and was left out".into())).collect()
+    }
+
+    fn remember(&mut self, text: &[u8], newline: u8) {
+        let start = |text: &[u8]| memchr::memrchr_iter(newline, text).nth(ROWS_COMPARED).map_or(0, |end| end + 1);
+        self.latest.extend(&text[start(text)..]);
+        self.latest.drain(..start(&self.latest));
+    }
+}
+
+pub fn words_are_missing(column: &str, word: &str) -> String {
+    format!("in the column `{column}`, text such as `{word}` is read as a missing value")
 }
 
 impl RowParser {
@@ -74,12 +113,44 @@ impl RowParser {
             roles: Vec::new(),
             names: (0..layout.kinds.len()).map(name).collect(),
             widest: layout.kinds.len().max(layout.names.len()),
+            words_for_missing: !crate::destination::is_feature_header(&layout.names),
             header_starts: starts.filter(|start| !start.is_empty() && cell::kind(start) == cell::Kind::Text).collect(),
         }
     }
 
+    /// The rows in about `bytes` of the source, or `None` at its end.
+    pub fn parse_next(&self, source: &mut Source, bytes: usize, position: &mut Position) -> Reading<Option<Vec<Rows>>> {
+        let text = source.peek(bytes)?;
+        // A carriage return ends a line, even if its line feed is still to come.
+        let ended = if text.ends_with(b"\r") {
+            text.len()
+        } else {
+            memchr::memrchr(self.newline, text).map_or(0, |end| end + 1)
+        };
+        let (whole, last) = text.split_at(ended);
+        let mut pieces = self.parse_pieces(whole, &mut position.lines_read)?;
+        position.remember(whole, self.newline);
+        if !last.is_empty() {
+            let is_row = |line: &&[u8]| !is_blank(line, self.separator) && !is_comment(line) && !self.is_header(line);
+            let above: Vec<_> = lines(&position.latest, self.newline).filter(is_row).collect();
+            let parsed = self.parse(last).ok();
+            position.cut_short = parsed.as_ref().is_none_or(|rows| {
+                let is_empty =
+                    rows.columns.iter().all(Vec::is_empty) && rows.texts.iter().all(|text| text.codes.is_empty());
+                !is_empty && is_cut_short(last, &above, self.separator, self.mark)
+            });
+            pieces.push(parsed.filter(|_| !position.cut_short).unwrap_or_else(|| self.no_rows(0)));
+        }
+        for (name, word) in pieces.iter_mut().flat_map(|rows| std::mem::take(&mut rows.words)) {
+            position.words.entry(name).or_insert(word);
+        }
+        let used = text.len();
+        source.consume(used);
+        Ok((used > 0).then_some(pieces))
+    }
+
     /// Parses pieces of `text` on all threads, and counts its lines into `lines_read`.
-    pub fn parse_pieces(&self, text: &[u8], lines_read: &mut usize) -> Reading<Vec<Rows>> {
+    fn parse_pieces(&self, text: &[u8], lines_read: &mut usize) -> Reading<Vec<Rows>> {
         let mut rest = text;
         let pieces: Vec<_> = std::iter::from_fn(|| {
             let from = PIECE_BYTES.min(rest.len().checked_sub(1)?);
@@ -96,15 +167,25 @@ impl RowParser {
         pieces.par_iter().map(|piece| self.parse(piece)).collect::<Vec<_>>().into_iter().map(counted).collect()
     }
 
-    /// A failure comes with the number of lines before it.
-    fn parse(&self, text: &[u8]) -> Result<Rows, (usize, String)> {
-        let capacity = memchr::memchr_iter(self.newline, text).count() + 1;
-        let timed = self.roles.iter().any(|role| role.is_time());
+    fn is_timed(&self) -> bool {
+        self.roles.iter().any(|role| role.is_time())
+    }
+
+    fn no_rows(&self, capacity: usize) -> Rows {
         let columns = self.roles.iter().filter(|role| role.is_signal()).map(|_| Vec::with_capacity(capacity)).collect();
         let texts =
             self.roles.iter().filter(|role| matches!(role, Role::Text)).map(|_| Categories::default()).collect();
-        let mut rows =
-            Rows { columns, texts, times: Vec::with_capacity(if timed { capacity } else { 0 }), ..Rows::default() };
+        Rows {
+            columns,
+            texts,
+            times: Vec::with_capacity(if self.is_timed() { capacity } else { 0 }),
+            ..Rows::default()
+        }
+    }
+
+    /// A failure comes with the number of lines before it.
+    fn parse(&self, text: &[u8]) -> Result<Rows, (usize, String)> {
+        let (mut rows, timed) = (self.no_rows(memchr::memchr_iter(self.newline, text).count() + 1), self.is_timed());
         let mut count = 0;
         for line in lines(text, self.newline) {
             rows.lines += 1;
@@ -158,18 +239,26 @@ impl RowParser {
                 }
             };
             let number = || quick.or_else(|| cell::number(cell, self.mark));
-            let unreadable = |expected| {
-                format!("`{}` in the column `{name}` is not {expected}", cell::text(&cell[..cell.len().min(60)]))
-            };
+            let unreadable = |expected| format!("`{}` in the column `{name}` is not {expected}", cell::excerpt(cell));
             let part = match role {
                 Role::Ignored => continue,
                 Role::Text => {
-                    texts.next().expect("each text has a column").push(&cell::text(cell));
+                    texts.next().expect("each text has a column").push(&cell::text(cell), self.words_for_missing);
                     continue;
                 }
                 Role::Signal | Role::SparseSignal => {
-                    let missing = || (matches!(role, Role::SparseSignal) || cell::is_missing(cell)).then_some(f64::NAN);
-                    let value = number().or_else(missing).ok_or_else(|| unreadable("a number"))?;
+                    let value = match number() {
+                        Some(value) => value,
+                        None if cell::is_missing(cell) => f64::NAN,
+                        None if self.is_header(line) => return Err(unreadable("a number")),
+                        None if matches!(role, Role::SparseSignal) || cell::is_failure(cell) => {
+                            if !rows.words.contains_key(name) {
+                                rows.words.insert(name.clone(), cell::excerpt(cell));
+                            }
+                            f64::NAN
+                        }
+                        None => return Err(unreadable("a number")),
+                    };
                     columns.next().expect("each signal has a column").push(value);
                     continue;
                 }

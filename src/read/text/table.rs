@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::Source;
 use super::groups::Segments;
-use super::rows::{Role, RowParser, Rows};
+use super::rows::{Position, Role, RowParser, Rows};
 use crate::read::calendar::DAY;
 use crate::read::{Block, Blocks, Reading, Times};
 
@@ -20,7 +20,7 @@ struct Days {
 pub struct Table {
     source: Source,
     parser: RowParser,
-    lines_read: usize,
+    position: Position,
     lvm: Option<Segments>,
     days: Days,
     ready: VecDeque<Block>,
@@ -29,7 +29,14 @@ pub struct Table {
 impl Table {
     /// `source` stands at the first row, after `lines_read` lines.
     pub fn new(source: Source, parser: RowParser, lines_read: usize, lvm: Option<Segments>) -> Self {
-        Self { source, parser, lines_read, lvm, days: Days::default(), ready: VecDeque::new() }
+        Self {
+            source,
+            parser,
+            position: Position::after(lines_read),
+            lvm,
+            days: Days::default(),
+            ready: VecDeque::new(),
+        }
     }
 
     fn parse(&mut self, wanted: &[usize], bytes: usize) -> Reading<Option<Vec<Rows>>> {
@@ -39,11 +46,7 @@ impl Table {
             .filter(|(channel, _)| wanted.binary_search(channel).is_err())
             .for_each(|(_, role)| *role = Role::Ignored);
         // A number takes 8 bytes in memory, and as few as 2 in text.
-        let text = self.source.peek(bytes / 2)?;
-        let parsed = parser.parse_pieces(text, &mut self.lines_read)?;
-        let used = text.len();
-        self.source.consume(used);
-        Ok((used > 0).then_some(parsed))
+        parser.parse_next(&mut self.source, bytes / 2, &mut self.position)
     }
 
     fn make_blocks(&mut self, pieces: Vec<Rows>) {
@@ -95,5 +98,9 @@ impl Blocks for Table {
             self.make_blocks(pieces);
         }
         Ok(self.ready.pop_front())
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.position.notes()
     }
 }

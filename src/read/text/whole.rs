@@ -6,29 +6,22 @@ use super::cell::Kind;
 use super::groups::Group;
 use super::layout::Layout;
 use super::roles::Sample;
-use super::rows::{Role, RowParser, Rows};
-use super::{LONG_SAMPLE_BYTES, Source, lines};
-use crate::read::frame::{Categories, Clock, Column, Frame, Values, Wanted};
+use super::rows::{Position, Role, RowParser, Rows};
+use super::{LONG_SAMPLE_BYTES, Source, sample_lines};
+use crate::read::frame::{Categories, Clock, Column, Frame, Values, Wanted, check_size};
 use crate::read::{Conventions, Reading};
 
 const CHUNK_BYTES: usize = 16 << 20;
 
 pub fn frame(mut source: Source, conventions: &Conventions, wanted: Wanted) -> Reading<Frame> {
     let newline = source.newline;
-    source.peek(LONG_SAMPLE_BYTES)?;
-    let complete = source.ended;
-    let first: Vec<_> = lines(source.peek(0)?, newline).collect();
+    let first = sample_lines(source.peek(LONG_SAMPLE_BYTES)?, newline);
     let layout = Layout::find(&first)?;
     let (preamble, rows) = first.split_at(layout.preamble);
-    let sample = Sample::new(&layout, rows, complete, conventions)?;
+    let sample = Sample::new(&layout, rows, conventions)?;
     let mut parser = RowParser::new(&layout, preamble, newline, sample.mark);
     parser.roles = sample.roles(conventions, false)?;
-    for (column, name) in layout.names.iter().enumerate().take(parser.roles.len()) {
-        // A sensor that is out has a column all the same.
-        if !name.is_empty() && layout.kinds[column] == Kind::Missing && sample.is_empty(column) {
-            parser.roles[column] = Role::SparseSignal;
-        }
-    }
+    let utc = sample.is_utc(&parser.roles);
     let mut measured: Vec<_> = parser.roles.iter().map(|role| role.is_signal()).collect();
     // A first column with no name, beside named ones, is an index.
     measured[0] &= layout.names.first().is_none_or(|name| !name.is_empty());
@@ -40,12 +33,11 @@ pub fn frame(mut source: Source, conventions: &Conventions, wanted: Wanted) -> R
         }
     }
 
-    let (mut pieces, mut lines_read) = (Vec::<Rows>::new(), layout.preamble);
+    let (mut pieces, mut position) = (Vec::<Rows>::new(), Position::after(layout.preamble));
     source.consume_lines(layout.preamble);
-    while let text @ [_, ..] = source.peek(CHUNK_BYTES)? {
-        pieces.extend(parser.parse_pieces(text, &mut lines_read)?);
-        let used = text.len();
-        source.consume(used);
+    while let Some(more) = parser.parse_next(&mut source, CHUNK_BYTES, &mut position)? {
+        pieces.extend(more);
+        check_size(position.lines_read as u64, (position.lines_read * parser.roles.len()) as u64)?;
     }
 
     let signals = parser.roles.iter().filter(|role| role.is_signal()).count();
@@ -60,14 +52,21 @@ pub fn frame(mut source: Source, conventions: &Conventions, wanted: Wanted) -> R
             Role::Ignored if layout.names.get(index).is_some_and(|name| !name.is_empty()) => Some(Values::Unread),
             _ => None,
         };
-        columns.extend(values.map(|values| Column { name: name.clone(), values, measured: measured[index] }));
+        columns.extend(values.map(|values| Column {
+            name: name.clone(),
+            values,
+            measured: measured[index],
+            unit: layout.unit(index).map(Into::into),
+        }));
     }
     let clock = parser.roles.iter().position(|role| role.is_time()).map(|column| Clock {
         name: parser.names[column].clone(),
         times: pieces.iter().flat_map(|rows| rows.times.iter().copied().map(Some)).collect(),
         dated: Group::plain(parser.roles.clone()).epoch.is_some(),
+        utc,
     });
     let mut frame = Frame::new(columns, clock);
     frame.drop_empty_last_rows();
+    frame.notes = position.notes();
     Ok(frame)
 }

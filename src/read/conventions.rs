@@ -1,0 +1,24 @@
+use serde::{Deserialize, Serialize};
+
+use super::{DateOrder, DecimalMark, TimeZone};
+
+/// Answers for what a file may leave ambiguous. Without one, such a file is refused.
+#[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
+#[command(next_help_heading = "For files that are ambiguous")]
+pub struct Conventions {
+    /// The column that holds the time, or `none`; by default it is found by its name or content
+    #[arg(long, value_name = "NAME")]
+    pub time_column: Option<String>,
+    /// The zone of stamps that have no offset, such as Europe/Berlin, UTC or +01:00; they become UTC
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    pub time_zone: Option<TimeZone>,
+    /// How to read dates such as 01/02/2024
+    #[arg(long, value_name = "dmy|mdy|ymd")]
+    pub date_order: Option<DateOrder>,
+    /// The decimal mark of numbers such as 1,234
+    #[arg(long = "decimal", value_name = "point|comma")]
+    #[serde(rename = "decimal")]
+    pub decimal_mark: Option<DecimalMark>,
+}
+
+crate::prose::serde_as_text!(DateOrder, DecimalMark, TimeZone);

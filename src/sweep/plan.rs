@@ -1,0 +1,117 @@
+//! Before any sample is read: checks the output, finds the files, and sees which of them need work.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use arrow_array::RecordBatch;
+
+use super::discover::{Found, Listing, Source};
+use super::folder::{Contents, Folder};
+use super::job::Job;
+use super::manifest::Manifest;
+use super::output::Output;
+use super::overwrite::Overwritten;
+use super::placement::Placer;
+use super::wide;
+use crate::destination::{self, Kind};
+use crate::table::Metadata;
+use crate::window::Labeller;
+use crate::{Error, Result, Settings};
+
+/// Where samples come from and rows go.
+pub enum Ends {
+    Files,
+    FilesToMemory,
+    Memory(RecordBatch),
+}
+
+pub struct Work<'a> {
+    /// Its sources are only those to be read.
+    pub found: Found,
+    pub unchanged_files: usize,
+    pub output: Output<'a>,
+    pub placer: Placer,
+    pub overwritten: Option<Overwritten>,
+    /// That of the folder's latest part, if it has any.
+    pub device: Option<String>,
+}
+
+/// The files under the job's inputs, without its output and its labels.
+pub fn list(job: &Job) -> Result<Listing> {
+    if let Some(labels) =
+        job.label_file().filter(|labels| job.inputs.iter().any(|input| destination::is_same_file(input, labels)))
+    {
+        return Err(Error::Settings(format!("{} is an input, and cannot also be the labels", labels.display())));
+    }
+    Listing::new(&job.inputs, &Vec::from_iter([job.output.as_path()].into_iter().chain(job.label_file())))
+}
+
+fn check_output(job: &Job) -> Result<()> {
+    if job.writes_folder() {
+        return destination::check_sweep_folder(&job.output, &job.inputs);
+    }
+    let inputs: Vec<PathBuf> = job.inputs.iter().cloned().chain(job.label_file().map(Into::into)).collect();
+    destination::check_file(&job.output, Kind::Features, job.overwrite, &inputs)
+}
+
+pub fn prepare<'a>(job: &'a Job, settings: &'a Settings, labeller: &Labeller, ends: Ends) -> Result<Work<'a>> {
+    let (in_memory, mut metadata) = (!matches!(ends, Ends::Files), Metadata::new(job.table_settings(settings)));
+    let (mut found, folder, contents) = match ends {
+        Ends::Memory(signals) => {
+            let sources = vec![Source::in_memory(signals, job.inputs.first())];
+            (Found { sources, ..Found::default() }, None, Contents::default())
+        }
+        Ends::FilesToMemory => (list(job)?.recordings(|_| false)?, None, Contents::default()),
+        Ends::Files => {
+            let listing = check_output(job).and_then(|()| list(job))?;
+            let (folder, contents) =
+                job.writes_folder().then(|| Folder::open(job, &metadata.settings)).transpose()?.unzip();
+            let contents = contents.unwrap_or_default();
+            (recordings(listing, &contents)?, folder, contents)
+        }
+    };
+    let overwritten = match &folder {
+        Some(folder) if job.overwrite => {
+            Some(Overwritten::of_folder(&folder.path, contents.overwritten, &found.sources)?)
+        }
+        None if job.overwrite && !in_memory => Some(Overwritten::of_file(&job.output, &found.sources)),
+        _ => None,
+    };
+
+    let mut extended = metadata.clone();
+    contents.parts.iter().for_each(|part| extended.follow(&part.metadata));
+    let mut manifest =
+        folder.as_ref().map_or(Ok(Manifest::default()), |folder| folder.manifest(contents.parts, &found.sources))?;
+    let device = (!manifest.entries.is_empty()).then(|| extended.device.clone());
+    if device.is_some() {
+        metadata = extended;
+        wide::check_width(job, settings, metadata.settings.wide.as_deref().unwrap_or_default())?;
+    } else if job.wide {
+        metadata.settings.wide = Some(wide::all_channels(job, settings, &found.sources)?);
+    }
+
+    let doubts_version_1 = job.conventions.decimal_mark.is_some() || job.conventions.date_order.is_some();
+    let is_own = |source: &Source| job.shard.is_none_or(|shard| shard.holds(&source.name));
+    let own_files = found.sources.iter().filter(|source| is_own(source)).count();
+    let needs_work = |source: &&Source| is_own(source) && !manifest.is_current(source, labeller, doubts_version_1);
+    let sources: Vec<_> = found.sources.iter().filter(needs_work).cloned().collect();
+    let is_complete = manifest.entries.iter().all(|entry| entry.stamp.content.is_some());
+    if let Some(folder) = folder.as_ref().filter(|_| !sources.is_empty() && !is_complete) {
+        manifest = folder.migrate(&found.sources)?;
+    }
+    let placer = if sources.is_empty() { Placer::default() } else { Placer::new(manifest) };
+    let (unchanged_files, output) =
+        (own_files - sources.len(), Output::new(job, settings, metadata, folder, in_memory)?);
+    found.sources = sources;
+    Ok(Work { found, unchanged_files, output, placer, overwritten, device })
+}
+
+/// A file that the folder has seen is not opened to tell whether it is a recording.
+fn recordings(listing: Listing, contents: &Contents) -> Result<Found> {
+    fn file_name(name: &str) -> &str {
+        name.rsplit('/').next().unwrap_or(name)
+    }
+    let stamps = contents.parts.iter().flat_map(|part| &part.metadata.sources);
+    let known: HashSet<_> = stamps.map(|stamp| (file_name(stamp.name()), stamp.bytes, stamp.modified)).collect();
+    listing.recordings(|file| known.contains(&(file_name(&file.name), file.state.bytes, file.state.modified)))
+}
