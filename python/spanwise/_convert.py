@@ -67,7 +67,9 @@ def _column(values: Any) -> Any:
     kinds = set(map(type, values))
     if str not in kinds or len(kinds) == 1:
         return values
-    return [str(value) if isinstance(value, (str, int, float, np.number)) and value == value else None for value in values]
+    return [
+        str(value) if isinstance(value, (str, int, float, np.number)) and value == value else None for value in values
+    ]
 
 
 def numbers(data: Any) -> NDArray[Any]:

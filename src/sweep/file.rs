@@ -69,6 +69,7 @@ pub struct Context<'a> {
     pub wide: Option<&'a HashMap<String, usize>>,
     /// `None` where there is nothing to compare a file with, so that it needs no fingerprint.
     pub known: Option<&'a KnownLengths>,
+    pub keeps_stamps: bool,
 }
 
 /// A recording, and the indices of its wanted channels.
@@ -192,7 +193,9 @@ impl<'a> OpenFile<'a> {
         };
         let (_, shortest) = settings.features.most_demanding(rate, settings.band);
         let names = &origin.names.channels[origin.first_channel..][..channels];
-        let digester = self.context.known.map(|known| Digester::new(names, rate, epoch, known));
+        // Outside a folder, undated files are never taken for each other.
+        let is_compared = |_: &_| self.context.keeps_stamps || epoch.is_some();
+        let digester = self.context.known.filter(is_compared).map(|known| Digester::new(names, rate, epoch, known));
         Ok(Current {
             digester,
             timeline,

@@ -97,7 +97,15 @@ impl<'a> Sweep<'a> {
     ) -> Result<()> {
         let (job, pool, wide) = (self.job, self.extractor.pool(), assembly.output.settings().wide.clone());
         let wide = wide.map(|channels| channels.into_iter().zip(0..).collect());
-        let context = Context { job, settings, labeller: &self.labeller, sources, wide: wide.as_ref(), known };
+        let context = Context {
+            job,
+            settings,
+            labeller: &self.labeller,
+            sources,
+            wide: wide.as_ref(),
+            known,
+            keeps_stamps: assembly.output.has_parts(),
+        };
         let readers = Readers { context, pool: &pool };
         let mut add = |computed, on_gpu| {
             assembly.output.set_device(device_name(on_gpu, &assembly.report), assembly.report.adapter.as_deref());

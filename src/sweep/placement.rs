@@ -239,7 +239,8 @@ impl Placer {
     }
 
     /// The entry that has all rows of a file that was cut short, or of a copy that its original has outgrown.
-    fn longer_recording(&mut self, file: &mut File, alike: &[usize]) -> Result<Option<usize>> {
+    /// With it comes whether the file has all of the entry's rows too.
+    fn longer_recording(&mut self, file: &mut File, alike: &[usize]) -> Result<Option<(usize, bool)>> {
         let was_copy = file.own.iter().any(|&at| self.stamp(at).counted_in.is_some());
         let own = file.own.iter().copied().filter(|&at| first_samples(self.stamp(at).starts()) == file.first_samples());
         let others = file
@@ -254,7 +255,7 @@ impl Placer {
         for at in candidates {
             let (rows, earlier) = (file.rows()?, HashSet::from_iter(self.earlier_rows(at).iter().copied()));
             if !rows.is_empty() && rows.is_subset(&earlier) {
-                return Ok(Some(at));
+                return Ok(Some((at, rows.len() == earlier.len())));
             }
         }
         Ok(None)
@@ -288,11 +289,13 @@ impl Placer {
             replaces.extend(latest.filter(|&at| !replaces.contains(&at) && self.covers(&file, at)));
         }
         replaces.extend(twin);
-        let longer = if replaces.is_empty() && original.is_none() {
-            self.longer_recording(&mut file, &matches.alike)?
-        } else {
-            None
-        };
+        let mut longer = None;
+        if replaces.is_empty() && original.is_none() {
+            match self.longer_recording(&mut file, &matches.alike)? {
+                Some((at, true)) if file.own.contains(&at) || self.manifest.entries[at].has_gone() => replaces.push(at),
+                found => longer = found.map(|(at, _)| at),
+            }
+        }
         let without_rows: Vec<_> =
             in_place.into_iter().filter(|at| self.stamp(*at).rows == 0 && !replaces.contains(at)).collect();
         // The last with the file's name hands on its source.
