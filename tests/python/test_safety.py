@@ -35,10 +35,10 @@ def test_the_band_and_the_unit_survive_pandas(tmp_path, output):
         package.sweep(tmp_path / "a.parquet", tmp_path / output, band=band, overwrite=True, **OPTIONS)
         return through_pandas(tmp_path / output)
 
-    watch = package.detect(next(features("1:10", "g")), 30)
-    for table in features("1:10", "g"):
+    watch = package.detect(next(features("1:40", "g")), 30)
+    for table in features("1:40", "g"):
         assert package.detect(table, resume=watch).summary["monitored_rows"] == 40
-    for settings, message in [(("1:20", "g"), "was 1:10 and is now 1:20"), (("1:10", "m/s2"), "m/s2.* in g")]:
+    for settings, message in [(("1:45", "g"), "was 1:40 and is now 1:45"), (("1:40", "m/s2"), "m/s2.* in g")]:
         for table in features(*settings):
             with pytest.raises(ValueError, match=message):
                 package.detect(table, resume=watch)
@@ -48,10 +48,10 @@ def test_a_table_in_memory_keeps_its_settings_and_one_without_them_is_remarked_o
     def features(band):
         return package.extract(SAMPLES, band=band, **OPTIONS).to_pandas().assign(label=["a", "a", "b", "b"] * 20)
 
-    model = package.classify(features("1:10"), models="bayes", groups="none")
-    with pytest.raises(ValueError, match="`band` was 1:10"):
-        package.predict(model, features("1:20"))
-    bare = features("1:20")
+    model = package.classify(features("1:40"), models="bayes", groups="none")
+    with pytest.raises(ValueError, match="`band` was 1:40"):
+        package.predict(model, features("1:45"))
+    bare = features("1:45")
     bare.attrs.clear()
     with pytest.warns(UserWarning, match="lost its metadata"):
         package.predict(model, bare)
