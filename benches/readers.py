@@ -13,17 +13,21 @@ import argparse
 import os
 import subprocess
 import tempfile
+import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import h5py
+import netCDF4
 import numpy as np
 import obspy
+import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
+import pyuff
 import scipy.io
 import scipy.io.wavfile
 from nptdms import ChannelObject, TdmsFile, TdmsWriter
@@ -66,6 +70,38 @@ def files(folder: Path, rows: int) -> Iterator[tuple[str, Path, str, Reader]]:
     traces = [obspy.Trace(row, {"channel": f"HN{i}", "sampling_rate": RATE}) for i, row in enumerate(counts)]
     obspy.Stream(traces).write(path := folder / "a.mseed", encoding="STEIM2", reclen=512)
     yield "miniSEED", path, "ObsPy", partial(obspy.read, path, "MSEED")
+    obspy.Trace(floats.ravel(), {"sampling_rate": RATE}).write(str(path := folder / "a.sac"), "SAC")
+    yield "SAC", path, "ObsPy", partial(obspy.read, path, "SAC")
+
+    with zipfile.ZipFile(path := folder / "a.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.write(folder / "a.csv", "a.csv")
+    yield "ZIP of a CSV", path, "zipfile, pandas", partial(pd.read_csv, path)
+    np.savez_compressed(path := folder / "a.npz", data=counts.T[: rows // 4], fs=RATE)
+    yield "NPZ, compressed", path, "NumPy", partial(lambda path: np.load(path)["data"], path)
+    for kind, zipped in (("netCDF, packed", False), ("netCDF, packed, zlib", True)):
+        with netCDF4.Dataset(path := folder / f"{zipped}.nc", "w") as file:
+            file.createDimension("time", rows)
+            for name, row in zip(names, floats, strict=True):
+                file.createVariable(name, "i2", "time", zlib=zipped, complevel=1).scale_factor = 1 / 3000
+                file[name][:] = row
+        yield kind, path, "netCDF4", partial(read_netcdf, path)
+    for kind, binary, length in (("UFF 58", 0, rows // 32), ("UFF 58b", 1, rows // 8)):
+        common = {"type": 58, "func_type": 1, "rsp_dir": 3, "ref_node": 0, "ref_dir": 0, "abscissa_spacing": 1}
+        common |= {"binary": binary, "abscissa_spec_data_type": 17, "ordinate_spec_data_type": 12}
+        sets = [
+            common | {"orddenom_spec_data_type": 0, "rsp_node": node, "data": row, "x": np.arange(length) / RATE}
+            for node, row in enumerate(floats[:, :length].astype(float), 1)
+        ]
+        pyuff.UFF(str(path := folder / f"{binary}.uff")).write_sets(sets, "add")
+        yield kind, path, "pyuff", partial(lambda path: pyuff.UFF(str(path)).read_sets(), path)
+    head = f"PEER\n\nACCELERATION TIME SERIES IN UNITS OF G\nNPTS={rows // 20 * 5}, DT={1 / RATE} SEC"
+    np.savetxt(path := folder / "a.AT2", floats[0, : rows // 20 * 5].reshape(-1, 5), "%14.7E", header=head, comments="")
+    yield "PEER", path, "NumPy", partial(np.loadtxt, path, skiprows=4)
+
+
+def read_netcdf(path: Path) -> object:
+    with netCDF4.Dataset(path) as file:
+        return [variable[:] for variable in file.variables.values()]
 
 
 def from_disk(path: Path, read: Reader) -> None:
@@ -95,7 +131,7 @@ def main() -> None:
             os.sync()
             ours = partial(subprocess.run, [SPANWISE, "info", path], check=True, capture_output=True)
             show(kind, path, ours, peer, read)
-            if kind in ("NPY", "WAV", "HDF5"):
+            if kind in ("NPY", "WAV", "HDF5", "SAC"):
                 bare = partial(from_disk, path, partial(read_bytes, path))
                 show(f"{kind}, not cached", path, partial(from_disk, path, ours), "the disk alone", bare)
 

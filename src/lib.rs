@@ -88,7 +88,7 @@ pub use monitor::{
 };
 pub use outcome::{Outcome, check_output};
 pub use predict::predict;
-pub use read::{Channel, Conventions, DateOrder, DecimalMark, TimeZone};
+pub use read::{Channel, Conventions, DateOrder, DecimalMark, Format, TimeUnit, TimeZone};
 pub use simulate::{FileFormat, Simulation, State, Truth};
 pub use stored::Model;
 pub use sweep::{

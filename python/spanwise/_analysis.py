@@ -27,7 +27,9 @@ class Running(TypedDict, total=False):
     seed: int
     threads: int | None
     device: str
+    format: str | None
     time_column: str | None
+    time_unit: str | None
     time_zone: str | tzinfo | None
     date_order: str | None
     decimal: str | None
@@ -97,7 +99,8 @@ def classify(
         groups: The column whose equal rows stay together, or "none"; by default `source`.
         pca: Project onto the components that hold this share of the variance.
         params: Settings to fix, such as {"k": 5}.
-        common: columns, output, overwrite, seed, threads, device, time_column, time_zone, date_order and decimal.
+        common: columns, output, overwrite, seed, threads, device, format, time_column, time_unit, time_zone,
+            date_order and decimal.
     """
     return _analyse("classify", table, common, _study(label, models, protocol, folds, groups, pca, params))
 

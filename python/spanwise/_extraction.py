@@ -42,7 +42,9 @@ class Options(TypedDict, total=False):
     memory: int | None
     device: str
     threads: int | None
+    format: str | None
     time_column: str | None
+    time_unit: str | None
     time_zone: str | tzinfo | None
     date_order: str | None
     decimal: str | None
@@ -122,7 +124,9 @@ def extract(
     memory: int | None = None,
     device: str = "auto",
     threads: int | None = None,
+    format: str | None = None,
     time_column: str | None = None,
+    time_unit: str | None = None,
     time_zone: str | tzinfo | None = None,
     date_order: str | None = None,
     decimal: str | None = None,
@@ -149,7 +153,9 @@ def extract(
         memory: The bytes that buffers are sized to stay under.
         device: "auto", "cpu" or "gpu".
         threads: The default is one for each core.
+        format: Of files whose extension does not tell it, such as "text", "tdms" or "miniseed".
         time_column: Its name, or "none". By default it is found by its name or content.
+        time_unit: What its numbers count, such as "ms", "s since 2024-03-01", "excel", "matlab" or "labview".
         time_zone: Of stamps that have no offset, such as "Europe/Berlin". They become UTC.
         date_order: "dmy", "mdy" or "ymd", for dates that are ambiguous.
         decimal: "point" or "comma", for numbers that are ambiguous.

@@ -5,6 +5,7 @@ use clap::Args;
 use super::Done;
 use super::console::{self, count};
 use super::options::Common;
+use crate::prose::listed;
 use crate::{Conventions, Error, FileInfo, RecordingInfo, Result, describe};
 
 /// Gaps of one recording that are named on the screen.
@@ -25,7 +26,12 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
         console::skipped(others);
         return Err(Error::input(&first.path, &first.cause));
     }
-    console::answer(common, &inventory, || inventory.files.iter().map(file).collect());
+    let unread =
+        inventory.skipped.iter().map(|file| format!("{} cannot be read: {}\n", file.path.display(), file.cause));
+    let strays = (!inventory.strays.is_empty()).then(|| {
+        format!("Not taken for recordings: {}. For other extensions, give --format.\n", listed(&inventory.strays))
+    });
+    console::answer(common, &inventory, || inventory.files.iter().map(file).chain(unread).chain(strays).collect());
     Ok(console::skipped(&inventory.skipped))
 }
 

@@ -7,8 +7,9 @@ use arrow_array::{BooleanArray, RecordBatch};
 use rayon::prelude::*;
 
 use crate::destination;
-use crate::read::frame::{Frame, ParquetFile, Wanted, check_size};
-use crate::read::{Channel, Conventions, Fault, Format, Reading, fault, units};
+use crate::read::frame::{Frame, Wanted, check_size};
+use crate::read::tables::ParquetFile;
+use crate::read::{Channel, Conventions, Fault, Format, Input, Reading, fault, units};
 use crate::table::{Metadata, part_paths};
 
 /// A table to learn from or to monitor, and which of its columns to use.
@@ -40,14 +41,16 @@ impl Data {
     }
 
     pub(super) fn read(&self, wanted: Wanted) -> Reading<(Frame, Option<Metadata>)> {
+        let input = Input::file(&self.path);
+        let format = || Format::of(&input, &self.conventions);
         let (batch, metadata) = match &self.memory {
             Some(batch) => (batch.clone(), Metadata::of_schema(batch.schema_ref()).map_err(Fault)?),
             None if self.path.is_dir() => read_parts(&self.path)?,
-            None if Format::of_named(&self.path).name == "Parquet" => {
-                let file = ParquetFile::open(&self.path)?;
+            None if format() == Format::Parquet => {
+                let file = ParquetFile::open(&input)?;
                 check_size(file.size()[0], file.size()[1]).and_then(|()| file.read())?
             }
-            None => return Ok((Frame::open(&self.path, &self.conventions, wanted)?, None)),
+            None => return Ok((Frame::open(&input, format(), &self.conventions, wanted)?, None)),
         };
         Ok((Frame::of_arrow(batch, &self.conventions, wanted)?, metadata))
     }
@@ -61,12 +64,15 @@ fn read_parts(folder: &Path) -> Reading<(RecordBatch, Option<Metadata>)> {
         fault!("it holds the results of an analysis, and is no table; name one of its files");
     }
     let in_part = |path: &Path, cause: Fault| Fault(format!("{}: {}", name(path), cause.0));
-    let size = |path: &PathBuf| ParquetFile::open(path).map(|file| file.size()).map_err(|cause| in_part(path, cause));
+    let size = |path: &PathBuf| {
+        ParquetFile::open(&Input::file(path)).map(|file| file.size()).map_err(|cause| in_part(path, cause))
+    };
     let add = |a: [u64; 2], b: [u64; 2]| Ok([a[0].saturating_add(b[0]), a[1].saturating_add(b[1])]);
     let [rows, values] = paths.par_iter().map(size).try_reduce(|| [0, 0], add)?;
     check_size(rows, values)?;
-    let part =
-        |path: &PathBuf| ParquetFile::open(path).and_then(ParquetFile::read).map_err(|cause| in_part(path, cause));
+    let part = |path: &PathBuf| {
+        ParquetFile::open(&Input::file(path)).and_then(ParquetFile::read).map_err(|cause| in_part(path, cause))
+    };
     let (mut batches, footers): (Vec<_>, Vec<_>) = paths.par_iter().map(part).collect::<Reading<_>>()?;
     let Some(schema) = batches.first().map(RecordBatch::schema) else { fault!("it holds no Parquet file") };
     let (mut merged, replaced) = (footers[0].clone(), Metadata::replaced(footers.iter().flatten()));

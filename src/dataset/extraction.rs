@@ -41,7 +41,7 @@ impl Extraction {
 
     /// Loggers' clocks differ by this much.
     pub(super) fn same_rate(a: f64, b: f64) -> bool {
-        (a - b).abs() <= 0.002 * a
+        (a - b).abs() <= 0.0025 * a
     }
 
     /// The first of the `columns`, or of their channels, that now has another unit.

@@ -185,9 +185,9 @@ impl Dataset {
         let places: Vec<_> = (0..self.columns.len()).filter(|&at| is_usual(&self.columns[at])).collect();
         let mut variables: Vec<_> = places.iter().map(|&at| variable_of(&self.columns[at].name).to_owned()).collect();
         variables.dedup();
-        match Format::of(&self.path).map(|format| format.name) {
+        match Format::of_name(&self.path) {
             _ if places.is_empty() => Err(self.error("it has no column of numbers to use")),
-            Some("MAT" | "HDF5") if variables.len() > 1 => {
+            Some(Format::Mat | Format::Hdf5 | Format::NetCdf | Format::Npz) if variables.len() > 1 => {
                 Err(self.error(format!("it holds several variables, {}: choose with --columns", listed(&variables))))
             }
             _ => self.take(&places),

@@ -2,23 +2,24 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::columns::{TimeChoice, TimeScale, looks_like_time, names_time};
-use super::{Block, Blocks, Channel, Conventions, LeftOut, Opened, Reading, Recording, Samples, Times, fault};
-
-/// Rows looked at to tell a time from a signal.
-const SAMPLE_ROWS: u64 = 1024;
+use super::stored::Axes;
+use super::time_column::{self, Choice, Kind, SAMPLE_ROWS, Search, names_time};
+use super::time_scale::{Origin, TimeScale};
+use super::{Block, Blocks, Channel, LeftOut, Opened, Reading, Recording, Request, Samples, Times, fault};
 
 /// Why an array is no channel.
 pub const NO_SAMPLES: &str = "it has no samples";
 pub const NOT_REAL: &str = "it holds no real numbers";
-pub const THREE_AXES: &str = "it has more than two axes";
+pub const TOO_MANY_AXES: &str = "it has more than three axes";
+pub const ENDS_EARLY: &str = "it ends before the last sample that its header promises, and the whole ones were read";
 
-/// Samples by channels, readable in any order.
+/// Samples by channels, readable in any order. The rows of an array with three axes are those of each slice in turn.
 pub trait Matrix: Send + Sync {
-    /// `wanted` and `rows` are not empty.
+    /// `wanted` and `rows` are not empty, and the rows lie in one slice.
     fn read(&self, wanted: &[usize], rows: Range<u64>) -> Reading<Vec<Samples>>;
 
     /// The memory that it needs, however few rows are read.
@@ -27,88 +28,97 @@ pub trait Matrix: Send + Sync {
     }
 }
 
+#[derive(Clone)]
 pub struct Variable {
+    pub path: String,
     pub channels: Vec<Channel>,
+    /// In each of its slices, which are recordings of the same channels.
     pub rows: u64,
+    pub slices: u64,
     pub rate: Option<f64>,
     /// In nanoseconds since 1970.
     pub start: Option<i64>,
     /// The start is in UTC.
     pub utc: bool,
-    /// The channel that the format marks as times.
-    pub time: Option<usize>,
-    pub matrix: Box<dyn Matrix>,
+    /// If it counts from a date, that is in some local time.
+    pub is_local: bool,
+    pub origin: Origin,
+    pub matrix: Arc<dyn Matrix>,
 }
 
 impl Variable {
     /// A vector is one channel, called `path`.
     /// Those of a matrix are `path.0`, `path.1` and so on, or only their numbers.
-    pub fn new(
-        path: Option<&str>,
-        unit: Option<&str>,
-        rows: u64,
-        channels: usize,
-        matrix: impl Matrix + 'static,
-    ) -> Self {
+    pub fn new(path: Option<&str>, unit: Option<&str>, axes: &Axes, matrix: impl Matrix + 'static) -> Self {
         let name = |index: usize| match path {
-            Some(path) if channels == 1 => path.to_owned(),
+            Some(path) if axes.channels() == 1 => path.to_owned(),
             Some(path) => format!("{path}.{index}"),
             None => index.to_string(),
         };
-        let channels = (0..channels).map(|index| Channel::new(name(index), unit)).collect();
-        Self { channels, rows, rate: None, start: None, utc: false, time: None, matrix: Box::new(matrix) }
-    }
-}
-
-/// The rate that the scalars or attributes of one place state, if any.
-#[derive(Clone, Copy, Default)]
-pub struct StatedRate {
-    definite: Option<f64>,
-    /// A plain `rate` may be a shaft's or a load's.
-    vague: Option<f64>,
-}
-
-impl StatedRate {
-    pub fn of(name: &str, value: Option<f64>) -> Self {
-        let plain: String = name.to_lowercase().chars().filter(char::is_ascii_alphabetic).collect();
-        let value = value.filter(|value| value.is_normal() && *value > 0.0);
-        let (definite, vague) = match plain.strip_suffix("hz").unwrap_or(&plain) {
-            "fs" | "sr" | "srate" | "fsamp" | "samplerate" | "samplingrate" | "samplefreq" | "samplingfreq" => {
-                (value, None)
-            }
-            "samplefrequency" | "samplingfrequency" => (value, None),
-            "dt" | "deltat" | "samplinginterval" | "sampleinterval" => (value.map(f64::recip), None),
-            "rate" => (None, value),
-            _ => (None, None),
-        };
-        Self { definite, vague }
+        let channels = (0..axes.channels()).map(|index| Channel::new(name(index), unit)).collect();
+        Self {
+            path: path.unwrap_or_default().into(),
+            slices: axes.slices(),
+            ..Self::of_channels(channels, axes.rows(), matrix)
+        }
     }
 
-    pub fn or(self, other: Self) -> Self {
-        Self { definite: self.definite.or(other.definite), vague: self.vague.or(other.vague) }
+    pub fn single(channel: Channel, rows: u64, matrix: impl Matrix + 'static) -> Self {
+        Self::of_channels(vec![channel], rows, matrix)
     }
 
-    /// Gives the rate to those of a place's `variables` that have none. A place with no variables
-    /// holds settings: its rate is returned, for the arrays beside it.
-    pub fn settle(self, variables: &mut [Variable]) -> Self {
-        variables.iter_mut().for_each(|variable| variable.rate = variable.rate.or(self.definite).or(self.vague));
-        if variables.is_empty() { self } else { Self::default() }
+    pub fn of_channels(channels: Vec<Channel>, rows: u64, matrix: impl Matrix + 'static) -> Self {
+        let (path, origin, matrix) = (String::new(), Origin::Unknown, Arc::new(matrix));
+        Self { path, channels, rows, slices: 1, rate: None, start: None, utc: false, is_local: false, origin, matrix }
+    }
+
+    fn may_be_time(&self) -> bool {
+        let has_epoch = |channel: &Channel| channel.unit.as_ref().is_some_and(|unit| unit.contains(" since "));
+        matches!(&self.channels[..], [only] if self.slices == 1 && (has_epoch(only) || only.name.rsplit('.').next().is_some_and(names_time)))
     }
 }
 
 /// `left_out` are the arrays that the format's reader cannot use.
-pub fn recordings(variables: Vec<Variable>, mut left_out: Vec<LeftOut>, conventions: &Conventions) -> Reading<Opened> {
-    let empty = variables.iter().filter(|variable| variable.rows == 0).filter_map(|variable| variable.channels.first());
-    left_out.extend(empty.map(|channel| LeftOut::new(&channel.name, NO_SAMPLES)));
+pub fn recordings(variables: Vec<Variable>, mut left_out: Vec<LeftOut>, request: &Request) -> Reading<Opened> {
+    let (variables, empty): (Vec<_>, _) = variables.into_iter().partition(|variable| variable.rows > 0);
+    left_out.extend(
+        empty
+            .iter()
+            .filter_map(|variable| variable.channels.first())
+            .map(|channel| LeftOut::new(&channel.name, NO_SAMPLES)),
+    );
+    let (times, mut opened) = (
+        Vec::from_iter(variables.iter().filter(|variable| variable.may_be_time()).cloned()),
+        Opened { left_out, ..Opened::default() },
+    );
     let (mut groups, mut places) = (Vec::<Vec<Variable>>::new(), HashMap::new());
-    for variable in variables.into_iter().filter(|variable| variable.rows > 0) {
-        let place =
-            *places.entry((variable.rows, variable.rate.map(f64::to_bits), variable.start)).or_insert(groups.len());
+    for variable in variables {
+        let key = (variable.rows, variable.slices, variable.rate.map(f64::to_bits), variable.start);
+        let place = *places.entry(key).or_insert(groups.len());
         groups.resize_with(groups.len().max(place + 1), Vec::new);
         groups[place].push(variable);
     }
-    let recordings = groups.into_iter().map(|variables| Joined::recording(variables, conventions));
-    Ok(Opened { recordings: recordings.collect::<Reading<_>>()?, left_out })
+    for mut group in groups {
+        let Variable { rows, slices, .. } = group[0];
+        if slices > 1 {
+            let channels = group[0].channels.len();
+            let array = if group[0].path.is_empty() { "the array".into() } else { format!("`{}`", group[0].path) };
+            opened
+                .notes
+                .push(format!("{array} is read as {slices} recordings of {rows} samples by {channels} channels"));
+            // One vector of times serves every slice.
+            group.extend(times.iter().find(|time| time.rows == rows).cloned());
+        }
+        let names: Vec<_> =
+            group.iter().flat_map(|variable| &variable.channels).map(|channel| channel.name.clone()).collect();
+        match Joined::recording(group, request, &mut opened.left_out) {
+            Ok(recording) => opened.recordings.push(recording),
+            Err(fault) => opened
+                .left_out
+                .extend(names.into_iter().map(|name| LeftOut::damaged(name, super::Fault(fault.0.clone())))),
+        }
+    }
+    Ok(opened)
 }
 
 /// A variable, and one of its channels.
@@ -122,74 +132,74 @@ struct Joined {
 }
 
 impl Joined {
-    fn recording(variables: Vec<Variable>, conventions: &Conventions) -> Reading<Recording> {
-        let Variable { rows, rate, start, utc, .. } = variables[0];
-        let places = variables
+    fn recording(variables: Vec<Variable>, request: &Request, left_out: &mut Vec<LeftOut>) -> Reading<Recording> {
+        let Variable { rows, slices, rate, start, utc, origin, .. } = variables[0];
+        let places: Vec<Place> = variables
             .iter()
             .enumerate()
-            .flat_map(|(at, variable)| (0..variable.channels.len()).map(move |channel| (at, channel)));
-        let mut joined = Self { signals: places.collect(), variables, time: None, next_row: 0 };
-        let names: Vec<_> =
-            joined.signals.iter().map(|&(at, channel)| joined.variables[at].channels[channel].name.clone()).collect();
+            .flat_map(|(at, variable)| (0..variable.channels.len()).map(move |channel| (at, channel)))
+            .collect();
+        let channel = |&(at, channel): &Place| &variables[at].channels[channel];
+        let describe = |place| time_column::Column {
+            name: &channel(place).name,
+            unit: channel(place).unit.as_deref(),
+            kind: Kind::Number,
+        };
+        let columns: Vec<_> = places.iter().map(describe).collect();
+        let first_values = |column: usize| {
+            let (at, channel) = places[column];
+            let mut values = variables[at].matrix.read(&[channel], 0..rows.min(SAMPLE_ROWS as u64))?[0].to_f64();
+            values.retain(|value| value.is_finite());
+            Ok(values)
+        };
+        let Request { conventions, series, .. } = request;
         // The named column may be another group's.
-        let choice = TimeChoice::among(&names, conventions).unwrap_or(TimeChoice::Find);
-        for (index, &place) in joined.signals.iter().enumerate().filter(|_| !matches!(choice, TimeChoice::None)) {
-            let (variable, name) = (&joined.variables[place.0], names[index].rsplit('.').next().unwrap_or_default());
-            let certain =
-                variable.time == Some(place.1) || matches!(choice, TimeChoice::Column(chosen) if chosen == index);
-            let date_number = ["sdn", "datenum", "date", "dates"].iter().any(|known| name.eq_ignore_ascii_case(known));
-            if !certain && (matches!(choice, TimeChoice::Column(_)) || !(names_time(name) || date_number)) {
-                continue;
-            }
-            let values = variable.matrix.read(&[place.1], 0..rows.min(SAMPLE_ROWS))?[0].to_f64();
-            let in_days = TimeScale::matlab(values[0]).filter(|_| variable.channels[place.1].unit.is_none());
-            if certain || looks_like_time(name, &values) || (date_number && in_days.is_some()) {
-                let scale =
-                    in_days.unwrap_or(TimeScale::of(name, variable.channels[place.1].unit.as_deref(), values[0]));
-                joined.time = Some((place, scale));
-                break;
-            }
-        }
-        joined.signals.retain(|&place| joined.time.is_none_or(|(time, _)| time != place));
-        let channels =
-            joined.signals.iter().map(|&(at, channel)| joined.variables[at].channels[channel].clone()).collect();
-        let (epoch, utc) =
-            joined.time.filter(|(_, scale)| scale.dated).map_or((start, utc), |(_, scale)| (Some(0), scale.is_utc()));
-        let stamped = joined.time.is_some();
-        Ok(Recording { channels, rate, stamped, epoch, utc, length: rows, note: None, blocks: Box::new(joined) })
+        let choice = Choice::among(columns.iter().map(|column| column.name), conventions).unwrap_or(Choice::Find);
+        let mut found = Search { columns: &columns, first_values: &first_values, conventions, origin, series: *series }
+            .run(choice)?;
+        left_out.append(&mut found.left_out);
+        let time = found.time.first().and_then(|&(column, scale)| Some((places[column], scale?)));
+        let is_signal =
+            |&column: &usize| !found.ignored.contains(&column) && time.is_none_or(|(place, _)| place != places[column]);
+        let signals: Vec<_> = (0..places.len()).filter(is_signal).map(|column| places[column]).collect();
+        let channels = signals.iter().map(|place| channel(place).clone()).collect();
+        let dates = time
+            .filter(|(_, scale)| scale.dated)
+            .map(|((at, _), scale)| (Some(0), scale.utc && !variables[at].is_local));
+        let (epoch, utc) = dates.unwrap_or((start, utc));
+        let blocks = Box::new(Self { variables, signals, time, next_row: 0 });
+        Ok(Recording { channels, rate, stamped: time.is_some(), epoch, utc, length: rows * slices, note: None, blocks })
     }
 }
 
 impl Blocks for Joined {
     fn next(&mut self, wanted: &[usize], bytes: usize) -> Reading<Option<Block>> {
-        let rows = self.next_row..self.variables[0].rows.min(self.next_row + rows_in(bytes, wanted.len()) as u64);
-        if rows.is_empty() {
+        let Variable { rows: length, slices, .. } = self.variables[0];
+        let (slice, first) = (self.next_row / length, self.next_row % length);
+        if slice == slices {
             return Ok(None);
         }
+        let rows = first..length.min(first + rows_in(bytes, wanted.len()) as u64);
         let places: Vec<_> = wanted.iter().map(|&index| self.signals[index]).collect();
         let read = |same: &[Place]| {
-            self.variables[same[0].0].matrix.read(&same.iter().map(|place| place.1).collect::<Vec<_>>(), rows.clone())
+            let variable = &self.variables[same[0].0];
+            let before = slice % variable.slices * length;
+            variable
+                .matrix
+                .read(&same.iter().map(|place| place.1).collect::<Vec<_>>(), before + rows.start..before + rows.end)
         };
         let columns = places.par_chunk_by(|a, b| a.0 == b.0).map(read).collect::<Reading<Vec<_>>>()?.concat();
         let times = match self.time {
+            // Each slice starts afresh, which breaks the recording.
+            None if first == 0 && slice > 0 => Times::From(0),
             None => Times::Following,
             Some((place, scale)) => {
-                let time = |(value, row)| match scale.convert(value) {
-                    Some(time) => Ok(time),
-                    None => fault!("row {row} has no time"),
-                };
-                Times::Each(
-                    read(&[place])?[0]
-                        .to_f64()
-                        .into_iter()
-                        .zip(rows.start + 1..)
-                        .map(time)
-                        .collect::<Reading<Vec<_>>>()?
-                        .into(),
-                )
+                let time = |(value, row)| scale.convert(value).map_or_else(|| fault!("row {row} has no time"), Ok);
+                let values = read(&[place])?[0].to_f64();
+                Times::Each(values.into_iter().zip(rows.start + 1..).map(time).collect::<Reading<Vec<_>>>()?.into())
             }
         };
-        self.next_row = rows.end;
+        self.next_row += rows.end - rows.start;
         Ok(Some(Block { columns, times }))
     }
 

@@ -7,18 +7,16 @@ use arrow_cast::cast;
 use arrow_schema::{DataType, Field, Fields, TimeUnit};
 
 use super::calendar::{self, DateOrder};
-use super::columns::{TimeChoice, TimeScale, is_counter, looks_like_time, name_and_unit, names_remarks, names_time};
-use super::text::cell::{self, DecimalMark};
-use super::text::{holds_text, words_are_missing};
+use super::columns::{name_and_unit, names_remarks};
+use super::text::cell::{self, DecimalMark, holds_text, words_are_missing};
+use super::time_column::{Choice, Column, Kind, Search};
+use super::time_scale::{Origin, TimeScale};
 use super::{Blocks, Channel, Conventions, LeftOut, Opened, Reading, Recording, Samples, Times, fault};
-
-/// Rows looked at to tell a time or a counter from a signal.
-pub const SAMPLE_ROWS: usize = 1024;
 
 #[derive(Default)]
 pub struct Roles {
     pub signals: Vec<usize>,
-    pub time: Option<(usize, TimeCoding)>,
+    pub time: TimeColumns,
     pub left_out: Vec<LeftOut>,
     /// On signals that are stored as text.
     pub notes: Vec<String>,
@@ -32,62 +30,88 @@ impl Roles {
         conventions: &Conventions,
         series: bool,
     ) -> Reading<Self> {
-        let headers: Vec<_> = fields.iter().map(|field| field.name().clone()).collect();
-        let choice = TimeChoice::among(&headers, conventions)?;
         let mut roles = Self::default();
-        for (column, field) in fields.iter().enumerate() {
-            let chosen = matches!(choice, TimeChoice::Column(chosen) if chosen == column);
-            let coding = match choice {
-                TimeChoice::None => None,
-                _ => TimeCoding::of(field, || first_rows(column), chosen, conventions, series)?,
-            };
-            let is_better = |coding: TimeCoding| {
-                roles
-                    .time
-                    .is_none_or(|(_, first)| matches!(choice, TimeChoice::Find) && coding.dated() && !first.dated())
-            };
-            match coding {
-                Some(coding) => {
-                    let other = if chosen || is_better(coding) {
-                        roles.time.replace((column, coding))
-                    } else {
-                        Some((column, coding))
-                    };
-                    if let Some((other, TimeCoding::Number(_))) = other {
-                        roles.left_out.push(LeftOut::new(fields[other].name(), "it is taken for a second time column"));
-                    }
+        let mut describe = |column: usize| {
+            let field = &fields[column];
+            let kind = match values_of(field.data_type()) {
+                DataType::Timestamp(..) | DataType::Date32 | DataType::Date64 => Kind::Date,
+                DataType::Time32(_) | DataType::Time64(_) => Kind::TimeOfDay,
+                DataType::Duration(_) => Kind::Duration,
+                kind if is_numeric(kind) && !(kind.is_null() && names_remarks(field.name())) => Kind::Number,
+                _ if names_remarks(field.name()) => Kind::Other,
+                kind if kind.is_string() => roles.kind_of_text(field.name(), &first_rows(column)?)?,
+                kind => {
+                    roles.left_out.push(LeftOut::new(field.name(), format!("its type is {kind}")));
+                    Kind::Other
                 }
-                None if chosen => fault!("the column {} holds no times", field.name()),
-                None if names_remarks(field.name()) && !field.data_type().is_numeric() => {}
-                None if is_text(field.data_type()) => roles.add_text(column, field.name(), &first_rows(column)?)?,
-                None if field.data_type().is_temporal() => {}
-                None if !is_numeric(field.data_type()) => {
-                    roles.left_out.push(LeftOut::new(field.name(), format!("its type is {}", field.data_type())));
-                }
-                // Only a name that could be a counter's is worth a read.
-                None if is_counter(field.name(), &[0.0, 1.0])
-                    && is_counter(field.name(), &numbers(&first_rows(column)?)?) => {}
-                None => roles.signals.push(column),
-            }
+            };
+            Ok(Column { name: field.name(), unit: unit(field), kind })
+        };
+        let columns = (0..fields.len()).map(&mut describe).collect::<Reading<Vec<_>>>()?;
+        let first_values = |column: usize| {
+            let array = first_rows(column)?;
+            Ok(match columns[column].kind {
+                Kind::Number => numbers(&array)?.into_iter().filter(|value| value.is_finite()).collect(),
+                _ if is_text(array.data_type()) => text_cells(&cast(&array, &DataType::Utf8View)?)
+                    .flatten()
+                    .filter_map(calendar::rough_seconds)
+                    .collect(),
+                _ => TimeCoding::Native.convert(&array)?.iter().flatten().map(|time| time as f64 / 1e9).collect(),
+            })
+        };
+        let choice = Choice::among(columns.iter().map(|column| column.name), conventions)?;
+        let mut found =
+            Search { columns: &columns, first_values: &first_values, conventions, origin: Origin::Unknown, series }
+                .run(choice)?;
+        found.time.sort_by_key(|time| time.0);
+        for &(column, scale) in &found.time {
+            let Column { name, kind, .. } = columns[column];
+            let text = is_text(fields[column].data_type())
+                .then(|| Ok::<_, super::Fault>(cast(&first_rows(column)?, &DataType::Utf8View)?))
+                .transpose()?;
+            let cells: Vec<_> = text.iter().flat_map(text_cells).flatten().collect();
+            let coding = match (scale, kind, &text) {
+                (Some(scale), ..) => TimeCoding::Number(scale),
+                (_, Kind::Date, Some(_)) => TimeCoding::Date(DateOrder::of(&cells, conventions.date_order, series)?),
+                (_, Kind::TimeOfDay, Some(_)) => TimeCoding::TimeOfDay,
+                (_, Kind::Date | Kind::TimeOfDay | Kind::Duration, None) => TimeCoding::Native,
+                _ => return Err(cell::is_no_time(name, &cells, series)),
+            };
+            let has_zone = matches!(values_of(fields[column].data_type()), DataType::Timestamp(_, Some(_)));
+            roles.time.dated |= kind == Kind::Date || scale.is_some_and(|scale| scale.dated);
+            roles.time.utc |= has_zone
+                || scale.is_some_and(|scale| scale.utc)
+                || cells.first().is_some_and(|cell| calendar::has_offset(cell));
+            roles.time.parts.push((column, coding));
         }
+        let is_signal = |column: &usize| {
+            columns[*column].kind == Kind::Number && !found.ignored.contains(column) && !roles.time.has(*column)
+        };
+        roles.signals = (0..fields.len()).filter(is_signal).collect();
+        roles.left_out.append(&mut found.left_out);
         Ok(roles)
     }
 
     /// One word such as `OVER` turns a sensor's whole column into text. Whole numbers alone may be names.
-    fn add_text(&mut self, column: usize, name: &str, first_rows: &ArrayRef) -> Reading<()> {
+    fn kind_of_text(&mut self, name: &str, first_rows: &ArrayRef) -> Reading<Kind> {
         let text = cast(first_rows, &DataType::Utf8View)?;
         let cells = || text_cells(&text).flatten().filter(|cell| !cell::is_missing(cell));
         let number = |cell: &[u8]| cell::number(cell, DecimalMark::Point);
         let samples = cells().filter(|cell| number(cell).is_some() || cell::is_failure(cell)).count();
         let is_measured = cells().any(|cell| number(cell).map_or(cell::is_failure(cell), |value| value.fract() != 0.0));
         let word = cells().find(|cell| number(cell).is_none());
-        if is_measured && 2 * samples > cells().count() {
-            self.signals.push(column);
-            self.notes.push(words_are_missing(name, &cell::excerpt(word.unwrap_or(b"OVER"))));
-        } else if !cells().next().is_some_and(DateOrder::any_reads) {
-            self.left_out.push(LeftOut::new(name, holds_text(word.or(cells().next()).unwrap_or_default())));
-        }
-        Ok(())
+        Ok(match cells().next().map(|first| cell::kind(first).of_column()) {
+            Some(kind @ (Kind::Date | Kind::TimeOfDay)) => kind,
+            None => Kind::Other,
+            _ if (is_measured || super::time_column::names_time(name)) && 2 * samples > cells().count() => {
+                self.notes.push(words_are_missing(name, &cell::excerpt(word.unwrap_or(b"OVER"))));
+                Kind::Number
+            }
+            _ => {
+                self.left_out.push(LeftOut::new(name, holds_text(word.or(cells().next()).unwrap_or_default())));
+                Kind::Text
+            }
+        })
     }
 
     pub fn opened(self, fields: &Fields, length: u64, blocks: impl Blocks + 'static) -> Opened {
@@ -95,14 +119,14 @@ impl Roles {
         let recording = Recording {
             channels: self.signals.iter().map(channel).collect(),
             rate: None,
-            stamped: self.time.is_some(),
-            epoch: self.time.is_some_and(|(_, coding)| coding.dated()).then_some(0),
-            utc: self.time.is_some_and(|(_, coding)| coding.is_utc()),
+            stamped: !self.time.is_empty(),
+            epoch: self.time.dated.then_some(0),
+            utc: self.time.utc,
             length,
-            note: (!self.notes.is_empty()).then(|| self.notes.join("; ")),
+            note: None,
             blocks: Box::new(blocks),
         };
-        Opened { recordings: vec![recording], left_out: self.left_out }
+        Opened { recordings: vec![recording], left_out: self.left_out, notes: self.notes }
     }
 }
 
@@ -130,62 +154,48 @@ fn text_cells(text: &ArrayRef) -> impl Iterator<Item = Option<&[u8]>> {
     text.as_string_view().iter().map(|cell| Some(cell?.trim().as_bytes()))
 }
 
+/// The columns whose times add up to a row's, in their order.
+#[derive(Clone, Default)]
+pub struct TimeColumns {
+    parts: Vec<(usize, TimeCoding)>,
+    pub dated: bool,
+    pub utc: bool,
+}
+
+impl TimeColumns {
+    pub fn is_empty(&self) -> bool {
+        self.parts.is_empty()
+    }
+
+    pub fn columns(&self) -> Vec<usize> {
+        self.parts.iter().map(|part| part.0).collect()
+    }
+
+    pub fn has(&self, column: usize) -> bool {
+        self.parts.iter().any(|part| part.0 == column)
+    }
+
+    /// From an array for each of its columns. Null where there is no time.
+    pub fn convert(&self, arrays: &[ArrayRef]) -> Reading<Int64Array> {
+        let mut parts = self.parts.iter().zip(arrays).map(|((_, coding), array)| coding.convert(array));
+        let first = parts.next().unwrap_or_else(|| fault!("it has no times"))?;
+        parts.try_fold(first, |sum, part| Ok(sum.iter().zip(&part?).map(|(a, b)| a?.checked_add(b?)).collect()))
+    }
+}
+
 #[derive(Clone, Copy)]
-pub enum TimeCoding {
-    Native { dated: bool, utc: bool },
-    Text { order: DateOrder, utc: bool },
+enum TimeCoding {
+    Native,
+    Date(DateOrder),
+    TimeOfDay,
     Number(TimeScale),
 }
 
 impl TimeCoding {
-    fn of(
-        field: &Field,
-        first_rows: impl Fn() -> Reading<ArrayRef>,
-        chosen: bool,
-        conventions: &Conventions,
-        series: bool,
-    ) -> Reading<Option<Self>> {
-        Ok(match field.data_type() {
-            DataType::Timestamp(_, zone) => Some(Self::Native { dated: true, utc: zone.is_some() }),
-            DataType::Date32 | DataType::Date64 => Some(Self::Native { dated: true, utc: false }),
-            DataType::Duration(_) | DataType::Time32(_) | DataType::Time64(_) => {
-                Some(Self::Native { dated: false, utc: false })
-            }
-            DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => {
-                let text = cast(&first_rows()?, &DataType::Utf8View)?;
-                let cells: Vec<_> = text_cells(&text).flatten().collect();
-                let dates = cells.first().is_some_and(|cell| DateOrder::any_reads(cell));
-                let order = dates.then(|| DateOrder::of(&cells, conventions.date_order, series)).transpose()?;
-                order.map(|order| Self::Text { order, utc: calendar::has_offset(cells[0]) })
-            }
-            numeric if numeric.is_numeric() && (chosen || names_time(field.name())) => {
-                let values = numbers(&first_rows()?)?;
-                (chosen || looks_like_time(field.name(), &values))
-                    .then(|| Self::Number(TimeScale::of(field.name(), None, values[0])))
-            }
-            _ => None,
-        })
-    }
-
-    pub fn dated(self) -> bool {
-        match self {
-            Self::Native { dated, .. } => dated,
-            Self::Text { .. } => true,
-            Self::Number(scale) => scale.dated,
-        }
-    }
-
-    pub fn is_utc(self) -> bool {
-        match self {
-            Self::Native { utc, .. } | Self::Text { utc, .. } => utc,
-            Self::Number(scale) => scale.is_utc(),
-        }
-    }
-
-    /// Null where there is no time.
-    pub fn convert(self, array: &ArrayRef) -> Reading<Int64Array> {
+    fn convert(self, array: &ArrayRef) -> Reading<Int64Array> {
         Ok(match self {
-            Self::Native { .. } => {
+            Self::Native => {
+                let array = &cast(array, values_of(array.data_type()))?;
                 if let DataType::Timestamp(unit, _) = array.data_type() {
                     let factor = match unit {
                         TimeUnit::Second => 1_000_000_000,
@@ -202,7 +212,10 @@ impl TimeCoding {
                 };
                 in_range(&cast(&cast(array, &exact)?, &DataType::Int64)?, 1)
             }
-            Self::Text { order, .. } => {
+            Self::TimeOfDay => {
+                text_cells(&cast(array, &DataType::Utf8View)?).map(|cell| calendar::time_of_day(cell?)).collect()
+            }
+            Self::Date(order) => {
                 text_cells(&cast(array, &DataType::Utf8View)?).map(|cell| calendar::date_time(cell?, order)).collect()
             }
             Self::Number(scale) => numbers(array)?.into_iter().map(|value| scale.convert(value)).collect(),

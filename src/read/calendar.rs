@@ -52,6 +52,9 @@ impl DateOrder {
     /// The order that reads the most of these dates. Of several, a `series` of samples takes the one
     /// that keeps them closest together.
     pub(crate) fn of(cells: &[&[u8]], stated: Option<Self>, series: bool) -> Reading<Self> {
+        if cells.first().is_some_and(|cell| cell.iter().take_while(|byte| byte.is_ascii_digit()).count() == 4) {
+            return Ok(Self::Ymd);
+        }
         // Dots are never used with the month first.
         let dotted = cells.first().is_some_and(|cell| cell.iter().find(|byte| !byte.is_ascii_digit()) == Some(&b'.'));
         let mut readings: Vec<_> = (Self::ALL.into_iter())
@@ -83,6 +86,12 @@ pub fn date_time(cell: &[u8], order: DateOrder) -> Option<i64> {
     Some(midnight + time_of_day(cursor.0)?)
 }
 
+/// Of a date or a time of day, for comparing it with the next. An ambiguous date is read in any order.
+pub fn rough_seconds(cell: &[u8]) -> Option<f64> {
+    let time = DateOrder::ALL.into_iter().find_map(|order| date_time(cell, order)).or_else(|| time_of_day(cell));
+    Some(time? as f64 / SECOND as f64)
+}
+
 /// Nanoseconds since midnight, less any offset.
 pub fn time_of_day(cell: &[u8]) -> Option<i64> {
     time_and_offset(cell).map(|(time, _)| time)
@@ -100,8 +109,14 @@ fn time_and_offset(cell: &[u8]) -> Option<(i64, bool)> {
     let mut cursor = Cursor(cell);
     let mut hours = cursor.number(2)?.0;
     cursor.take(b':').then_some(())?;
-    let minutes = cursor.number(2)?.0;
-    let seconds = if cursor.take(b':') { cursor.number(2)?.0 } else { 0 };
+    let mut minutes = cursor.number(2)?.0;
+    let mut seconds = 0;
+    if cursor.take(b':') {
+        seconds = cursor.number(2)?.0;
+    } else if matches!(cursor.0, [b'.' | b',', ..]) {
+        // Only seconds have a fraction, so this is a spreadsheet's mm:ss.0.
+        (hours, minutes, seconds) = (0, hours, minutes);
+    }
     let mut fraction = 0;
     if cursor.take(b'.') || cursor.take(b',') || cursor.take(b':') {
         let (value, digits) = cursor.number(9)?;
@@ -116,8 +131,12 @@ fn time_and_offset(cell: &[u8]) -> Option<(i64, bool)> {
                 hours = (1..=12).contains(&hours).then_some(hours % 12 + added)?;
             }
         }
-        stated = !cursor.0.trim_ascii().is_empty();
+        stated = !matches!(cursor.0.trim_ascii(), [] | [b'[' | b'(', ..]);
         offset = cursor.offset()?;
+        // Beside an offset, the zone's name adds nothing.
+        if stated && matches!(cursor.0.trim_ascii(), [b'[', .., b']'] | [b'(', .., b')']) {
+            cursor.0 = &[];
+        }
     }
     let valid = cursor.0.is_empty() && hours <= 24 && minutes < 60 && seconds <= 60;
     valid.then_some((((hours * 60 + minutes - offset) * 60 + seconds) * SECOND + fraction, stated))

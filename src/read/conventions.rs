@@ -1,14 +1,20 @@
 use serde::{Deserialize, Serialize};
 
-use super::{DateOrder, DecimalMark, TimeZone};
+use super::{DateOrder, DecimalMark, Format, TimeUnit, TimeZone};
 
 /// Answers for what a file may leave ambiguous. Without one, such a file is refused.
 #[derive(Clone, Debug, Default, clap::Args, Serialize, Deserialize)]
 #[command(next_help_heading = "For files that are ambiguous")]
 pub struct Conventions {
+    /// The format of files whose extension does not tell it, such as text, tdms, miniseed, sac or uff
+    #[arg(long, value_name = "NAME")]
+    pub format: Option<Format>,
     /// The column that holds the time, or `none`; by default it is found by its name or content
     #[arg(long, value_name = "NAME")]
     pub time_column: Option<String>,
+    /// What its numbers count: s, ms, us, ns, min, h, d, 's since DATE', or the dates of excel, matlab or labview
+    #[arg(long, value_name = "UNIT")]
+    pub time_unit: Option<TimeUnit>,
     /// The zone of stamps that have no offset, such as Europe/Berlin, UTC or +01:00; they become UTC
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
     pub time_zone: Option<TimeZone>,
@@ -21,4 +27,4 @@ pub struct Conventions {
     pub decimal_mark: Option<DecimalMark>,
 }
 
-crate::prose::serde_as_text!(DateOrder, DecimalMark, TimeZone);
+crate::prose::serde_as_text!(DateOrder, DecimalMark, Format, TimeUnit, TimeZone);

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::text::cell::{self, Cells, SEPARATORS};
 use super::text::{Source, lines};
-use super::{Format, Reading, fault, xlsx};
+use super::{Format, Input, Reading, fault, xlsx};
 
 pub struct Grid {
     /// In lower case.
@@ -16,8 +16,13 @@ pub struct Grid {
 impl Grid {
     /// The header is the first line with a cell that says `landmark`.
     pub fn read(path: &Path, landmark: &str) -> Reading<Self> {
-        let sheet = if Format::of_named(path).name == "XLSX" { xlsx::sheets(path)?.into_iter().next() } else { None };
-        let mut source = sheet.map_or_else(|| Source::open(path), |(_, sheet)| xlsx::source(&sheet))?;
+        let input = Input::file(path);
+        let sheet = if Format::of_name(path) == Some(Format::Xlsx) {
+            xlsx::sheets(input.store()?)?.into_iter().next()
+        } else {
+            None
+        };
+        let mut source = sheet.map_or_else(|| Source::open(&input), |(_, sheet)| xlsx::source(&sheet))?;
         let newline = source.newline;
         let mut lines = lines(source.whole()?, newline).zip(1..);
         let header = lines.by_ref().find_map(|(line, _)| {

@@ -3,23 +3,24 @@
 //! Real numeric arrays are read, also within structs. Cells, text, logicals and complex arrays are left out.
 
 use std::io::{self, Read};
-use std::path::Path;
-use std::sync::Arc;
 
 use flate2::read::ZlibDecoder;
 use rayon::prelude::*;
 
-use super::arrays::{self, NO_SAMPLES, NOT_REAL, StatedRate, THREE_AXES, Variable};
+use super::arrays::{self, NO_SAMPLES, NOT_REAL, TOO_MANY_AXES, Variable};
 use super::bytes::Fields;
 use super::number::{Kind, Number};
-use super::store::Store;
+use super::stated_rate::StatedRate;
+use super::store::{MEMORY_BYTES, Store};
 use super::stored::{Axes, Stored};
-use super::{Conventions, LeftOut, Opened, Reading, fault, hdf5};
+use super::time_scale::Origin;
+use super::{LeftOut, Opened, Reading, Request, fault, hdf5};
 
 const HEADER_BYTES: u64 = 128;
 const MATRIX: u32 = 14;
 const COMPRESSED: u32 = 15;
 const STRUCT_CLASS: u32 = 2;
+const CELL_CLASS: u32 = 1;
 const TEXT_CLASS: u32 = 4;
 const OBJECT_CLASS: u32 = 17;
 const NUMERIC_CLASSES: std::ops::RangeInclusive<u32> = 6..=15;
@@ -30,8 +31,6 @@ const HEAD_BYTES: u64 = 512;
 const DEEPEST: usize = 32;
 /// Of names, dimensions and lists of fields.
 const LONGEST_LIST: u64 = 1 << 20;
-/// Once a file's variables unpack to more than this, they go to temporary files.
-const MEMORY_BYTES: u64 = 48 << 20;
 /// Deflate cannot pack tighter.
 const BEST_RATIO: u64 = 1032;
 
@@ -60,12 +59,11 @@ struct Scope {
     rate: StatedRate,
 }
 
-pub fn open(path: &Path, conventions: &Conventions, memory: u64) -> Reading<Opened> {
-    let store = Store::open(path)?;
+pub fn open(store: Store, request: &Request) -> Reading<Opened> {
     let big_endian = match store.up_to(0, HEADER_BYTES)?.get(124..) {
         Some(b"\x00\x01IM") => false,
         Some(b"\x01\x00MI") => true,
-        Some(b"\x00\x02IM") => return hdf5::open(path, conventions, memory),
+        Some(b"\x00\x02IM") => return hdf5::open(store, request),
         _ => fault!("it is no MAT file of version 5 to 7.3"),
     };
     let mut file = Elements { end: store.size(), store, big_endian, offset: HEADER_BYTES };
@@ -77,16 +75,24 @@ pub fn open(path: &Path, conventions: &Conventions, memory: u64) -> Reading<Open
         tops.extend(bytes.map(|bytes| (element, bytes, unpacked <= MEMORY_BYTES)));
     }
     let scopes = tops.into_par_iter().map(|(element, bytes, in_memory)| {
-        let mut top = if element.kind == COMPRESSED { file.unpack(element, bytes, in_memory)? } else { file.clone() };
+        let mut top = match (element.kind == COMPRESSED).then(|| file.unpack(element, bytes, in_memory)).transpose() {
+            Ok(top) => top.unwrap_or(file.clone()),
+            Err(fault) => {
+                return Ok(Scope {
+                    left_out: vec![LeftOut::damaged(file.name_of(element)?, fault)],
+                    ..Scope::default()
+                });
+            }
+        };
         let (element, mut scope) = (if element.kind == COMPRESSED { top.next()? } else { element }, Scope::default());
         scope.add(&top, element, None, 0).map(|()| scope)
     });
     let mut scopes = scopes.collect::<Reading<Vec<_>>>()?;
     scopes.iter_mut().for_each(|scope| left_out.append(&mut scope.left_out));
-    let rate = scopes.iter().fold(StatedRate::default(), |rate, scope| rate.or(scope.rate));
+    let rate = scopes.iter().fold(StatedRate::default(), |rate, scope| rate.or(scope.rate.clone()));
     let mut variables: Vec<_> = scopes.into_iter().flat_map(|scope| scope.variables).collect();
     rate.settle(&mut variables);
-    arrays::recordings(variables, left_out, conventions)
+    arrays::recordings(variables, left_out, request)
 }
 
 impl Elements {
@@ -134,10 +140,24 @@ impl Elements {
         ZlibDecoder::new(self.store.stream(element.offset, element.bytes))
     }
 
+    /// The start of a compressed variable.
+    fn head(&self, element: Element) -> Reading<Vec<u8>> {
+        let mut start = Vec::new();
+        self.inflate(element).take(HEAD_BYTES).read_to_end(&mut start).or_else(damaged).map(|_| start)
+    }
+
+    fn after_flags(&self, head: Vec<u8>) -> Self {
+        Self { end: head.len() as u64, store: Store::memory(head), offset: 24, ..*self }
+    }
+
+    fn name_of(&self, compressed: Element) -> Reading<String> {
+        let mut head = self.after_flags(self.head(compressed)?);
+        head.next().and_then(|_dimensions| head.next_list()).map(|bytes| name(&bytes))
+    }
+
     /// `None` if its first bytes show that it holds nothing to read.
     fn unpacked_size(&self, element: Element, left_out: &mut Vec<LeftOut>) -> Reading<Option<u64>> {
-        let mut start = Vec::new();
-        self.inflate(element).take(HEAD_BYTES).read_to_end(&mut start).or_else(damaged)?;
+        let start = self.head(element)?;
         let mut fields = Fields::new(&start, self.big_endian);
         let (_kind, bytes) = (fields.u32()?, 8 + u64::from(fields.u32()?));
         if bytes > BEST_RATIO * element.bytes {
@@ -145,34 +165,38 @@ impl Elements {
         }
         let flags = fields.take(8).and_then(|_| fields.u32()).unwrap_or(0);
         if !is_readable(flags) {
-            let mut head = Self { end: start.len() as u64, store: Store::Memory(start.into()), offset: 24, ..*self };
-            left_out.extend(head.unreadable(flags, None));
+            left_out.extend(self.after_flags(start).unreadable(flags, None));
         }
         Ok(is_readable(flags).then_some(bytes))
     }
 
     /// Reads on from a variable's flags. Text and single values are not meant as channels.
     fn unreadable(&mut self, flags: u32, path: Option<String>) -> Option<LeftOut> {
-        // An object has no dimensions before its name.
+        // An object has no dimensions before its name, and its class after its system of types.
         let is_array = flags & 0xFF == OBJECT_CLASS || self.next_integers().ok()?.iter().any(|&length| length > 1);
-        let path = path.or_else(|| Some(name(&self.next_list().ok()?)))?;
-        (is_array && flags & 0xFF != TEXT_CLASS).then(|| LeftOut::new(path, NOT_REAL))
+        let mut next_name = || self.next_list().ok().map(|bytes| name(&bytes));
+        let own_name = next_name();
+        let cause = match flags & 0xFF {
+            OBJECT_CLASS => is_object(&next_name().and_then(|_| next_name()).unwrap_or_default()),
+            CELL_CLASS => "it is a cell array; save plain arrays or a struct".into(),
+            _ => NOT_REAL.into(),
+        };
+        (is_array && flags & 0xFF != TEXT_CLASS).then_some(LeftOut::new(path.or(own_name)?, cause))
     }
 
     fn unpack(&self, element: Element, bytes: u64, in_memory: bool) -> Reading<Self> {
         // Reading past the end is what makes the decoder compare the checksum.
-        let mut stream = self.inflate(element).take(bytes + 8);
-        let store = if in_memory {
-            let mut unpacked = Vec::with_capacity(bytes as usize + 8);
-            stream.read_to_end(&mut unpacked).or_else(damaged)?;
-            Store::Memory(Arc::new(unpacked))
-        } else {
-            let mut file = io::BufWriter::with_capacity(1 << 20, tempfile::tempfile()?);
-            let size = io::copy(&mut stream, &mut file).or_else(damaged)?;
-            Store::File(Arc::new(file.into_inner()?), size)
-        };
+        let stream = self.inflate(element).take(bytes + 8);
+        let store = Store::unpack(stream, if in_memory { bytes + 8 } else { 0 }).or_else(damaged)?;
         Ok(Self { end: store.size(), store, big_endian: self.big_endian, offset: 0 })
     }
+}
+
+/// Why a variable of this class is not read.
+pub fn is_object(class: &str) -> String {
+    format!(
+        "it is a MATLAB {class} object, which only MATLAB opens; save plain arrays, or export it with `writetable` or `writetimetable`"
+    )
 }
 
 fn damaged<T>(cause: io::Error) -> Reading<T> {
@@ -224,8 +248,8 @@ impl Scope {
             );
         }
         // MATLAB keeps the insides of its objects in a variable with no name.
-        let Some(axes) = Axes::of(&shape)?.filter(|axes| axes.channels > 0 && !path.is_empty()) else {
-            let cause = if shape.contains(&0) { NO_SAMPLES } else { THREE_AXES };
+        let Some(axes) = Axes::of(&shape, false)?.filter(|axes| axes.numbers() > 0 && !path.is_empty()) else {
+            let cause = if shape.contains(&0) { NO_SAMPLES } else { TOO_MANY_AXES };
             self.left_out.extend((!path.is_empty()).then(|| LeftOut::new(path, cause)));
             return Ok(());
         };
@@ -233,13 +257,16 @@ impl Scope {
         let Some(number) = number(data.kind, parts.big_endian) else {
             fault!("the variable {path} has the unknown type {}", data.kind)
         };
-        if axes.rows == 1 {
+        if axes.rows() == 1 {
             let value = number.first(&parts.store.bytes(data.offset, data.bytes.min(8))?);
-            self.rate = self.rate.or(StatedRate::of(path.rsplit('.').next().unwrap_or_default(), value));
+            self.rate = std::mem::take(&mut self.rate).or(StatedRate::of(
+                path.rsplit('.').next().unwrap_or_default(),
+                value,
+                None,
+            ));
         } else {
-            let stored =
-                Stored::array(parts.store, data.offset, data.bytes, number, axes, axes.interleaved(&shape, false))?;
-            self.variables.push(Variable::new(Some(&path), None, axes.rows, axes.channels, stored));
+            let stored = Stored::array(parts.store, data.offset, data.bytes, number, &axes)?;
+            self.variables.push(Variable { origin: Origin::Matlab, ..Variable::new(Some(&path), None, &axes, stored) });
         }
         Ok(())
     }
@@ -257,7 +284,7 @@ impl Scope {
                 );
                 scope.add(&parts, element, Some(path), depth + 1)?;
             }
-            self.rate = self.rate.or(scope.rate.settle(&mut scope.variables));
+            self.rate = std::mem::take(&mut self.rate).or(scope.rate.settle(&mut scope.variables));
             self.variables.append(&mut scope.variables);
             self.left_out.append(&mut scope.left_out);
         }

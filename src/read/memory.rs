@@ -6,10 +6,11 @@ use arrow_schema::DataType;
 use rayon::prelude::*;
 
 use super::arrays::rows_in;
-use super::arrow::{Roles, SAMPLE_ROWS, TimeCoding, samples};
+use super::arrow::{Roles, TimeColumns, samples};
 use super::number::Float;
 use super::stored::MOST_CHANNELS;
-use super::{Block, Blocks, Channel, Conventions, Opened, Reading, Samples, fault};
+use super::time_column::SAMPLE_ROWS;
+use super::{Block, Blocks, Channel, Conventions, Opened, Reading, Request, Samples, fault};
 use crate::transpose::into_columns;
 
 /// Samples that a thread takes out of interleaved rows at a time.
@@ -19,15 +20,15 @@ struct Table {
     table: RecordBatch,
     /// The column of each channel; empty if they are interleaved in the only one.
     signals: Vec<usize>,
-    time: Option<(usize, TimeCoding)>,
+    time: TimeColumns,
     next_row: usize,
 }
 
 /// A channel for each numeric column.
 /// One column of lists of a fixed size is a matrix, with channels `0`, `1` and so on.
-pub fn open(table: &RecordBatch, conventions: &Conventions) -> Reading<Opened> {
+pub fn open(table: &RecordBatch, request: &Request) -> Reading<Opened> {
     let table = table.clone();
-    Opened::new(move |conventions| as_written(&table, conventions), conventions)
+    Opened::new(move |request| as_written(&table, &request.conventions), request)
 }
 
 fn as_written(table: &RecordBatch, conventions: &Conventions) -> Reading<Opened> {
@@ -37,7 +38,7 @@ fn as_written(table: &RecordBatch, conventions: &Conventions) -> Reading<Opened>
         _ if rows == 0 => fault!("it has no rows"),
         _ if fields.len() as u64 > MOST_CHANNELS => fault!("it is over the limit of {MOST_CHANNELS} channels"),
         [only] if matches!(only.data_type(), DataType::FixedSizeList(..)) => {
-            let mut opened = Roles::default().opened(fields, rows as u64, blocks(Vec::new(), None));
+            let mut opened = Roles::default().opened(fields, rows as u64, blocks(Vec::new(), TimeColumns::default()));
             let channels = 0..table.column(0).as_fixed_size_list().value_length();
             opened.recordings[0].channels = channels.map(|channel| Channel::new(channel.to_string(), None)).collect();
             Ok(opened)
@@ -45,7 +46,7 @@ fn as_written(table: &RecordBatch, conventions: &Conventions) -> Reading<Opened>
         _ => {
             let first_rows = |column| Ok(table.column(column).slice(0, rows.min(SAMPLE_ROWS)));
             let roles = Roles::find(fields, first_rows, conventions, true)?;
-            let blocks = blocks(roles.signals.clone(), roles.time);
+            let blocks = blocks(roles.signals.clone(), roles.time.clone());
             Ok(roles.opened(fields, rows as u64, blocks))
         }
     }
@@ -79,7 +80,9 @@ impl Blocks for Table {
             },
             None => wanted.iter().map(|&channel| samples(&column(self.signals[channel]))).collect::<Reading<_>>()?,
         };
-        let times = self.time.map(|(index, coding)| coding.convert(&column(index))).transpose()?;
+        let times = (!self.time.is_empty())
+            .then(|| self.time.convert(&Vec::from_iter(self.time.columns().into_iter().map(column))))
+            .transpose()?;
         self.next_row += rows;
         Ok(Some(Block { columns, times: super::arrow::stamps(times, first)? }))
     }

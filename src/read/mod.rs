@@ -2,40 +2,55 @@
 
 mod arrays;
 mod arrow;
+mod axes;
 mod block;
 mod bytes;
 pub mod calendar;
 mod categories;
 mod columns;
 mod conventions;
+mod format;
 pub mod frame;
 mod grid;
 mod hdf5;
+mod input;
 mod mat;
 pub mod memory;
 mod mseed;
 mod npy;
 mod number;
 mod parquet;
+mod rate;
+mod sac;
+mod stated_rate;
 mod store;
 mod stored;
+pub mod tables;
 mod tdms;
 pub mod text;
+mod time_column;
+mod time_scale;
+mod uff;
 pub mod units;
 mod wav;
+mod wrapped;
 mod xlsx;
+mod zip;
 mod zone;
 
-use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
 
 pub use block::{Block, Samples, Times};
 pub use calendar::DateOrder;
-pub use columns::{TimeScale, name_and_unit, natural_key};
+pub use columns::{name_and_unit, natural_key};
 pub use conventions::Conventions;
+pub use format::{Format, proprietary};
 pub use grid::Grid;
+pub use input::Input;
+pub use rate::{CLOCK_DRIFT, nominal as nominal_rate};
 pub use text::DecimalMark;
+pub use time_scale::{TimeScale, TimeUnit};
+pub use zip::Archive;
 pub use zone::TimeZone;
 
 /// Why a file cannot be read: the place in it and the cause. The caller adds the file's name.
@@ -112,23 +127,59 @@ pub trait Blocks: Send {
 pub struct Opened {
     pub recordings: Vec<Recording>,
     pub left_out: Vec<LeftOut>,
+    /// On the file as a whole.
+    pub notes: Vec<String>,
+}
+
+impl From<Recording> for Opened {
+    fn from(recording: Recording) -> Self {
+        Self { recordings: vec![recording], ..Self::default() }
+    }
+}
+
+/// What a reader needs to know beside the file's bytes.
+#[derive(Clone)]
+pub struct Request {
+    pub conventions: Conventions,
+    /// What cannot be unpacked within so many bytes is refused.
+    pub memory: u64,
+    /// The rows are samples, as opposed to those of a table to analyse.
+    pub series: bool,
+}
+
+impl Request {
+    pub fn of_samples(conventions: &Conventions, memory: u64) -> Self {
+        Self { conventions: conventions.clone(), memory, series: true }
+    }
 }
 
 /// A column or an array that could be meant as a channel, and is not read as one.
 pub struct LeftOut {
     pub name: String,
     pub cause: String,
+    /// It is meant as a channel, so the file cannot be used if it is wanted.
+    pub is_damaged: bool,
 }
 
 impl LeftOut {
     pub fn new(name: impl Into<String>, cause: impl Into<String>) -> Self {
-        Self { name: name.into(), cause: cause.into() }
+        Self { name: name.into(), cause: cause.into(), is_damaged: false }
+    }
+
+    pub fn damaged(name: impl Into<String>, fault: Fault) -> Self {
+        Self { is_damaged: true, ..Self::new(name, fault.0) }
+    }
+
+    /// Fails with the first that is damaged.
+    pub fn check(all: &[Self]) -> Reading<()> {
+        all.iter().find(|one| one.is_damaged).map_or(Ok(()), |one| fault!("{one}"))
     }
 }
 
 impl std::fmt::Display for LeftOut {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "`{}` is not read as a channel, because {}", self.name, self.cause)
+        let verb = if self.is_damaged { "cannot be read:" } else { "is not read as a channel, because" };
+        write!(f, "`{}` {verb} {}", self.name, self.cause)
     }
 }
 
@@ -136,121 +187,28 @@ impl Opened {
     fn append(&mut self, mut other: Self) {
         self.recordings.append(&mut other.recordings);
         self.left_out.append(&mut other.left_out);
+        self.notes.append(&mut other.notes);
     }
 
     /// Gives the channels names of their own, and turns local times into UTC if their zone is known.
-    fn new(
-        open: impl Fn(&Conventions) -> Reading<Self> + Send + Sync + 'static,
-        conventions: &Conventions,
-    ) -> Reading<Self> {
-        let Self { mut recordings, left_out } = open(conventions)?;
-        if let Some(zone) = &conventions.time_zone {
-            let conventions = conventions.clone();
-            let reopen: zone::Reopen = std::sync::Arc::new(move || Ok(open(&conventions)?.recordings));
+    fn new(open: impl Fn(&Request) -> Reading<Self> + Send + Sync + 'static, request: &Request) -> Reading<Self> {
+        let Self { mut recordings, left_out, mut notes } = open(request)?;
+        notes.dedup();
+        if let Some(zone) = &request.conventions.time_zone {
+            let request = request.clone();
+            let reopen: zone::Reopen = std::sync::Arc::new(move || Ok(open(&request)?.recordings));
             let convert = |(index, recording)| zone::convert(recording, index, zone, &reopen);
             recordings = recordings.into_iter().enumerate().map(convert).collect::<Reading<_>>()?;
         }
         recordings.retain(|recording| !recording.channels.is_empty());
         if recordings.is_empty() {
-            fault!(
-                "it holds no numeric channel{}",
-                String::from_iter(left_out.first().map(|first| format!("; {first}")))
-            );
+            LeftOut::check(&left_out)?;
+            return Err(Fault(left_out.first().map_or("it holds no numeric channel".into(), ToString::to_string)));
         }
         columns::make_unique(
             recordings.iter_mut().flat_map(|recording| &mut recording.channels).map(|channel| &mut channel.name),
         );
-        Ok(Self { recordings, left_out })
-    }
-}
-
-type Open = fn(&Path, &Conventions, u64) -> Reading<Opened>;
-
-/// A kind of file, known by its extensions.
-pub struct Format {
-    pub name: &'static str,
-    extensions: &'static [&'static str],
-    open: Open,
-}
-
-const FORMATS: &[Format] = &[
-    Format {
-        name: "text",
-        extensions: &["csv", "tsv", "lvm", "txt", "dat", "asc"],
-        open: |path, conventions, _| text::open(path, conventions),
-    },
-    Format {
-        name: "Parquet",
-        extensions: &["parquet", "pq"],
-        open: |path, conventions, _| parquet::open(path, conventions),
-    },
-    Format { name: "NPY", extensions: &["npy"], open: |path, conventions, _| npy::open(path, conventions) },
-    Format { name: "MAT", extensions: &["mat"], open: mat::open },
-    Format { name: "HDF5", extensions: &["h5", "hdf5", "hdf", "he5"], open: hdf5::open },
-    Format { name: "TDMS", extensions: &["tdms"], open: |path, conventions, _| tdms::open(path, conventions) },
-    Format {
-        name: "miniSEED",
-        extensions: &["mseed", "mseed2", "mseed3", "miniseed", "msd", "ms"],
-        open: |path, conventions, _| mseed::open(path, conventions),
-    },
-    Format { name: "WAV", extensions: &["wav", "wave"], open: |path, conventions, _| wav::open(path, conventions) },
-    Format { name: "XLSX", extensions: &["xlsx", "xlsm"], open: |path, conventions, _| xlsx::open(path, conventions) },
-];
-
-impl Format {
-    pub fn of(path: &Path) -> Option<&'static Self> {
-        // Seismic archives end each name with the day of the year.
-        let extension = Some(extension(path)).filter(|_| !is_seismic_day(path)).unwrap_or("mseed".into());
-        let known = |format: &&Self| format.extensions.contains(&extension.as_str());
-        FORMATS.iter().find(known).filter(|format| format.name == "text" || !is_gzip(path))
-    }
-
-    /// For a file that the user has named, whatever its extension.
-    pub fn of_named(path: &Path) -> &'static Self {
-        Self::of(path).unwrap_or(&FORMATS[0])
-    }
-
-    /// Whether a file with a recording's extension is meant as one, as opposed to a note or a result.
-    pub fn is_recording(path: &Path) -> bool {
-        match extension(path).as_str() {
-            "txt" | "dat" | "asc" => !text::Source::open(path).is_ok_and(|mut source| source.is_prose()),
-            "parquet" | "csv" => !crate::destination::is_table_of_results(path),
-            _ => true,
-        }
-    }
-
-    /// What cannot be unpacked within `memory` bytes is refused.
-    pub fn open(&self, path: &Path, conventions: &Conventions, memory: u64) -> Reading<Opened> {
-        let (open, path) = (self.open, path.to_owned());
-        Opened::new(move |conventions| open(&path, conventions, memory), conventions)
-    }
-}
-
-/// `NET.STA.LOC.CHA.D.2024.123`
-fn is_seismic_day(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_number = |part: &str, digits| part.len() == digits && part.bytes().all(|byte| byte.is_ascii_digit());
-    matches!(name.split('.').collect::<Vec<_>>()[..], [_, _, _, _, "D", year, day] if is_number(year, 4) && is_number(day, 3))
-}
-
-fn is_gzip(path: &Path) -> bool {
-    crate::table::has_extension(path, "gz")
-}
-
-/// In lower case, and from before any `.gz`.
-fn extension(path: &Path) -> String {
-    let inner = if is_gzip(path) { Path::new(path.file_stem().unwrap_or_default()) } else { path };
-    inner.extension().unwrap_or_default().to_string_lossy().to_lowercase()
-}
-
-/// The file and its size, which is not zero.
-fn open_file(path: &Path) -> Reading<(File, u64)> {
-    let file = File::open(path)?;
-    #[cfg(target_os = "linux")]
-    let _ = rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::Sequential);
-    match file.metadata()?.len() {
-        0 => fault!("the file is empty"),
-        size => Ok((file, size)),
+        Ok(Self { recordings, left_out, notes })
     }
 }
 

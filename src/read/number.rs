@@ -4,8 +4,7 @@ use bytemuck::Pod;
 
 use crate::transpose::Lane;
 
-/// Seconds from 1904 to 1970.
-pub const LABVIEW_EPOCH: i128 = 2_082_844_800;
+pub const LABVIEW_EPOCH: i128 = super::time_scale::LABVIEW_EPOCH as i128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {

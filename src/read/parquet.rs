@@ -1,7 +1,6 @@
 //! Parquet tables: a channel for each numeric column, read on all threads.
 
 use std::io::BufReader;
-use std::path::Path;
 
 use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchReader};
 use arrow_schema::{DataType, FieldRef, Schema};
@@ -14,9 +13,10 @@ use parquet::file::reader::{ChunkReader, Length};
 use rayon::prelude::*;
 
 use super::arrays::rows_in;
-use super::arrow::{Roles, SAMPLE_ROWS, TimeCoding, samples, stamps};
+use super::arrow::{Roles, TimeColumns, samples, stamps};
 use super::store::{Store, Stream};
-use super::{Block, Blocks, Conventions, Fault, Opened, Reading, fault};
+use super::time_column::SAMPLE_ROWS;
+use super::{Block, Blocks, Conventions, Fault, Input, Opened, Reading, fault};
 use crate::table::Metadata;
 
 /// Each reader takes time for every column of the file, so those of a wide one read several.
@@ -27,15 +27,14 @@ struct Table {
     metadata: ArrowReaderMetadata,
     /// The column of each channel.
     signals: Vec<usize>,
-    time: Option<(usize, TimeCoding)>,
+    time: TimeColumns,
     /// Together they give the wanted channels, in order.
     readers: Vec<ParquetRecordBatchReader>,
     time_reader: Option<ParquetRecordBatchReader>,
     rows_read: usize,
 }
 
-pub fn open(path: &Path, conventions: &Conventions) -> Reading<Opened> {
-    let store = Store::open(path)?;
+pub fn open(store: Store, conventions: &Conventions) -> Reading<Opened> {
     let metadata = ArrowReaderMetadata::load(&store, Default::default())?;
     if Metadata::is_in(metadata.metadata()) {
         fault!("it is a table of features, not a recording");
@@ -44,7 +43,7 @@ pub fn open(path: &Path, conventions: &Conventions) -> Reading<Opened> {
     let length = metadata.metadata().file_metadata().num_rows().max(0) as u64;
     let mut table = Table::new(store, metadata);
     let roles = Roles::find(&fields, |column| table.first_rows(column), conventions, true)?;
-    (table.signals, table.time) = (roles.signals.clone(), roles.time);
+    (table.signals, table.time) = (roles.signals.clone(), roles.time.clone());
     Ok(roles.opened(&fields, length, table))
 }
 
@@ -55,8 +54,8 @@ pub struct Whole {
 }
 
 impl Whole {
-    pub fn open(path: &Path) -> Reading<Self> {
-        let store = Store::open(path)?;
+    pub fn open(input: &Input) -> Reading<Self> {
+        let store = input.store()?;
         let written = ArrowReaderMetadata::load(&store, Default::default())?;
         // Views share the file's dictionary, so a long text that repeats takes its room only once.
         let as_view = |field: &FieldRef| match field.data_type() {
@@ -98,25 +97,42 @@ fn readers(
     columns: &[usize],
     rows: usize,
 ) -> Reading<Vec<ParquetRecordBatchReader>> {
-    let reader = |columns: &[usize]| {
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(store.clone(), metadata.clone());
-        let only = ProjectionMask::roots(builder.parquet_schema(), columns.iter().copied());
-        Ok(builder.with_projection(only).with_batch_size(rows).build()?)
-    };
-    columns.chunks(columns.len().div_ceil(MOST_READERS).max(1)).map(reader).collect()
+    columns
+        .chunks(columns.len().div_ceil(MOST_READERS).max(1))
+        .map(|some| reader(store, metadata, some, rows))
+        .collect()
+}
+
+fn reader(
+    store: &Store,
+    metadata: &ArrowReaderMetadata,
+    columns: &[usize],
+    rows: usize,
+) -> Reading<ParquetRecordBatchReader> {
+    let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(store.clone(), metadata.clone());
+    let only = ProjectionMask::roots(builder.parquet_schema(), columns.iter().copied());
+    Ok(builder.with_projection(only).with_batch_size(rows).build()?)
 }
 
 impl Table {
     fn new(store: Store, metadata: ArrowReaderMetadata) -> Self {
-        Self { store, metadata, signals: Vec::new(), time: None, readers: Vec::new(), time_reader: None, rows_read: 0 }
+        Self {
+            store,
+            metadata,
+            signals: Vec::new(),
+            time: TimeColumns::default(),
+            readers: Vec::new(),
+            time_reader: None,
+            rows_read: 0,
+        }
     }
 
-    fn reader(&self, column: usize, rows: usize) -> Reading<ParquetRecordBatchReader> {
-        Ok(readers(&self.store, &self.metadata, &[column], rows)?.swap_remove(0))
+    fn reader(&self, columns: &[usize], rows: usize) -> Reading<ParquetRecordBatchReader> {
+        reader(&self.store, &self.metadata, columns, rows)
     }
 
     fn first_rows(&self, column: usize) -> Reading<ArrayRef> {
-        match self.reader(column, SAMPLE_ROWS)?.next() {
+        match self.reader(&[column], SAMPLE_ROWS)?.next() {
             Some(batch) => Ok(batch?.column(0).clone()),
             None => fault!("the table has no rows"),
         }
@@ -130,17 +146,12 @@ impl Blocks for Table {
                 .min(self.metadata.metadata().file_metadata().num_rows().max(1) as usize);
             let columns: Vec<_> = wanted.iter().map(|&channel| self.signals[channel]).collect();
             self.readers = readers(&self.store, &self.metadata, &columns, rows)?;
-            self.time_reader = self.time.map(|(column, _)| self.reader(column, rows)).transpose()?;
+            self.time_reader = (!self.time.is_empty()).then(|| self.reader(&self.time.columns(), rows)).transpose()?;
         }
         let Self { readers, time_reader, time, rows_read, .. } = self;
         // The times are the most work, so they start first.
         let (times, columns) = rayon::join(
-            || {
-                time_reader
-                    .as_mut()
-                    .zip(*time)
-                    .map_or(Ok(None), |(reader, (_, coding))| next(reader, |arrays| coding.convert(&arrays[0])))
-            },
+            || time_reader.as_mut().map_or(Ok(None), |reader| next(reader, |arrays| time.convert(arrays))),
             || {
                 readers
                     .par_iter_mut()
@@ -151,7 +162,9 @@ impl Blocks for Table {
         );
         let (times, Some(columns)) = (times?, columns?.map(|groups| groups.concat())) else { return Ok(None) };
         let rows = columns[0].len();
-        if columns.iter().any(|column| column.len() != rows) || times.as_ref().map(Array::len) != time.map(|_| rows) {
+        if columns.iter().any(|column| column.len() != rows)
+            || times.as_ref().map(Array::len) != (!time.is_empty()).then_some(rows)
+        {
             fault!("its columns differ in length after row {rows_read}");
         }
         let times = stamps(times, *rows_read)?;

@@ -6,25 +6,60 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Reading, fault, open_file};
+use super::{Reading, fault};
 
+/// What is unpacked goes to a temporary file beyond this size.
+pub const MEMORY_BYTES: u64 = 48 << 20;
+
+/// A stretch of a file or of memory.
 #[derive(Clone)]
-pub enum Store {
-    /// With its size.
-    File(Arc<File>, u64),
-    Memory(Arc<Vec<u8>>),
+pub struct Store {
+    bytes: Arc<Bytes>,
+    start: u64,
+    size: u64,
+}
+
+enum Bytes {
+    File(File),
+    Memory(Vec<u8>),
 }
 
 impl Store {
+    /// Fails for an empty file.
     pub fn open(path: &Path) -> Reading<Self> {
-        open_file(path).map(|(file, size)| Self::File(Arc::new(file), size))
+        let file = File::open(path)?;
+        #[cfg(target_os = "linux")]
+        let _ = rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::Sequential);
+        match file.metadata()?.len() {
+            0 => fault!("the file is empty"),
+            size => Ok(Self { bytes: Arc::new(Bytes::File(file)), start: 0, size }),
+        }
+    }
+
+    pub fn memory(bytes: Vec<u8>) -> Self {
+        Self { start: 0, size: bytes.len() as u64, bytes: Arc::new(Bytes::Memory(bytes)) }
+    }
+
+    /// All of a stream: in memory if it has up to `in_memory` bytes, and otherwise in a temporary file.
+    pub fn unpack(mut stream: impl io::Read, in_memory: u64) -> io::Result<Self> {
+        use io::{Read, Write};
+        let mut start = Vec::with_capacity(in_memory.min(MEMORY_BYTES) as usize + 1);
+        if stream.by_ref().take(in_memory + 1).read_to_end(&mut start)? as u64 <= in_memory {
+            start.shrink_to_fit();
+            return Ok(Self::memory(start));
+        }
+        let mut file = io::BufWriter::with_capacity(1 << 20, tempfile::tempfile()?);
+        file.write_all(&start)?;
+        let size = std::mem::take(&mut start).len() as u64 + io::copy(&mut stream, &mut file)?;
+        Ok(Self { bytes: Arc::new(Bytes::File(file.into_inner()?)), start: 0, size })
+    }
+
+    pub fn slice(&self, offset: u64, len: u64) -> Reading<Self> {
+        self.check(offset, len).map(|()| Self { bytes: self.bytes.clone(), start: self.start + offset, size: len })
     }
 
     pub fn size(&self) -> u64 {
-        match self {
-            Self::File(_, size) => *size,
-            Self::Memory(bytes) => bytes.len() as u64,
-        }
+        self.size
     }
 
     /// Refuses a claim of more bytes than there are.
@@ -51,9 +86,10 @@ impl Store {
     }
 
     pub fn read_at(&self, offset: u64, out: &mut [u8]) -> io::Result<()> {
-        match self {
-            Self::File(file, _) => read_file_at(file, offset, out),
-            Self::Memory(bytes) => io::Read::read_exact(&mut bytes.get(offset as usize..).unwrap_or_default(), out),
+        self.check(offset, out.len() as u64).map_err(|fault| io::Error::new(io::ErrorKind::UnexpectedEof, fault.0))?;
+        match &*self.bytes {
+            Bytes::File(file) => read_file_at(file, self.start + offset, out),
+            Bytes::Memory(bytes) => io::Read::read_exact(&mut &bytes[(self.start + offset) as usize..], out),
         }
     }
 
@@ -61,8 +97,8 @@ impl Store {
     pub fn with_bytes<T>(&self, offset: u64, len: usize, use_them: impl FnOnce(&[u8]) -> T) -> Reading<T> {
         thread_local!(static BYTES: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
         self.check(offset, len as u64)?;
-        if let Self::Memory(bytes) = self {
-            return Ok(use_them(&bytes[offset as usize..][..len]));
+        if let Bytes::Memory(bytes) = &*self.bytes {
+            return Ok(use_them(&bytes[(self.start + offset) as usize..][..len]));
         }
         BYTES.with_borrow_mut(|bytes| {
             bytes.resize(len.max(bytes.len()), 0);
@@ -85,10 +121,25 @@ pub struct Stream {
 
 impl io::Read for Stream {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let count = (self.end - self.offset).min(out.len() as u64) as usize;
-        self.store.read_at(self.offset, &mut out[..count])?;
+        let count = self.end.saturating_sub(self.offset).min(out.len() as u64) as usize;
+        if count > 0 {
+            self.store.read_at(self.offset, &mut out[..count])?;
+        }
         self.offset += count as u64;
         Ok(count)
+    }
+}
+
+/// Positions count from the start of the store.
+impl io::Seek for Stream {
+    fn seek(&mut self, position: io::SeekFrom) -> io::Result<u64> {
+        let offset = match position {
+            io::SeekFrom::Start(offset) => Some(offset),
+            io::SeekFrom::End(step) => self.end.checked_add_signed(step),
+            io::SeekFrom::Current(step) => self.offset.checked_add_signed(step),
+        };
+        self.offset = offset.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.offset)
     }
 }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::arrays::Matrix;
+pub use super::axes::{Axes, MOST_CHANNELS};
 use super::number::{Float, Number};
 use super::store::Store;
 use super::{Reading, Samples, fault};
@@ -14,8 +15,6 @@ use crate::transpose::into_columns;
 const PIECE_BYTES: u64 = 1 << 18;
 /// Numbers that are decoded at a time, in the nearest cache.
 const TILE_VALUES: usize = 1 << 12;
-/// Far more than any logger has.
-pub const MOST_CHANNELS: u64 = 1 << 16;
 
 pub struct Stored {
     pub store: Store,
@@ -47,64 +46,26 @@ struct Task<'a, T> {
     out: &'a mut [T],
 }
 
-/// Which way a matrix lies. Its samples run along the longer axis, and along the first if it is square.
-#[derive(Clone, Copy)]
-pub struct Axes {
-    pub rows: u64,
-    pub channels: usize,
-    /// The axis of the samples.
-    pub along: usize,
-}
-
-impl Axes {
-    /// `None` for more than two axes that are longer than one.
-    pub fn of(shape: &[u64]) -> Reading<Option<Self>> {
-        let along = (0..shape.len()).rev().max_by_key(|&axis| shape[axis]).unwrap_or(0);
-        let mut others = (0..shape.len()).filter(|&axis| axis != along && shape[axis] != 1).map(|axis| shape[axis]);
-        match (others.next().unwrap_or(1), others.next()) {
-            (_, Some(_)) => Ok(None),
-            (channels, _) if channels > MOST_CHANNELS => {
-                fault!("{channels} channels are over the limit of {MOST_CHANNELS}")
-            }
-            (channels, _) => {
-                Ok(Some(Self { rows: shape.get(along).copied().unwrap_or(1), channels: channels as usize, along }))
-            }
-        }
-    }
-
-    /// Whether each row's channels lie together, in an array whose last index, or else first, changes fastest.
-    pub fn interleaved(self, shape: &[u64], last_fastest: bool) -> bool {
-        let (before, after) = shape.split_at(self.along.min(shape.len()));
-        (if last_fastest { after.get(1..).unwrap_or_default() } else { before }).iter().any(|&length| length > 1)
-    }
-}
-
 impl Stored {
     /// One array in the `available` bytes from `offset`.
-    pub fn array(
-        store: Store,
-        offset: u64,
-        available: u64,
-        number: Number,
-        axes: Axes,
-        interleaved: bool,
-    ) -> Reading<Self> {
-        let (size, channels, rows) = (number.bytes as u64, axes.channels as u64, axes.rows);
-        let needed = rows.saturating_mul(channels * size);
+    pub fn array(store: Store, offset: u64, available: u64, number: Number, axes: &Axes) -> Reading<Self> {
+        let (size, channels, rows) = (number.bytes as u64, axes.channels() as u64, axes.rows());
+        let needed = axes.numbers().saturating_mul(size);
         if needed > available {
             fault!(
                 "it is cut short or damaged: its header promises {rows} by {channels} numbers, but only {available} bytes follow"
             );
         }
         store.check(offset, needed)?;
-        let (stride, apart) = if interleaved { (channels * size, size) } else { (size, rows.saturating_mul(size)) };
+        let [stride, apart, chunk_stride] =
+            [Some(axes.along), axes.across, axes.between].map(|axis| size * axis.map_or(0, |axis| axes.stride(axis)));
         let extent = |channel| Extent {
             first_row: 0,
             offset: offset + channel * apart,
             rows,
             stride,
-            chunks: 1,
-            chunk_stride: 0,
+            chunks: axes.slices(),
+            chunk_stride,
         };
         Ok(Self {
             store,

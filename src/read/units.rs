@@ -33,7 +33,7 @@ pub fn same_unit(a: &str, b: &str) -> bool {
 pub fn is_unit(text: &str) -> bool {
     const UNITS: &str =
         "s sec ms us µs min h hz g mg ug µg gal m mm cm um µm n kn mn pa kpa mpa hpa bar v mv volts ma c k deg degc rad
-        mrad % - strain ue µε microstrain counts count ts rn utc seconds";
+        mrad % - strain ue µε microstrain counts count ts rn utc seconds milliseconds minutes hours days";
     let lower = text.to_lowercase();
     lower.contains(['/', '°', '²', '^', ':']) && lower.len() <= 24 && !lower.contains(['(', '['])
         || UNITS.split_whitespace().any(|unit| unit == lower)

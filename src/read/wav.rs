@@ -1,13 +1,11 @@
 //! WAV, with its large form RF64: integer or float samples, unscaled.
 
-use std::path::Path;
-
 use super::arrays::{self, Variable};
 use super::bytes::Fields;
 use super::number::{Kind, Number};
 use super::store::Store;
 use super::stored::{Axes, Stored};
-use super::{Conventions, Opened, Reading, fault};
+use super::{Opened, Reading, Request, fault};
 
 const PCM: u16 = 1;
 const FLOAT: u16 = 3;
@@ -21,8 +19,7 @@ struct Format {
     rate: f64,
 }
 
-pub fn open(path: &Path, conventions: &Conventions) -> Reading<Opened> {
-    let store = Store::open(path)?;
+pub fn open(store: Store, request: &Request) -> Reading<Opened> {
     let big_endian = match &store.up_to(0, 12)?[..] {
         [b'R', b'I', b'F', order @ (b'F' | b'X'), _, _, _, _, b'W', b'A', b'V', b'E'] => *order == b'X',
         [b'R', b'F', b'6', b'4', _, _, _, _, b'W', b'A', b'V', b'E'] => false,
@@ -38,7 +35,7 @@ pub fn open(path: &Path, conventions: &Conventions) -> Reading<Opened> {
         match (name, &format) {
             (b"fmt ", _) => format = Some(Format::read(fields)?),
             (b"ds64", _) => large_size = Some(fields.take(8).and_then(|_| fields.u64())?),
-            (b"data", Some(format)) => return samples(store, offset, large_size.unwrap_or(size), format, conventions),
+            (b"data", Some(format)) => return samples(store, offset, large_size.unwrap_or(size), format, request),
             _ => {}
         }
         offset += size + size % 2;
@@ -67,21 +64,34 @@ impl Format {
     }
 }
 
-/// A recorder writes the size before the samples and may never correct it. So too large a size is
-/// no fault, as long as the file ends with a whole frame.
-fn samples(store: Store, offset: u64, claimed: u64, format: &Format, conventions: &Conventions) -> Reading<Opened> {
+/// Whether a chunk of notes or of padding starts here, or nothing but zeros.
+fn ends_at(store: &Store, offset: u64) -> Reading<bool> {
+    let next = store.up_to(offset.min(store.size()), 64)?;
+    let is_chunk = |size: u32| {
+        next[..4].iter().all(|byte| byte.is_ascii_alphanumeric() || b" _".contains(byte))
+            && offset + u64::from(size) <= store.size()
+    };
+    Ok(match next[..] {
+        [_, _, _, _, a, b, c, d, ..] => {
+            next.starts_with(b"ID3")
+                || next.starts_with(b"TAG")
+                || is_chunk(u32::from_le_bytes([a, b, c, d]).min(u32::from_be_bytes([a, b, c, d])))
+        }
+        _ => true,
+    } || next.iter().all(|&byte| byte == 0))
+}
+
+/// A recorder writes the size before the samples, and after a power cut it is too large, too small or still zero.
+fn samples(store: Store, offset: u64, claimed: u64, format: &Format, request: &Request) -> Reading<Opened> {
     let (frame, available) = ((format.channels * format.number.bytes) as u64, store.size() - offset);
-    let ends_early = claimed > available && available.is_multiple_of(frame);
-    let axes = Axes { rows: if ends_early { available } else { claimed } / frame, channels: format.channels, along: 0 };
-    let stored = Stored::array(store, offset, available, format.number, axes, true)?;
-    let variable = Variable { rate: Some(format.rate), ..Variable::new(None, None, axes.rows, axes.channels, stored) };
-    let mut opened = arrays::recordings(vec![variable], Vec::new(), conventions)?;
-    for recording in opened.recordings.iter_mut().filter(|_| ends_early) {
-        recording.note = Some(format!(
-            "its header promises {} samples, and the {} that it holds were read",
-            claimed / frame,
-            axes.rows
-        ));
-    }
+    let is_right =
+        claimed <= available && (claimed > 0 || available == 0) && ends_at(&store, offset + claimed + claimed % 2)?;
+    let axes = Axes::interleaved(if is_right { claimed } else { available } / frame, format.channels);
+    let stored = Stored::array(store, offset, available, format.number, &axes)?;
+    let variable = Variable { rate: Some(format.rate), ..Variable::new(None, None, &axes, stored) };
+    let mut opened = arrays::recordings(vec![variable], Vec::new(), request)?;
+    opened.notes.extend(
+        (!is_right).then(|| "its header has the wrong length, and every whole sample that it holds was read".into()),
+    );
     Ok(opened)
 }

@@ -1,32 +1,33 @@
 //! Excel workbooks. Each sheet becomes tab-separated text, for the one reader of tables.
 
 use std::fmt::Write;
-use std::io::Cursor;
-use std::path::Path;
+use std::io::{BufReader, Cursor};
 use std::sync::Arc;
 
-use calamine::{DataRef, Reader, Xlsx, open_workbook};
+use calamine::{DataRef, Reader, Xlsx};
 
+use super::store::Store;
 use super::text::{self, Source};
+use super::time_scale::Origin;
 use super::{Conventions, LeftOut, Opened, Reading, fault};
 
 /// Several times a sheet that is full to its last row.
 const LARGEST_TEXT: usize = 512 << 20;
 
-pub fn open(path: &Path, conventions: &Conventions) -> Reading<Opened> {
+pub fn open(store: Store, conventions: &Conventions) -> Reading<Opened> {
     let mut opened = Opened::default();
-    for (name, sheet) in table_sheets(path, &mut opened.left_out)? {
+    for (name, sheet) in table_sheets(store, &mut opened.left_out)? {
         match text::recordings(|| source(&sheet), conventions) {
             Ok(found) => opened.append(found),
-            Err(cause) => fault!("sheet {name}: {}", cause.0),
+            Err(cause) => opened.left_out.push(LeftOut::damaged(format!("sheet {name}"), cause)),
         }
     }
     Ok(opened)
 }
 
 /// Without the sheets of notes beside them.
-pub fn table_sheets(path: &Path, left_out: &mut Vec<LeftOut>) -> Reading<Vec<(String, Arc<[u8]>)>> {
-    let mut sheets = sheets(path)?;
+pub fn table_sheets(store: Store, left_out: &mut Vec<LeftOut>) -> Reading<Vec<(String, Arc<[u8]>)>> {
+    let mut sheets = sheets(store)?;
     if sheets.len() > 1 {
         let prose = sheets.extract_if(.., |(_, sheet)| source(sheet).is_ok_and(|mut source| source.is_prose()));
         left_out.extend(prose.map(|(name, _)| LeftOut::new(name, "that sheet has too few numbers")));
@@ -35,12 +36,12 @@ pub fn table_sheets(path: &Path, left_out: &mut Vec<LeftOut>) -> Reading<Vec<(St
 }
 
 pub fn source(sheet: &Arc<[u8]>) -> Reading<Source> {
-    Source::new(Cursor::new(sheet.clone()), sheet.len() as u64)
+    Source::new(Cursor::new(sheet.clone()), sheet.len() as u64, Origin::Spreadsheet)
 }
 
 /// The name and text of each sheet that is not empty. A line of text is a row of the sheet.
-pub fn sheets(path: &Path) -> Reading<Vec<(String, Arc<[u8]>)>> {
-    let mut workbook: Xlsx<_> = open_workbook(path)?;
+pub fn sheets(store: Store) -> Reading<Vec<(String, Arc<[u8]>)>> {
+    let mut workbook = Xlsx::new(BufReader::new(store.stream(0, store.size())))?;
     let mut sheets = Vec::new();
     let worksheets = workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == calamine::SheetType::WorkSheet);
     for name in worksheets.map(|sheet| sheet.name.clone()).collect::<Vec<_>>() {

@@ -1,8 +1,9 @@
 //! From what the user names to the list of files, each with its `source`.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use arrow_array::RecordBatch;
@@ -10,10 +11,11 @@ use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::report::{SKIPPED_SUFFIX, Skipped};
-use crate::read::{Format, natural_key};
+use crate::read::{Archive, Conventions, Format, Input, natural_key, proprietary};
+use crate::table::stamp::{Member, Stamp};
 use crate::{Error, Result};
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Source {
     pub name: String,
     /// As the user would write it.
@@ -21,7 +23,12 @@ pub struct Source {
     pub absolute: PathBuf,
     /// The first folder below the input; the input's own if it has none.
     pub folder: Option<String>,
+    /// Of its archive, if it is a member of one.
     pub state: FileState,
+    pub input: Input,
+    /// Its name in its archive, and the number of recordings there.
+    pub member: Option<Member>,
+    member_bytes: Option<u64>,
     /// Its samples, if it is no file.
     pub memory: Option<RecordBatch>,
 }
@@ -37,11 +44,17 @@ pub struct FileState {
     hard_linked_on: Option<u64>,
 }
 
-/// The files under the inputs that have a recording's extension. None has been opened.
+/// The files that a folder has seen, by their names, sizes and dates, with the members of those that are archives.
+/// They need not be opened to tell what they are.
+#[derive(Default)]
+pub struct Known<'a>(HashMap<(&'a str, u64, i64), Vec<&'a Member>>);
+
+/// The files under the inputs that could be recordings by their names. None has been opened.
 #[derive(Default)]
 pub struct Listing {
     /// For each input: its path, the name of its folder, and its files.
     inputs: Vec<(PathBuf, Option<String>, Vec<Source>)>,
+    conventions: Conventions,
     found: Found,
 }
 
@@ -50,25 +63,33 @@ pub struct Found {
     /// In the natural order of their names.
     pub sources: Vec<Source>,
     /// Files that are no recordings, and those of them that only their content shows to be none.
-    pub strays: usize,
+    pub strays: Vec<PathBuf>,
     pub unrecognised: Vec<Source>,
     /// Further names of files that are among the sources.
     pub links: usize,
     pub unreachable: Vec<Skipped>,
+    /// Recordings in a logger's own binary format.
+    pub proprietary: Vec<Skipped>,
 }
 
 impl Listing {
     /// Nothing at or under one of `excluded` is taken, or counted.
-    pub fn new(inputs: &[PathBuf], excluded: &[&Path]) -> Result<Self> {
+    pub fn new(inputs: &[PathBuf], excluded: &[&Path], conventions: &Conventions) -> Result<Self> {
         let excluded: Vec<_> = excluded.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        let mut listing = Self::default();
+        let mut listing = Self { conventions: conventions.clone(), ..Self::default() };
         inputs.iter().try_for_each(|input| listing.add(input, &excluded))?;
         listing.refuse_if(listing.inputs.iter().all(|(.., files)| files.is_empty())).map(|()| listing)
     }
 
     fn refuse_if(&self, is_empty: bool) -> Result<()> {
         match self.inputs.first() {
-            Some((input, ..)) if is_empty => Err(Error::input(input, "no recordings were found there")),
+            Some(_) if is_empty && !self.found.proprietary.is_empty() => {
+                Err(Error::input(&self.found.proprietary[0].path, &self.found.proprietary[0].cause))
+            }
+            Some((input, ..)) if is_empty => Err(Error::input(
+                input,
+                "no recordings were found there; for files with other extensions, give --format",
+            )),
             None => Err(Error::Settings("no input is named".into())),
             _ => Ok(()),
         }
@@ -97,7 +118,7 @@ impl Listing {
                     Ok(entry) if entry.file_type().is_dir() => {}
                     Ok(entry) if entry.file_type().is_file() => files.push(entry.into_path()),
                     Ok(entry) if entry.path() == input => return Err(Error::input(input, "it is not a regular file")),
-                    Ok(_) => self.found.strays += 1,
+                    Ok(entry) => self.found.strays.push(entry.into_path()),
                     Err(error) if error.loop_ancestor().is_some() => {}
                     Err(error) => {
                         let cause = error.io_error().map_or(error.to_string(), ToString::to_string);
@@ -106,31 +127,50 @@ impl Listing {
                 }
             }
         }
-        let count = files.len();
-        let files = files.into_par_iter().filter(|path| path == input || Format::of(path).is_some());
-        let files: Vec<_> = files.map(|path| Source::new(absolute(&path), &absolute_root, path)).collect();
-        self.found.strays += count - files.len();
+        let could_be_read =
+            |path: &PathBuf| path == input || self.conventions.format.is_some() || Format::of_name(path).is_some();
+        let (files, others): (Vec<_>, Vec<_>) = files.into_par_iter().partition(could_be_read);
+        let files: Vec<_> =
+            files.into_par_iter().map(|path| Source::new(absolute(&path), &absolute_root, path)).collect();
+        for path in others {
+            match proprietary(&Input::file(&path)) {
+                Some(cause) => self.found.proprietary.push(Skipped { path, cause: cause.into() }),
+                None => self.found.strays.push(path),
+            }
+        }
         self.inputs.push((input.to_owned(), absolute_root.file_name().map(as_text), files));
         Ok(())
     }
 
-    /// Looks into the files that could be notes or results, but for those that are `known` as recordings.
-    pub fn recordings(mut self, is_known: impl Fn(&Source) -> bool + Sync) -> Result<Found> {
-        let mut found = std::mem::take(&mut self.found);
+    /// Looks into the files that could be notes or results, and into archives, but for those that are `known`.
+    pub fn recordings(mut self, known: &Known) -> Result<Found> {
+        let (found, conventions) = (&mut self.found, &self.conventions);
         for (input, own_folder, files) in &mut self.inputs {
-            let is_recording =
-                |file: &Source| file.path == *input || is_known(file) || Format::is_recording(&file.path);
+            let is_recording = |file: &Source| {
+                file.path == *input || known.members(file).is_some() || Format::is_recording(&file.input, conventions)
+            };
             let (mut sources, mut others): (Vec<_>, Vec<_>) =
                 std::mem::take(files).into_par_iter().partition(is_recording);
             if sources.iter().all(|source| source.folder.is_none()) {
                 sources.iter_mut().for_each(|source| source.folder.clone_from(own_folder));
             }
-            found.strays += others.len();
+            found.strays.extend(others.iter().map(|other| other.path.clone()));
             found.unrecognised.append(&mut others);
             found.sources.append(&mut sources);
         }
-        self.refuse_if(found.sources.is_empty())?;
         found.links = remove_links(&mut found.sources);
+        let is_archive = |file: &mut Source| {
+            file.input.plain_file().is_some() && Format::of_name(&file.path).or(conventions.format) == Some(Format::Zip)
+        };
+        let archives: Vec<_> = found.sources.extract_if(.., is_archive).collect();
+        let is_named = |archive: &Source| self.inputs.iter().any(|(input, ..)| *input == archive.path);
+        let members = archives.par_iter().map(|archive| archive.members(known, is_named(archive), conventions));
+        for (members, archive) in members.collect::<Vec<_>>().into_iter().zip(&archives) {
+            found.strays.extend(members.is_empty().then(|| archive.path.clone()));
+            found.sources.extend(members);
+        }
+        self.refuse_if(self.found.sources.is_empty())?;
+        let mut found = self.found;
         make_distinct(&mut found.sources);
         found.sources.par_sort_by_cached_key(|source| (natural_key(&source.name), source.name.clone()));
         Ok(found)
@@ -177,10 +217,32 @@ fn expand(input: &Path) -> Result<(PathBuf, Vec<PathBuf>)> {
     }
 }
 
+fn file_name(name: &str) -> &str {
+    name.rsplit('/').next().unwrap_or(name)
+}
+
+impl<'a> Known<'a> {
+    pub fn new(stamps: impl Iterator<Item = &'a Stamp>) -> Self {
+        let mut known = Self::default();
+        for stamp in stamps {
+            let inside = stamp.member.as_ref().map_or(0, |member| member.name.len() + 1);
+            let file = stamp.name().get(..stamp.name().len().saturating_sub(inside)).unwrap_or_default();
+            known.0.entry((file_name(file), stamp.bytes, stamp.modified)).or_default().extend(&stamp.member);
+        }
+        known
+    }
+
+    fn members<'b>(&'b self, file: &'b Source) -> Option<&'b [&'b Member]> {
+        let files: &'b HashMap<(&'b str, u64, i64), Vec<&'b Member>> = &self.0;
+        files.get(&(file_name(&file.name), file.state.bytes, file.state.modified)).map(Vec::as_slice)
+    }
+}
+
 impl FileState {
-    /// A file that cannot be looked at now fails when it is read.
+    /// That of a member is its archive's. A file that cannot be looked at now fails when it is read.
     pub fn of(path: &Path) -> Self {
-        let Ok(metadata) = path.metadata() else { return Self::default() };
+        let nearest = path.ancestors().find_map(|path| path.metadata().ok());
+        let Some(metadata) = nearest.filter(std::fs::Metadata::is_file) else { return Self::default() };
         let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
         let state = Self {
             bytes: metadata.len(),
@@ -210,13 +272,63 @@ impl Source {
             folder: first_folder(&name),
             name,
             state: FileState { bytes: table.get_array_memory_size() as u64, ..FileState::default() },
+            input: Input::file(Path::new("")),
+            member: None,
+            member_bytes: None,
             memory: Some(table),
         }
     }
 
     fn new(absolute: PathBuf, root: &Path, path: PathBuf) -> Self {
         let name = name_below(root, &absolute);
-        Self { folder: first_folder(&name), state: FileState::of(&path), name, path, absolute, memory: None }
+        let (folder, state, input) = (first_folder(&name), FileState::of(&path), Input::file(&path));
+        Self { folder, state, input, name, path, absolute, member: None, member_bytes: None, memory: None }
+    }
+
+    /// About how many it has to be read.
+    pub fn bytes(&self) -> u64 {
+        self.member_bytes.unwrap_or(self.state.bytes)
+    }
+
+    /// The recordings in a ZIP archive. One that cannot be opened stays as it is, to fail when it is read.
+    fn members(&self, known: &Known, is_named: bool, conventions: &Conventions) -> Vec<Self> {
+        let archive = Arc::new(Archive::of_file(&self.path));
+        let seen = known.members(self).unwrap_or_default();
+        let mut names = Vec::from_iter(BTreeSet::from_iter(seen.iter().map(|member| member.name.clone())));
+        if seen.first().is_none_or(|member| member.of != names.len()) {
+            let Ok(all) = archive.members() else { return vec![self.clone()] };
+            // macOS adds a hidden twin of each file, and phyphox describes the phone in tables of its own.
+            let is_hidden = |name: &str| {
+                name.split('/').any(|part| part.starts_with('.'))
+                    || ["meta/device.csv", "meta/time.csv"].iter().any(|end| name.ends_with(end))
+            };
+            let could_be_read = |name: &str| {
+                conventions.format.is_some_and(|format| format != Format::Zip)
+                    || Format::of_name(Path::new(name)).is_some()
+            };
+            let inner = Conventions {
+                format: conventions.format.filter(|&format| format != Format::Zip),
+                ..conventions.clone()
+            };
+            let is_recording = |name: &String| {
+                !is_hidden(name)
+                    && could_be_read(name)
+                    && Format::is_recording(&Input::member(archive.clone(), name), &inner)
+            };
+            names = all.into_par_iter().filter(is_recording).collect();
+        }
+        let member = |name: &String| Self {
+            name: format!("{}/{name}", self.name),
+            path: self.path.join(name),
+            absolute: self.absolute.join(name),
+            // An archive that is named as an input stands for a folder.
+            folder: first_folder(name).filter(|_| is_named).or(self.folder.clone()),
+            input: Input::member(archive.clone(), name),
+            member: Some(Member { name: name.clone(), of: names.len() }),
+            member_bytes: archive.size_of(name),
+            ..self.clone()
+        };
+        names.iter().map(member).collect()
     }
 }
 

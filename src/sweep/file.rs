@@ -9,7 +9,7 @@ use super::job::Job;
 use crate::Settings;
 use crate::limits;
 use crate::prose::listed;
-use crate::read::{Channel, Fault, Format, Opened, Reading, Recording, fault, memory};
+use crate::read::{Channel, Fault, Format, LeftOut, Opened, Reading, Recording, Request, fault, memory};
 use crate::window::{Labeller, Run, Shape, SourceLabels, Tally, Timeline, Windower};
 
 pub enum Event {
@@ -77,15 +77,17 @@ type Wanted = (Recording, Vec<usize>);
 
 /// The recordings that have wanted channels, and a note on each wanted channel that cannot be read.
 pub fn open_wanted(job: &Job, source: &Source) -> Reading<(Vec<Wanted>, Vec<String>)> {
-    let Opened { recordings, mut left_out } = match &source.memory {
-        Some(table) => memory::open(table, &job.conventions)?,
-        None => Format::of_named(&source.path).open(&source.path, &job.conventions, job.memory as u64)?,
+    let request = Request::of_samples(&job.conventions, job.memory as u64);
+    let Opened { recordings, mut left_out, notes } = match &source.memory {
+        Some(table) => memory::open(table, &request)?,
+        None => Format::of(&source.input, &job.conventions).open(&source.input, &request)?,
     };
     let lists: Vec<_> = recordings.iter().map(|recording| &recording.channels[..]).collect();
     let wanted = job.choose(&lists, &mut left_out)?;
+    LeftOut::check(&left_out).or_else(|fault| fault!("{}; --channels can leave it out", fault.0))?;
     let mut chosen: Vec<_> = recordings.into_iter().zip(wanted).filter(|(_, wanted)| !wanted.is_empty()).collect();
     let untimed = (job.channels.is_empty() && job.rate.is_none()).then(|| leave_out_untimed(&mut chosen)).flatten();
-    Ok((chosen, left_out.iter().map(ToString::to_string).chain(untimed).collect()))
+    Ok((chosen, left_out.iter().map(ToString::to_string).chain(untimed).chain(notes).collect()))
 }
 
 /// Beside a recording, files keep small arrays with no rate, such as the places of the sensors.
@@ -126,6 +128,9 @@ pub struct OpenFile<'a> {
     current: Option<Current<'a>>,
     /// The memory that its readers need beside the blocks.
     pub working_bytes: u64,
+    channels_begun: usize,
+    /// Those that were too short for a window.
+    short_channels: Vec<String>,
     bytes_per_row: f64,
     outcome: Outcome,
 }
@@ -156,8 +161,8 @@ impl<'a> OpenFile<'a> {
             .map(|utc| waiting.iter().any(|(recording, _)| recording.epoch.is_some() && recording.utc == utc));
         let span = [i64::MAX, i64::MIN];
         let outcome = Outcome { names, notes, span, units, utc_times, local_times, ..Outcome::default() };
-        let bytes_per_row = source.state.bytes as f64
-            / waiting.iter().map(|(recording, _)| recording.length as f64).sum::<f64>().max(1.0);
+        let bytes_per_row =
+            source.bytes() as f64 / waiting.iter().map(|(recording, _)| recording.length as f64).sum::<f64>().max(1.0);
         Ok(Self {
             context,
             index,
@@ -165,23 +170,36 @@ impl<'a> OpenFile<'a> {
             waiting: waiting.into(),
             current: None,
             working_bytes,
+            channels_begun: 0,
+            short_channels: Vec::new(),
             bytes_per_row,
             outcome,
         })
     }
 
-    fn begin(&self, recording: Recording, wanted: Vec<usize>) -> Reading<Current<'a>> {
+    /// `None` if it is too slow for the window, and other channels of the file may not be.
+    fn begin(&mut self, recording: Recording, wanted: Vec<usize>) -> Reading<Option<Current<'a>>> {
         let Context { job, settings, .. } = self.context;
         let (epoch, channels, name) = (recording.epoch, wanted.len(), recording.channels[wanted[0]].name.clone());
         let utc = recording.utc;
         let timeline = Timeline::open(recording, wanted, self.block_bytes, job.rate)?;
         let Some(rate) = timeline.rate else { fault!("it gives no rate for the channel `{name}`: give --rate") };
-        let shape = job.shape(settings, rate).map_err(|error| Fault(format!("at {rate} Hz, {error}")))?;
+        let first_channel = self.channels_begun;
+        self.channels_begun += channels;
+        let shape = match job.shape(settings, rate).map_err(|error| format!("at {rate} Hz, {error}")) {
+            Ok(shape) => shape,
+            Err(cause) if self.waiting.is_empty() && self.outcome.recordings.is_empty() => return Err(Fault(cause)),
+            Err(cause) => {
+                let names = listed(&self.outcome.names.channels[first_channel..][..channels]);
+                self.outcome.notes.push(format!("these channels are left out: {names} ({cause})"));
+                return Ok(None);
+            }
+        };
         let done = &self.outcome.recordings;
         let origin = Origin {
             source: self.index,
             recording: done.len(),
-            first_channel: done.iter().map(|(_, channels, _)| channels).sum(),
+            first_channel,
             rate,
             epoch,
             names: self.outcome.names.clone(),
@@ -196,14 +214,14 @@ impl<'a> OpenFile<'a> {
         // Outside a folder, undated files are never taken for each other.
         let is_compared = |_: &_| self.context.keeps_stamps || epoch.is_some();
         let digester = self.context.known.filter(is_compared).map(|known| Digester::new(names, rate, epoch, known));
-        Ok(Current {
+        Ok(Some(Current {
             digester,
             timeline,
             windower: Windower::new(shape, shortest),
             shape,
             channels,
             origin: Arc::new(origin),
-        })
+        }))
     }
 
     /// Reads about one block. Returns the outcome once the file is done.
@@ -215,7 +233,7 @@ impl<'a> OpenFile<'a> {
                 (None, true) => return Ok(Some(self.finish())),
                 (None, false) => {
                     let (recording, wanted) = self.waiting.pop_front().expect("it is not empty");
-                    let current = self.begin(recording, wanted)?;
+                    let Some(current) = self.begin(recording, wanted)? else { continue };
                     self.current.insert(current)
                 }
             };
@@ -238,6 +256,9 @@ impl<'a> OpenFile<'a> {
                 }
                 self.outcome.recordings.push((shape, channels, tally));
                 self.outcome.notes.extend(timeline.notes());
+                if tally.windows == 0 {
+                    self.short_channels.extend_from_slice(&origin.names.channels[origin.first_channel..][..channels]);
+                }
                 digester.into_iter().for_each(|digester| digester.finish(&mut self.outcome.fingerprint));
             }
         }
@@ -246,12 +267,7 @@ impl<'a> OpenFile<'a> {
 
     fn finish(&mut self) -> Outcome {
         let mut outcome = std::mem::take(&mut self.outcome);
-        let has_windows = outcome
-            .recordings
-            .iter()
-            .flat_map(|(_, channels, tally)| std::iter::repeat_n(tally.windows > 0, *channels));
-        let short: Vec<_> =
-            outcome.names.channels.iter().zip(has_windows).filter(|pair| !pair.1).map(|pair| pair.0.clone()).collect();
+        let short = &self.short_channels;
         match short.len() {
             0 => {}
             all if all == outcome.names.channels.len() => {
@@ -259,7 +275,7 @@ impl<'a> OpenFile<'a> {
             }
             _ => outcome
                 .notes
-                .push(format!("these channels are too short for a window, and have no rows: {}", listed(&short))),
+                .push(format!("these channels are too short for a window, and have no rows: {}", listed(short))),
         }
         outcome
     }

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::discover::{Listing, Source};
+use super::discover::{Known, Listing, Source};
 use super::report::{Skipped, lossy_path};
 use crate::Result;
 use crate::engine::thread_pool;
 use crate::read::calendar::{self, SECOND};
 use crate::read::contain_panics;
-use crate::read::{Channel, Conventions, Format, Opened, Reading, Recording};
+use crate::read::{Channel, Conventions, Format, Opened, Reading, Recording, Request};
 use crate::window::Timeline;
 
 const BLOCK_BYTES: usize = 4 << 20;
@@ -28,6 +28,8 @@ pub struct Inventory {
     pub skipped: Vec<Skipped>,
     /// Files that are no recordings.
     pub stray_files: usize,
+    /// Their paths.
+    pub strays: Vec<String>,
 }
 
 /// One file.
@@ -82,24 +84,30 @@ pub struct Gap {
 /// Reads through files, folders and globs.
 pub fn describe(inputs: &[PathBuf], conventions: &Conventions, threads: Option<usize>) -> Result<Inventory> {
     thread_pool(threads)?.install(|| {
-        let found = Listing::new(inputs, &[])?.recordings(|_| false)?;
-        let memory = crate::limits::memory() / rayon::current_num_threads() as u64;
+        let found = Listing::new(inputs, &[], conventions)?.recordings(&Known::default())?;
+        let request = Request::of_samples(conventions, crate::limits::memory() / rayon::current_num_threads() as u64);
         let described = found.sources.into_par_iter().map(|source| {
-            contain_panics(|| file(&source, conventions, memory))
-                .map_err(|fault| Skipped { path: source.path, cause: fault.0 })
+            contain_panics(|| file(&source, &request)).map_err(|fault| Skipped { path: source.path, cause: fault.0 })
         });
         let (files, skipped): (_, Vec<_>) =
             described.partition_map(|result| result.map_or_else(rayon::iter::Either::Right, rayon::iter::Either::Left));
-        Ok(Inventory { files, skipped: [found.unreachable, skipped].concat(), stray_files: found.strays })
+        let mut strays: Vec<_> = found.strays.iter().map(|path| path.to_string_lossy().into_owned()).collect();
+        strays.sort();
+        Ok(Inventory {
+            files,
+            skipped: [found.unreachable, found.proprietary, skipped].concat(),
+            stray_files: strays.len(),
+            strays,
+        })
     })
 }
 
-fn file(source: &Source, conventions: &Conventions, memory: u64) -> Reading<FileInfo> {
-    let format = Format::of_named(&source.path);
-    let Opened { recordings, left_out } = format.open(&source.path, conventions, memory)?;
-    let mut notes: Vec<_> = left_out.iter().map(ToString::to_string).collect();
+fn file(source: &Source, request: &Request) -> Reading<FileInfo> {
+    let format = Format::of(&source.input, &request.conventions);
+    let Opened { recordings, left_out, mut notes } = format.open(&source.input, request)?;
+    notes.extend(left_out.iter().map(ToString::to_string));
     let recordings = recordings.into_iter().map(|one| recording(one, &mut notes)).collect::<Reading<_>>()?;
-    Ok(FileInfo { path: source.path.clone(), source: source.name.clone(), format: format.name, recordings, notes })
+    Ok(FileInfo { path: source.path.clone(), source: source.name.clone(), format: format.name(), recordings, notes })
 }
 
 fn recording(mut recording: Recording, notes: &mut Vec<String>) -> Reading<RecordingInfo> {

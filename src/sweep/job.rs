@@ -168,7 +168,8 @@ impl Job {
         };
         let is_meant = |index: usize, other: &LeftOut| {
             let channel = Channel::new(&other.name, None);
-            matches(index, &channel) || is_named(&self.channels[index], &channel)
+            let is_column = self.channels[index].strip_prefix(&other.name).is_some_and(|rest| rest.starts_with('.'));
+            matches(index, &channel) || is_named(&self.channels[index], &channel) || is_column
         };
         left_out
             .retain(|other| self.channels.is_empty() || (0..self.channels.len()).any(|index| is_meant(index, other)));

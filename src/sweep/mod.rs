@@ -25,6 +25,7 @@ mod wide;
 use arrow_array::RecordBatch;
 
 use crate::{Error, Extractor, Result};
+use discover::Known;
 pub use info::{FileInfo, Gap, Inventory, RecordingInfo, describe};
 pub use job::{Job, Shard};
 use pipeline::{SMALL_BYTES, Sweep};
@@ -74,8 +75,8 @@ pub fn sweep_to_memory(
 /// The bytes of input in each of `count` shards.
 pub fn shard_sizes(job: &Job, count: u32) -> Result<Vec<u64>> {
     let mut sizes = vec![0; count as usize];
-    for source in plan::list(job)?.recordings(|_| false)?.sources.iter().filter(|_| count > 0) {
-        sizes[Shard::index_of(&source.name, count) as usize] += source.state.bytes.max(1);
+    for source in plan::list(job)?.recordings(&Known::default())?.sources.iter().filter(|_| count > 0) {
+        sizes[Shard::index_of(&source.name, count) as usize] += source.bytes().max(1);
     }
     Ok(sizes)
 }

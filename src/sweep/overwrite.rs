@@ -72,7 +72,7 @@ impl Overwritten {
             names.contains(name)
                 || names.contains(name.trim_end_matches(".gz"))
                 || places.contains(&*source.absolute)
-                || (state.bytes > 0 && states.contains(&(state.bytes, state.modified)))
+                || (state.bytes > 0 && source.member.is_none() && states.contains(&(state.bytes, state.modified)))
         };
         let by_path: HashMap<_, _> =
             sources.iter().filter(|_| !skipped.is_empty()).map(|source| (&source.path, source)).collect();

@@ -40,7 +40,7 @@ impl<'a> Sweep<'a> {
         let labeller = &self.labeller;
         let Work { found, unchanged_files, output, placer, overwritten, device } =
             pool.install(|| plan::prepare(job, &settings, labeller, ends))?;
-        let Found { sources, strays, unrecognised, links, unreachable } = found;
+        let Found { sources, strays, unrecognised, links, unreachable, proprietary } = found;
         self.extractor.expect(match device.as_deref() {
             Some("gpu") => u64::MAX,
             Some(_) => 0,
@@ -50,7 +50,7 @@ impl<'a> Sweep<'a> {
             output: job.output.clone(),
             unchanged_files,
             duplicate_files: links,
-            stray_files: strays,
+            stray_files: strays.len() + proprietary.len(),
             skipped: unreachable,
             columns: settings.features.columns().len() * output.settings().wide.as_ref().map_or(1, Vec::len),
             adapter: self.extractor.adapter().map(|adapter| adapter.name.clone()),
@@ -59,6 +59,7 @@ impl<'a> Sweep<'a> {
         let known = (output.has_parts() || sources.len() > 1).then(|| placer.known_lengths());
         let mut assembly = Assembly::new(&sources, output, placer, job.memory, report);
         assembly.overwritten = overwritten;
+        proprietary.iter().for_each(|file| assembly.notes.add(&file.path, &file.cause));
         self.flow(&settings, &sources, known.as_ref(), &mut assembly, progress)?;
 
         let Assembly { output, mut report, longest_stretch, notes, overwritten, .. } = assembly;
@@ -147,7 +148,7 @@ fn compute(
 ) -> Result<()> {
     let ends: Vec<_> = (sources.iter())
         .scan(0, |sum, source| {
-            *sum += source.state.bytes;
+            *sum += source.bytes();
             Some(*sum)
         })
         .collect();
@@ -162,7 +163,7 @@ fn compute(
     progress(Progress { bytes: 0, total_bytes });
     let mut stream = extractor.stream(|batch: Packed, features, on_gpu| {
         if let Some((source, bytes)) = batch.position() {
-            progress(Progress { bytes: ends[source] - sources[source].state.bytes.saturating_sub(bytes), total_bytes });
+            progress(Progress { bytes: ends[source] - sources[source].bytes().saturating_sub(bytes), total_bytes });
         }
         send(batch.with(features), on_gpu)
     });
@@ -186,7 +187,7 @@ fn expected_samples(job: &Job, sources: &[Source]) -> u64 {
         (Length::Samples(window), Some(Length::Samples(hop))) => window as f64 / hop as f64,
         _ => 1.0,
     };
-    (sources.iter().map(|source| source.state.bytes as f64).sum::<f64>() / 6.0 * overlap) as u64
+    (sources.iter().map(|source| source.bytes() as f64).sum::<f64>() / 6.0 * overlap) as u64
 }
 
 /// A table with no rows is no result.

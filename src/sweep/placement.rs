@@ -97,7 +97,8 @@ impl Placer {
     pub fn new(manifest: Manifest) -> Self {
         let mut placer = Self::default();
         for (at, Entry { stamp, path, .. }) in manifest.entries.iter().enumerate() {
-            let mut keys = Vec::from_iter(stamp.inode.map(|(_, inode)| Key::Inode(inode)));
+            let mut keys =
+                Vec::from_iter(stamp.inode.filter(|_| stamp.member.is_none()).map(|(_, inode)| Key::Inode(inode)));
             keys.push(Key::Path(path.clone()));
             if let Some(content) = stamp.content.as_ref().filter(|_| stamp.counted_in.is_none()) {
                 keys.extend(content.digest.map(Key::Digest).into_iter().chain(content.first_row.map(Key::FirstRow)));
@@ -367,6 +368,7 @@ impl Placer {
             bytes: source.state.bytes,
             modified: source.state.modified,
             inode: source.state.inode,
+            member: source.member.clone(),
             span: outcome.span,
             labels: outcome.names.labels.digest(outcome.span),
             id,

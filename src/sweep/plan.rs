@@ -1,11 +1,10 @@
 //! Before any sample is read: checks the output, finds the files, and sees which of them need work.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 
 use arrow_array::RecordBatch;
 
-use super::discover::{Found, Listing, Source};
+use super::discover::{Found, Known, Listing, Source};
 use super::folder::{Contents, Folder};
 use super::job::Job;
 use super::manifest::Manifest;
@@ -43,7 +42,11 @@ pub fn list(job: &Job) -> Result<Listing> {
     {
         return Err(Error::Settings(format!("{} is an input, and cannot also be the labels", labels.display())));
     }
-    Listing::new(&job.inputs, &Vec::from_iter([job.output.as_path()].into_iter().chain(job.label_file())))
+    Listing::new(
+        &job.inputs,
+        &Vec::from_iter([job.output.as_path()].into_iter().chain(job.label_file())),
+        &job.conventions,
+    )
 }
 
 fn check_output(job: &Job) -> Result<()> {
@@ -61,13 +64,15 @@ pub fn prepare<'a>(job: &'a Job, settings: &'a Settings, labeller: &Labeller, en
             let sources = vec![Source::in_memory(signals, job.inputs.first())];
             (Found { sources, ..Found::default() }, None, Contents::default())
         }
-        Ends::FilesToMemory => (list(job)?.recordings(|_| false)?, None, Contents::default()),
+        Ends::FilesToMemory => (list(job)?.recordings(&Known::default())?, None, Contents::default()),
         Ends::Files => {
             let listing = check_output(job).and_then(|()| list(job))?;
             let (folder, contents) =
                 job.writes_folder().then(|| Folder::open(job, &metadata.settings)).transpose()?.unzip();
             let contents = contents.unwrap_or_default();
-            (recordings(listing, &contents)?, folder, contents)
+            let found =
+                listing.recordings(&Known::new(contents.parts.iter().flat_map(|part| &part.metadata.sources)))?;
+            (found, folder, contents)
         }
     };
     let overwritten = match &folder {
@@ -104,14 +109,4 @@ pub fn prepare<'a>(job: &'a Job, settings: &'a Settings, labeller: &Labeller, en
         (own_files - sources.len(), Output::new(job, settings, metadata, folder, in_memory)?);
     found.sources = sources;
     Ok(Work { found, unchanged_files, output, placer, overwritten, device })
-}
-
-/// A file that the folder has seen is not opened to tell whether it is a recording.
-fn recordings(listing: Listing, contents: &Contents) -> Result<Found> {
-    fn file_name(name: &str) -> &str {
-        name.rsplit('/').next().unwrap_or(name)
-    }
-    let stamps = contents.parts.iter().flat_map(|part| &part.metadata.sources);
-    let known: HashSet<_> = stamps.map(|stamp| (file_name(stamp.name()), stamp.bytes, stamp.modified)).collect();
-    listing.recordings(|file| known.contains(&(file_name(&file.name), file.state.bytes, file.state.modified)))
 }

@@ -88,7 +88,7 @@ impl<'a> Readers<'a> {
         let (first, mut bytes) = (left.next()?, 0);
         // Compressed files grow in memory.
         let is_small = |source: &&Source| {
-            bytes += source.state.bytes + 4096;
+            bytes += source.bytes() + 4096;
             bytes < block_bytes as u64 / 8
         };
         left.start = left.start.max(first + self.context.sources[first..].iter().take_while(is_small).count());

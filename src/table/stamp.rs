@@ -22,6 +22,8 @@ pub struct Stamp {
     /// The file's name, where `source` has a number after it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub member: Option<Member>,
     #[serde(default)]
     pub id: u64,
     #[serde(default)]
@@ -34,6 +36,13 @@ pub struct Stamp {
     pub counted_in: Option<CountedIn>,
     #[serde(default)]
     pub content: Option<Content>,
+}
+
+/// A recording's name in a ZIP archive, and the number of recordings there.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    pub name: String,
+    pub of: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! The rate that timestamps imply, and the places where they break from it.
 
 use crate::read::calendar::SECOND;
-use crate::read::{Reading, fault};
+use crate::read::{CLOCK_DRIFT, Reading, fault, nominal_rate};
 use crate::stats::mean;
 
 /// A stretch this long whose pace is off by over [`RATE_CHANGE`] has another rate, not jitter.
@@ -11,7 +11,9 @@ const RATE_CHANGE: f64 = 0.02;
 /// Follows a recording's timestamps. All times are in nanoseconds.
 #[derive(Clone, Debug)]
 pub struct Clock {
-    pub period: f64,
+    period: f64,
+    /// How far off the stamps' rounding and jitter may leave the period, relatively.
+    precision: f64,
     /// The step to which the stamps are rounded, if that is over half a period; otherwise zero.
     tick: f64,
     last: Option<i64>,
@@ -52,11 +54,24 @@ impl Clock {
                 "the sampling is uneven, with steps from {least} to {most} s; resample it, or give --time-column none and --rate"
             );
         }
-        Ok(Self::new(period, tick))
+        // Each unbroken stretch is timed by its two ends. Where samples share stamps, their count is off by one at most.
+        let errors =
+            steps.iter().map(|&step| (step as f64 - period).abs()).filter(|&error| error <= period.max(tick) / 2.0);
+        let (jitter, timed) = errors.fold((0.0, 0.0), |(most, count), error| (error.max(most), count + 1.0));
+        let (grain, timed) = match tick {
+            0.0 => (2.0 * jitter, timed * period),
+            _ => (tick.min(period), (steps.len() as f64 * period - 2.0 * tick).max(tick)),
+        };
+        Ok(Self { precision: grain * (1.0 + breaks as f64).sqrt() / timed, ..Self::new(period, tick) })
+    }
+
+    /// The nearest usual rate, as far as the stamps' precision or a clock's drift explains the difference.
+    pub fn nominal_rate(&self) -> f64 {
+        nominal_rate(SECOND as f64 / self.period, self.precision.max(CLOCK_DRIFT))
     }
 
     fn new(period: f64, tick: f64) -> Self {
-        Self { period, tick, last: None, unchanged: 0, first_tick: true, lateness: 0, pace: (0, 0) }
+        Self { period, precision: 0.0, tick, last: None, unchanged: 0, first_tick: true, lateness: 0, pace: (0, 0) }
     }
 
     /// Takes the next stamp, and says whether a gap, a repeat or a backward step comes before it.
@@ -174,24 +189,6 @@ fn rounded_to_ticks(steps: &[i64], median: i64) -> Option<(f64, f64)> {
     (places.len() >= 8 && spacing <= 50.0 && 10 * even >= 8 * places.len()).then_some((period, tick as f64))
 }
 
-/// The round rate within 0.1% of `measured`, so that an archive's files share one plan; failing that, six digits of it.
-pub fn nominal_rate(measured: f64) -> f64 {
-    let digits = |value: f64, count: usize| format!("{value:.*e}", count - 1).parse().unwrap_or(value);
-    let minutes = (1.0 / measured / 60.0).round();
-    let of_period = 1.0 / if minutes > 1.0 { 60.0 * minutes } else { digits(1.0 / measured, 2) };
-    let binary = |tens: f64| tens * (measured / tens).log2().round().exp2();
-    let candidates = [
-        if measured < 1.0 { of_period } else { digits(measured, 2) },
-        binary(1.0),
-        binary(10.0),
-        binary(100.0),
-        digits(2.0 * measured, 2) / 2.0,
-        digits(4.0 * measured, 2) / 4.0,
-        of_period,
-    ];
-    candidates.into_iter().find(|rate| (rate / measured - 1.0).abs() <= 1e-3).unwrap_or(digits(measured, 6))
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -206,7 +203,7 @@ mod tests {
         for (row, &time) in times.iter().enumerate() {
             breaks.extend(clock.breaks_at(time).map_err(|fault| fault.0)?.then_some(row));
         }
-        Ok((nominal_rate(1e9 / clock.period), breaks))
+        Ok((clock.nominal_rate(), breaks))
     }
 
     fn at(rate: f64, samples: impl IntoIterator<Item = usize>) -> impl Iterator<Item = f64> {
@@ -239,14 +236,18 @@ mod tests {
     }
 
     #[test]
-    fn rates_snap_only_to_near_round_ones() {
-        for (measured, nominal) in
-            [(99.95, 100.0), (1023.6, 1024.0), (25_610.0, 25_600.0), (62.48, 62.5), (100.3, 100.3)]
-        {
-            assert_eq!(nominal_rate(measured), nominal);
+    fn the_rate_is_a_usual_one_only_as_far_as_the_stamps_or_a_clocks_drift_explain() {
+        for (rate, tick, rows, found) in [
+            (4096.0, 1e-9, 400, 4096.0),
+            (51_200.0 / 31.0, 1e-6, 600, 51_200.0 / 31.0),
+            (100.01, 1e-6, 9000, 100.0),
+            (100.05, 1e-6, 9000, 100.05),
+            (100.05, 1e-3, 9000, 100.05),
+            (1024.0, 1e-3, 300, 1024.0),
+        ] {
+            let measured = follow(at(rate, 0..rows).map(|time| (time / tick).round() * tick)).unwrap().0;
+            assert!((measured / found - 1.0).abs() < 2e-5, "{rate}: {measured}");
         }
-        assert_eq!(nominal_rate(1.0 / 1800.4), 1.0 / 1800.0);
-        assert_eq!(nominal_rate(1.0 / 86_400.0), 1.0 / 86_400.0);
     }
 
     proptest! {

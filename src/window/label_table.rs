@@ -56,8 +56,8 @@ impl Table {
                 let cell = &row[column];
                 let seconds = || {
                     let value = cell.replace(',', ".").parse().ok()?;
-                    let scale = TimeScale::of("", None, value);
-                    Some((scale.convert(value)?, scale.dated, scale.is_utc()))
+                    let scale = TimeScale::unix_or_seconds(value);
+                    Some((scale.convert(value)?, scale.dated, scale.utc))
                 };
                 let date = calendar::date_time(cell.as_bytes(), order);
                 match date.map(|date| (date, true, calendar::has_offset(cell.as_bytes()))).or_else(seconds) {

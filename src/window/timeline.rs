@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::clock::{Clock, nominal_rate};
+use super::clock::Clock;
 use crate::read::calendar::SECOND;
 use crate::read::{Block, Blocks, Fault, Reading, Recording, Times, fault};
 
@@ -50,11 +50,16 @@ impl Timeline {
             }
         }
         let clock = (stamps.len() > 1).then(|| Clock::estimate(&stamps)).transpose()?;
-        let own = clock.as_ref().map(|clock| nominal_rate(SECOND as f64 / clock.period)).or(stated);
+        let own = clock.as_ref().map(Clock::nominal_rate).or(stated);
         match (own, given) {
             (Some(own), _) if !(own.is_finite() && own > 0.0) => fault!("its rate of {own} Hz is impossible"),
             (Some(own), Some(given)) if (given / own - 1.0).abs() > 0.01 => {
-                fault!("--rate {given} differs from its own {own} Hz")
+                let is_unit =
+                    clock.is_some() && [1e3, 1e6, 1e9].iter().any(|factor| (given / own / factor - 1.0).abs() < 0.01);
+                fault!(
+                    "--rate {given} differs from its own {own} Hz{}",
+                    if is_unit { "; if its times are not in seconds, give --time-unit" } else { "" }
+                )
             }
             _ => {}
         }

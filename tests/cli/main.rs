@@ -5,9 +5,11 @@ mod common;
 
 mod archive_life;
 mod channels;
+mod clocks;
 mod commands;
 mod folders;
 mod formats;
+mod headers;
 mod identity;
 mod labels;
 mod learning;

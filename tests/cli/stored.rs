@@ -79,7 +79,7 @@ fn the_recordings_of_a_stored_folder_are_known_when_they_grow_move_or_give_up_th
         let before = sandbox.table("folder");
         sandbox.write("archive/grows.csv", recording(1, 100, 50));
         sandbox.write("archive/undated.csv", recording(0, 200, 40));
-        sandbox.write_text("archive/2024/moves.csv.gz", &recording(3, 300, 30));
+        sandbox.write_text("archive/2024/moves.csv.gz", recording(3, 300, 30));
         sandbox.write("archive/ring.csv", recording(9, 900, 30));
         sandbox.write("archive/cut.csv", recording(5, 500, 20));
         sandbox.write("archive/stays.csv", recording(6, 600, 30));

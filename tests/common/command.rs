@@ -43,10 +43,19 @@ impl Sandbox {
     }
 
     /// Compresses the content if the name ends in `.gz`.
-    pub fn write_text(&self, name: &str, text: &str) {
+    pub fn write_text(&self, name: &str, content: impl AsRef<[u8]>) {
         let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-        std::io::Write::write_all(&mut packed, text.as_bytes()).unwrap();
-        self.write(name, if name.ends_with(".gz") { packed.finish().unwrap() } else { text.into() });
+        std::io::Write::write_all(&mut packed, content.as_ref()).unwrap();
+        self.write(name, if name.ends_with(".gz") { packed.finish().unwrap() } else { content.as_ref().into() });
+    }
+
+    pub fn write_zip(&self, name: &str, members: &[(&str, &[u8])]) {
+        let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+        for (member, content) in members {
+            archive.start_file(*member, zip::write::SimpleFileOptions::default()).unwrap();
+            std::io::Write::write_all(&mut archive, content).unwrap();
+        }
+        self.write(name, archive.finish().unwrap().into_inner());
     }
 
     pub fn write_npy(&self, name: &str, samples: &[f64]) {

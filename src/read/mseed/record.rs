@@ -42,13 +42,22 @@ fn date(year: u16, day: u16, [hour, minute, second]: [u8; 3]) -> Reading<i64> {
     }
 }
 
+/// Whether the first bytes are as a record's are.
+pub fn could_start(bytes: &[u8]) -> bool {
+    let is_number = |digits: &[u8]| digits.iter().all(|byte| byte.is_ascii_digit() || b" \0".contains(byte));
+    match bytes {
+        [b'M', b'S', 3, ..] => true,
+        [_, _, _, _, _, _, b'D' | b'R' | b'Q' | b'M', b' ' | 0, ..] => is_number(&bytes[..6]),
+        _ => false,
+    }
+}
+
 impl<'a> Header<'a> {
-    /// `bytes` are the first of the record at `offset`.
+    /// `bytes` are the first of the record at `offset`, and [`could_start`] one.
     pub fn read(bytes: &'a [u8], offset: u64) -> Reading<Self> {
         let header = match bytes {
             [b'M', b'S', 3, ..] => Self::version_3(bytes, offset)?,
-            [_, _, _, _, _, _, b'D' | b'R' | b'Q' | b'M', ..] => Self::version_2(bytes, offset)?,
-            _ => fault!("it is no miniSEED record"),
+            _ => Self::version_2(bytes, offset)?,
         };
         let Record { length, data_offset, samples, encoding, .. } = header.record;
         let room = u64::from(length.saturating_sub(data_offset));
@@ -103,7 +112,7 @@ impl<'a> Header<'a> {
         start += 100_000 * i64::from(fields.u8().and_then(|_| fields.u16())?);
         let samples = fields.u16()?.into();
         let part = |value: u16| if (value as i16) < 0 { -1.0 / f64::from(value as i16) } else { f64::from(value) };
-        let mut rate = part(fields.u16()?) * part(fields.u16()?);
+        let mut rate = part(fields.u16()?) * part(fields.u16()?.max(1));
         let (correction_applied, correction) = (fields.take(4)?[0] & 2 != 0, fields.u32()? as i32);
         start += if correction_applied { 0 } else { 100_000 * i64::from(correction) };
         let (data_offset, mut next) = (fields.u16()?.into(), usize::from(fields.u16()?));

@@ -10,6 +10,7 @@ use crate::read::store::Store;
 use crate::read::stored::{Column, Extent, MOST_CHANNELS};
 use crate::read::{Fault, Reading, fault};
 
+const TAG: &[u8] = b"TDSm";
 const LEAD_IN: u64 = 28;
 const HAS_METADATA: u32 = 1 << 1;
 const NEW_OBJECT_LIST: u32 = 1 << 2;
@@ -49,6 +50,8 @@ pub struct Object {
     pub properties: Properties,
     /// One for each DAQmx scaler, with its number; otherwise one.
     pub columns: Vec<(Option<u32>, Column)>,
+    /// What keeps this channel alone from being read.
+    pub fault: Option<Fault>,
     layout: Option<Layout>,
     has_data: bool,
     listed: bool,
@@ -82,16 +85,30 @@ struct Index {
     by_path: HashMap<String, usize>,
     /// The objects of the current segment, in the order of their data.
     list: Vec<usize>,
+    is_damaged: bool,
 }
 
-pub fn read(store: &Store) -> Reading<Vec<Object>> {
+/// With whether a part of the file is blank or cut short.
+pub fn read(store: &Store) -> Reading<(Vec<Object>, bool)> {
     let (mut index, mut offset) = (Index::default(), 0);
     while offset < store.size() {
         offset = index
             .segment(store, offset)
             .map_err(|cause| Fault(format!("the segment at byte {offset}: {}", cause.0)))?;
     }
-    Ok(index.objects)
+    Ok((index.objects, index.is_damaged))
+}
+
+/// Where the next segment starts, after a stretch that is none.
+fn next_segment(store: &Store, mut offset: u64) -> Reading<u64> {
+    const SEARCH_BYTES: u64 = 1 << 16;
+    while offset < store.size() {
+        if let Some(at) = memchr::memmem::find(&store.up_to(offset, SEARCH_BYTES + 3)?, TAG) {
+            return Ok(offset + at as u64);
+        }
+        offset += SEARCH_BYTES;
+    }
+    Ok(store.size())
 }
 
 fn number(kind: u32, big_endian: bool) -> Option<Number> {
@@ -171,18 +188,27 @@ impl Layout {
 impl Index {
     /// Returns where the next segment starts.
     fn segment(&mut self, store: &Store, offset: u64) -> Reading<u64> {
-        let lead_in = store.bytes(offset, LEAD_IN)?;
-        let mut fields = Fields::new(&lead_in, false);
-        if fields.take(4)? != b"TDSm" {
-            fault!("it is no TDMS segment");
-        }
+        let lead_in = store.up_to(offset, LEAD_IN)?;
+        let Some(rest) = lead_in.strip_prefix(TAG).filter(|_| lead_in.len() as u64 == LEAD_IN) else {
+            let next = next_segment(store, offset + 1)?;
+            // Other bytes before a later segment may be the rest of one whose length is wrong.
+            if offset == 0 || (next < store.size() && lead_in.iter().any(|&byte| byte != lead_in[0])) {
+                fault!("it is no TDMS segment");
+            }
+            self.is_damaged = true;
+            return Ok(next);
+        };
+        let mut fields = Fields::new(rest, false);
         let contents = fields.u32()?;
         fields.big_endian = contents & BIG_ENDIAN != 0;
-        let (_version, length, metadata_length) = (fields.u32()?, fields.u64()?, fields.u64()?);
-        if length == u64::MAX {
-            fault!("it is cut short: its writer did not finish it");
+        let (_version, stated_length, metadata_length) = (fields.u32()?, fields.u64()?, fields.u64()?);
+        // A writer fills in the length last.
+        let length = stated_length.min(store.size() - offset - LEAD_IN);
+        let is_cut = length < stated_length;
+        self.is_damaged |= is_cut;
+        if is_cut && length < metadata_length {
+            return if offset == 0 { fault!("it is cut short before its first sample") } else { Ok(store.size()) };
         }
-        store.check(offset + LEAD_IN, length)?;
         let Some(data_length) = length.checked_sub(metadata_length) else {
             fault!("its metadata is longer than itself")
         };
@@ -193,7 +219,7 @@ impl Index {
             self.metadata(Fields::new(&store.bytes(offset + LEAD_IN, metadata_length)?, fields.big_endian))?;
         }
         if data_length > 0 {
-            self.data(offset + LEAD_IN + metadata_length, data_length, contents)?;
+            self.data(offset + LEAD_IN + metadata_length, data_length, contents, is_cut)?;
         }
         Ok(offset + LEAD_IN + length)
     }
@@ -223,7 +249,7 @@ impl Index {
         Ok(())
     }
 
-    fn data(&mut self, offset: u64, length: u64, contents: u32) -> Reading<()> {
+    fn data(&mut self, offset: u64, length: u64, contents: u32, is_cut: bool) -> Reading<()> {
         let layouts = self
             .list
             .iter()
@@ -265,42 +291,63 @@ impl Index {
             starts.push(chunk_bytes);
             chunk_bytes = chunk_bytes.saturating_add(rows.saturating_mul(*width));
         }
-        // Rows of one buffer follow each other evenly, so a writer may stop after any of them.
-        let even_rows = matches!(buffers[..], [(rows, width)] if rows > 0 && width > 0 && starts[0] == 0 && length.is_multiple_of(width));
-        if !even_rows && !length.is_multiple_of(chunk_bytes) {
-            fault!(
-                "it is cut short or damaged: its {length} bytes of data are no whole number of chunks of {chunk_bytes}"
-            );
+        let Some((chunks, rest)) = length.checked_div(chunk_bytes).zip(length.checked_rem(chunk_bytes)) else {
+            fault!("it has {length} bytes of data that belong to no channel")
+        };
+        let has_text = places.iter().any(|place| place.2 == STRING);
+        // A writer that ends in order gives each channel its share of a shorter last chunk.
+        let share = |count: u64| (u128::from(count) * u128::from(rest) / u128::from(chunk_bytes)) as u64;
+        let is_shared = !is_cut && buffers.is_empty();
+        let is_exact = |count: u64| (u128::from(count) * u128::from(rest)).is_multiple_of(chunk_bytes.into());
+        if is_shared && rest > 0 && (has_text || !places.iter().all(|place| is_exact(place.5))) {
+            fault!("it is damaged: its {length} bytes of data are no whole number of chunks of {chunk_bytes}");
         }
         for (index, scale, kind, buffer, within, values) in places.into_iter().filter(|place| place.5 > 0) {
             let Some(number) = number(kind, contents & BIG_ENDIAN != 0) else { continue };
             let (start, stride) = buffer.map_or((0, number.bytes as u64), |buffer| (starts[buffer], buffers[buffer].1));
-            let (rows, chunks) = if even_rows { (length / stride, 1) } else { (values, length / chunk_bytes) };
-            let extent = Extent {
+            let whole = Extent {
                 first_row: 0,
-                offset: offset + start + within,
-                rows,
+                offset: offset.saturating_add(start).saturating_add(within),
+                rows: values,
                 stride,
                 chunks,
                 chunk_stride: chunk_bytes,
             };
-            self.objects[index].extend(scale, number, extent)?;
+            let (last_start, rows) = match is_shared {
+                true => (share(within), share(values)),
+                false => (
+                    start.saturating_add(within),
+                    values.min(rest.saturating_sub(if buffer.is_some() { start } else { within }) / stride),
+                ),
+            };
+            let last =
+                Extent { offset: (offset + chunks * chunk_bytes).saturating_add(last_start), rows, chunks: 1, ..whole };
+            // The rows of a lone buffer follow each other evenly, and are read in long runs.
+            let is_even = buffer.is_some() && values.checked_mul(stride) == Some(chunk_bytes);
+            let extents = if is_even {
+                [Extent { rows: length / stride, chunks: 1, ..whole }, Extent { rows: 0, ..last }]
+            } else {
+                [whole, last]
+            };
+            extents
+                .into_iter()
+                .filter(|extent| extent.rows * extent.chunks > 0)
+                .for_each(|extent| self.objects[index].extend(scale, number, extent));
         }
         Ok(())
     }
 }
 
 impl Object {
-    fn extend(&mut self, scale: Option<u32>, number: Number, extent: Extent) -> Reading<()> {
+    fn extend(&mut self, scale: Option<u32>, number: Number, extent: Extent) {
         let at = self.columns.iter().position(|column| column.0 == scale).unwrap_or(self.columns.len());
         if at == self.columns.len() {
             self.columns.push((scale, Column { number, extents: Vec::new() }));
         }
         let column = &mut self.columns[at].1;
         if column.number != number {
-            fault!("the channel {} changes its type", self.path);
+            self.fault = Some(Fault("it changes its type within the file".into()));
         }
         column.extents.push(Extent { first_row: column.rows(), ..extent });
-        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use crate::read::calendar::{DateOrder, time_of_day};
-use crate::read::{Reading, fault};
+use crate::read::{Fault, Reading, fault, time_column};
 use crate::table::unescape;
 use crate::{Error, Result};
 
@@ -96,6 +96,39 @@ pub fn closing_quote(text: &[u8]) -> Option<usize> {
 /// A stray byte that is not UTF-8 becomes U+FFFD.
 pub fn text(cell: &[u8]) -> String {
     unescape(String::from_utf8_lossy(cell).replace("\"\"", "\"").trim()).to_owned()
+}
+
+pub fn holds_text(cell: &[u8]) -> String {
+    format!("it holds text such as `{}`", excerpt(cell))
+}
+
+pub fn words_are_missing(column: &str, word: &str) -> String {
+    format!("in the column `{column}`, text such as `{word}` is read as a missing value")
+}
+
+/// What keeps a cell from being read, if it is a near miss, as the end of a message.
+pub fn hint(cell: &[u8]) -> &'static str {
+    let (start, word) = cell.split_at(
+        cell.iter().rposition(|byte| !byte.is_ascii_alphabetic() && !b"/_[]()".contains(byte)).map_or(0, |at| at + 1),
+    );
+    match (kind(start.trim_ascii()), word) {
+        (Kind::Number, [b'p' | b'n' | b'u' | b'm' | b'k' | b'M' | b'G']) if !start.ends_with(b" ") => {
+            ": it seems to end in an SI prefix, so export plain numbers"
+        }
+        (Kind::Date | Kind::TimeOfDay, [_, _, ..]) => {
+            ": it ends in a zone's name with no offset, so remove the names and give --time-zone"
+        }
+        _ => "",
+    }
+}
+
+/// For a column that is meant as the time, with its first cells.
+pub fn is_no_time(column: &str, cells: &[&[u8]], series: bool) -> Fault {
+    let cell = cells.iter().find(|cell| kind(cell) == Kind::Text).or(cells.first()).copied().unwrap_or_default();
+    let (text, hint, rate) = (excerpt(cell), hint(cell), if series { " and --rate" } else { "" });
+    Fault(format!(
+        "`{text}` in the column `{column}` is no time that can be read{hint}; to do without it, give --time-column none{rate}"
+    ))
 }
 
 /// For a message.
@@ -195,6 +228,18 @@ pub enum Kind {
     Date,
     TimeOfDay,
     Text,
+}
+
+impl Kind {
+    pub fn of_column(self) -> time_column::Kind {
+        match self {
+            Self::Number => time_column::Kind::Number,
+            Self::Date => time_column::Kind::Date,
+            Self::TimeOfDay => time_column::Kind::TimeOfDay,
+            Self::Text => time_column::Kind::Text,
+            Self::Missing => time_column::Kind::Other,
+        }
+    }
 }
 
 pub fn kind(cell: &[u8]) -> Kind {

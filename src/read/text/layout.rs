@@ -21,11 +21,19 @@ pub fn is_blank(line: &[u8], separator: u8) -> bool {
     line.iter().all(|&byte| byte == separator || byte.is_ascii_whitespace() || byte == b'"')
 }
 
-pub fn is_comment(line: &[u8]) -> bool {
-    matches!(line, [b'#' | b'%', ..])
+pub fn is_comment(line: &[u8], separator: u8) -> bool {
+    (matches!(line, [b'#' | b'%', ..] | [b'/', b'/', ..]) || (line.starts_with(b";") && separator != b';'))
         && !line.starts_with(b"#N/A")
         && !line.starts_with(b"#DIV/")
         && !line.starts_with(b"#VALUE")
+}
+
+/// A line of dashes or the like, which sets a title or the names off from the numbers.
+pub fn is_rule(line: &[u8], separator: u8) -> bool {
+    let is_stroke = |byte: &u8| b"-=_*".contains(byte);
+    line.windows(4).any(|run| run.iter().all(is_stroke))
+        && !line.starts_with(b"*")
+        && line.iter().all(|byte| is_stroke(byte) || *byte == separator || b" \t+|\"".contains(byte))
 }
 
 pub fn is_value(kind: Kind) -> bool {
@@ -39,7 +47,8 @@ pub fn separator(lines: &[&[u8]]) -> (u8, f64) {
     };
     let score = |separator| {
         let cells = typical().flat_map(|line| Cells::new(line, separator));
-        let values = cells.filter(|cell| cell::kind(cell) != Kind::Text);
+        // Near misses count, so that the message is about them.
+        let values = cells.filter(|cell| cell::kind(cell) != Kind::Text || !cell::hint(cell).is_empty());
         let covered: usize = values.map(|cell| cell.iter().filter(|byte| byte.is_ascii_alphanumeric()).count()).sum();
         // `1,5` is one value or two. A header as wide as the rows tells which.
         let width = typical().next().map_or(0, |line| Cells::new(line, separator).count());
@@ -78,7 +87,12 @@ impl Layout {
         let (separator, _) = separator(lines);
         let kinds_of = |line: &[u8]| kinds_of(line, separator);
         let has_values = |kinds: &Vec<Kind>| kinds.iter().copied().any(is_value);
-        let rows = lines.iter().rev().filter(|line| !is_comment(line)).map(|line| kinds_of(line)).filter(has_values);
+        let rows = lines
+            .iter()
+            .rev()
+            .filter(|line| !is_comment(line, separator))
+            .map(|line| kinds_of(line))
+            .filter(has_values);
         let typical: Vec<_> = rows.take(TYPICAL_LINES).collect();
         let Some(width) = commonest(typical.iter().map(Vec::len)) else {
             fault!("no table of numbers was found in it")
@@ -95,7 +109,7 @@ impl Layout {
                 kinds.iter().zip(kinds_of(line)).filter(|(kind, found)| is_value(**kind) && *found != Kind::Missing);
             expected.map(|(kind, found)| *kind == found).collect::<Vec<_>>()
         };
-        let is_row = |line: &[u8]| !is_comment(line) && matches(line).first() == Some(&true);
+        let is_row = |line: &[u8]| !is_comment(line, separator) && matches(line).first() == Some(&true);
         let is_header = |line: &[u8]| {
             // Beside columns of labels, a row with one bad cell is mostly text too.
             let some_fit = kinds.contains(&Kind::Text)
@@ -113,7 +127,7 @@ impl Layout {
         // Below a header, a line with a bad first cell is a row all the same, and its error must show.
         let is_bad_row = |line: &[u8]| {
             header.is_some()
-                && !is_comment(line)
+                && !is_comment(line, separator)
                 && 2 * matches(line).iter().filter(|&&ok| ok).count() + usize::from(kinds.contains(&Kind::Text))
                     > matches(line).len().max(1)
         };

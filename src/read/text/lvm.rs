@@ -2,6 +2,7 @@
 
 use super::cell::{self, Cells, DecimalMark};
 use crate::read::calendar::{self, DateOrder, SECOND};
+use crate::read::rate::{self, CLOCK_DRIFT};
 
 pub fn is_lvm(first_line: &[u8]) -> bool {
     first_line.starts_with(b"LabVIEW Measurement")
@@ -36,16 +37,28 @@ impl Header {
         cell::number(self.value(key, column)?.replace(',', ".").as_bytes(), DecimalMark::Point)
     }
 
-    /// LabVIEW rounds the step to its last digit, so a power of two within that rounding is the true rate.
+    /// LabVIEW rounds the step to six decimals, which at 5 kHz leaves three digits.
     pub fn rate(&self, column: usize) -> Option<f64> {
-        let step = self.number("Delta_X", column).filter(|&step| step > 0.0)?;
-        let written = self.value("Delta_X", column)?;
-        let decimals = written.split_once(['.', ',']).map_or(0, |(_, fraction)| fraction.len() as i32);
-        let binary = (1.0 / step).log2().round().exp2();
-        let rounded = !written.contains(['e', 'E'])
-            && decimals >= 6
-            && (1.0 / binary - step).abs() <= 0.5 * 10f64.powi(-decimals);
-        Some(if rounded { binary } else { 1.0 / step })
+        rate::of_step(self.value("Delta_X", column)?, 1.0)
+    }
+
+    /// How far off that may be, relatively.
+    pub fn rounding(&self, column: usize) -> f64 {
+        self.value("Delta_X", column).map_or(0.0, rate::rounding)
+    }
+
+    /// From this header's start to that of the next in `lines`, if the two agree with the step as far as it is rounded.
+    pub fn rate_of_segments(&self, column: usize, lines: &[&[u8]]) -> Option<f64> {
+        let (mut next, end) = (self.clone(), lines.iter().position(|line| line.starts_with(b"X_Value"))?);
+        lines[..end]
+            .iter()
+            .filter(|line| line.first().is_some_and(u8::is_ascii_alphabetic))
+            .for_each(|line| next.read(line));
+        let seconds =
+            (next.start(column, self.date(column))? - self.start(column, self.date(column))?) as f64 / SECOND as f64;
+        let measured = self.number("Samples", column)? / seconds;
+        let agrees = (measured * self.number("Delta_X", column)? - 1.0).abs() <= 1.01 * self.rounding(column);
+        agrees.then(|| rate::nominal(measured, CLOCK_DRIFT))
     }
 
     /// The date and time of the segment.
@@ -54,9 +67,11 @@ impl Header {
         Some(day + calendar::time_of_day(self.value("Time", column)?.as_bytes())?)
     }
 
-    /// Of the segment's first sample.
-    pub fn start(&self, column: usize) -> Option<i64> {
-        let first = self.number("X0", column).filter(|seconds| seconds.abs() < 1e8).unwrap_or(0.0);
-        Some(self.date(column)? + (first * SECOND as f64).round() as i64)
+    /// Of the segment's first sample. Where the date stays the file's `first`, X0 counts on from it.
+    pub fn start(&self, column: usize, first: Option<i64>) -> Option<i64> {
+        let date = self.date(column)?;
+        let offset =
+            self.number("X0", column).filter(|seconds| seconds.abs() < 1e8 && Some(date) == first).unwrap_or(0.0);
+        Some(date + (offset * SECOND as f64).round() as i64)
     }
 }

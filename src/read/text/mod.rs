@@ -1,11 +1,13 @@
 //! Delimited text, from plain CSV to Campbell's TOA5 and LabVIEW's LVM. The first lines decide the layout.
 
+mod catman;
 pub mod cell;
 mod groups;
 mod header;
 mod last_line;
 mod layout;
 mod lvm;
+mod one_series;
 mod quotes;
 mod roles;
 mod rows;
@@ -15,15 +17,14 @@ mod whole;
 
 use std::path::Path;
 
-use super::{Channel, Conventions, Opened, Reading, Recording};
+use super::{Channel, Conventions, Input, Opened, Reading, Recording, fault, wrapped};
 use cell::Cells;
 pub use cell::DecimalMark;
 use groups::{Group, lvm_groups};
 use layout::Layout;
 use roles::Sample;
-pub use roles::holds_text;
 use rows::{Role, RowParser};
-pub use rows::{lines, words_are_missing};
+pub use rows::{lines, pieces};
 pub use source::Source;
 use table::Table;
 pub use whole::frame;
@@ -57,14 +58,18 @@ pub fn with_lists(items: &[String]) -> crate::Result<Vec<String>> {
 
 /// The items of a short list with one on each line. Lines that start with `#` are comments.
 fn list(path: &Path) -> Reading<Vec<String>> {
-    let mut source = Source::open(path)?;
+    let mut source = Source::open(&Input::file(path))?;
     let newline = source.newline;
     let items = lines(source.whole()?, newline).flat_map(|line| Cells::new(line, b',').next()).map(cell::text);
     Ok(items.filter(|item| !item.is_empty() && !item.starts_with('#')).collect())
 }
 
-pub fn open(path: &Path, conventions: &Conventions) -> Reading<Opened> {
-    recordings(|| Source::open(path), conventions)
+pub fn open(input: &Input, conventions: &Conventions) -> Reading<Opened> {
+    let mut first = Source::open(input)?;
+    let known =
+        conventions.format.is_none().then(|| wrapped::open_known(first.peek(0).unwrap_or_default(), || input.store()));
+    let first = std::cell::Cell::new(Some(first));
+    known.flatten().unwrap_or_else(|| recordings(|| first.take().map_or_else(|| Source::open(input), Ok), conventions))
 }
 
 /// `open` is called again for each further group of channels with a clock of its own.
@@ -74,32 +79,46 @@ pub fn recordings(open: impl Fn() -> Reading<Source>, conventions: &Conventions)
 
 fn from_sample(open: &dyn Fn() -> Reading<Source>, mut bytes: usize, conventions: &Conventions) -> Reading<Opened> {
     let mut source = open()?;
-    let (newline, size) = (source.newline, source.size);
+    let (newline, size, origin) = (source.newline, source.size, source.origin);
     while lines(source.peek(bytes)?, newline).nth(100).is_none() && !source.ended && bytes < LONG_SAMPLE_BYTES {
         bytes *= 4;
     }
     let complete = source.ended;
     let text = source.peek(bytes)?;
     let lines = sample_lines(text, newline);
-    let layout = Layout::find(&lines)?;
+    let is_guarded = conventions.format.is_none();
+    if is_guarded && one_series::has_fused_numbers(&lines) {
+        fault!("it is a fixed-width record, {}", wrapped::WAY_OUT);
+    }
+    let mut layout = Layout::find(&lines)?;
+    if catman::is_catman(lines[0]) {
+        catman::read_header(&mut layout, &lines)?;
+    }
     let (preamble, rows) = lines.split_at(layout.preamble);
-    let sample = Sample::new(&layout, rows, conventions)?;
-    let groups = if lvm::is_lvm(lines[0]) {
-        lvm_groups(&sample, preamble, conventions)?
-    } else {
-        vec![Group::plain(sample.roles(conventions, true)?)]
+    let sample = Sample::new(&layout, rows, origin, conventions)?;
+    let (groups, mut left_out) = match lines[0] {
+        first if lvm::is_lvm(first) => (lvm_groups(&sample, preamble, conventions)?, Vec::new()),
+        first if catman::is_catman(first) => (catman::groups(&sample, preamble), Vec::new()),
+        _ => sample.roles(conventions, true).map(|(roles, clocks)| (vec![Group::plain(roles)], clocks))?,
     };
     let starts_empty = groups.iter().flat_map(|group| &group.roles).any(|role| matches!(role, Role::SparseSignal));
-    if starts_empty && !complete && bytes < LONG_SAMPLE_BYTES {
+    // The start of the second segment tells a rate that the header has rounded.
+    let is_rounded = |group: &Group| {
+        group.rate.and(group.lvm.as_ref()).is_some_and(|lvm| lvm.header.rounding(lvm.column) > super::CLOCK_DRIFT)
+    };
+    if (starts_empty || groups.iter().any(is_rounded)) && !complete && bytes < LONG_SAMPLE_BYTES {
         return from_sample(open, LONG_SAMPLE_BYTES, conventions);
+    }
+    let length = if complete { rows.len() as u64 } else { size * rows.len() as u64 / text.len() as u64 };
+    let has_clock = groups.iter().any(|group| group.rate.is_some() || group.roles.iter().any(|role| role.is_time()));
+    if is_guarded && !has_clock && sample.is_one_series(preamble, length) {
+        fault!("it seems to be a record {}. If its columns are channels, give --format text", wrapped::WAY_OUT);
     }
 
     let parser = RowParser::new(&layout, preamble, newline, sample.mark);
-    let length = size * rows.len() as u64 / text.len() as u64;
     let has_role =
         |column: &usize| groups.iter().any(|group| !matches!(group.roles.get(*column), None | Some(Role::Ignored)));
-    let left_out =
-        (0..parser.widest).filter(|column| !has_role(column)).filter_map(|column| sample.left_out(column)).collect();
+    left_out.extend((0..parser.widest).filter(|column| !has_role(column)).filter_map(|column| sample.left_out(column)));
     let groups: Vec<_> = groups.into_iter().map(|group| (sample.is_utc(&group.roles), group)).collect();
     let mut first_source = Some(source);
     let recording = |(utc, group): (bool, Group)| {
@@ -113,7 +132,7 @@ fn from_sample(open: &dyn Fn() -> Reading<Source>, mut bytes: usize, conventions
         let channels = (0..group.roles.len()).filter(|&column| group.roles[column].is_signal()).map(channel).collect();
         let stamped = group.roles.iter().any(|role| role.is_time());
         let mut parser = parser.clone();
-        parser.roles = group.roles;
+        (parser.roles, parser.ends_early) = (group.roles, group.ends_early);
         let table = Table::new(source, parser, layout.preamble, group.lvm);
         Ok(Recording {
             channels,
@@ -126,7 +145,7 @@ fn from_sample(open: &dyn Fn() -> Reading<Source>, mut bytes: usize, conventions
             blocks: Box::new(table),
         })
     };
-    Ok(Opened { recordings: groups.into_iter().map(recording).collect::<Reading<_>>()?, left_out })
+    Ok(Opened { recordings: groups.into_iter().map(recording).collect::<Reading<_>>()?, left_out, notes: Vec::new() })
 }
 
 /// The lines that show the layout. A last one with no line end may be half written, so it counts only among few.

@@ -9,9 +9,8 @@ use super::cell::{self, Cells, DecimalMark};
 use super::last_line::{ROWS_COMPARED, is_cut_short};
 use super::layout::{Layout, is_blank, is_comment};
 use crate::read::calendar::{self, DateOrder};
-use crate::read::columns::TimeScale;
 use crate::read::frame::Categories;
-use crate::read::{Reading, fault};
+use crate::read::{Reading, TimeScale, fault};
 
 /// Text that one thread parses at a time.
 const PIECE_BYTES: usize = 1 << 18;
@@ -54,6 +53,8 @@ pub struct RowParser {
     pub header_starts: Vec<Vec<u8>>,
     /// `NA` and the like in a column of text are missing. In spanwise's own tables only an empty cell is.
     words_for_missing: bool,
+    /// The columns of a slower clock end before the others, in empty cells.
+    pub ends_early: bool,
 }
 
 #[derive(Default)]
@@ -84,7 +85,7 @@ impl Position {
     }
 
     pub fn notes(&self) -> Vec<String> {
-        let words = self.words.iter().map(|(name, word)| words_are_missing(name, word));
+        let words = self.words.iter().map(|(name, word)| cell::words_are_missing(name, word));
         words.chain(self.cut_short.then(|| "its last line is incomplete, and was left out".into())).collect()
     }
 
@@ -93,10 +94,6 @@ impl Position {
         self.latest.extend(&text[start(text)..]);
         self.latest.drain(..start(&self.latest));
     }
-}
-
-pub fn words_are_missing(column: &str, word: &str) -> String {
-    format!("in the column `{column}`, text such as `{word}` is read as a missing value")
 }
 
 impl RowParser {
@@ -114,6 +111,7 @@ impl RowParser {
             names: (0..layout.kinds.len()).map(name).collect(),
             widest: layout.kinds.len().max(layout.names.len()),
             words_for_missing: !crate::destination::is_feature_header(&layout.names),
+            ends_early: false,
             header_starts: starts.filter(|start| !start.is_empty() && cell::kind(start) == cell::Kind::Text).collect(),
         }
     }
@@ -131,7 +129,9 @@ impl RowParser {
         let mut pieces = self.parse_pieces(whole, &mut position.lines_read)?;
         position.remember(whole, self.newline);
         if !last.is_empty() {
-            let is_row = |line: &&[u8]| !is_blank(line, self.separator) && !is_comment(line) && !self.is_header(line);
+            let is_row = |line: &&[u8]| {
+                !is_blank(line, self.separator) && !is_comment(line, self.separator) && !self.is_header(line)
+            };
             let above: Vec<_> = lines(&position.latest, self.newline).filter(is_row).collect();
             let parsed = self.parse(last).ok();
             position.cut_short = parsed.as_ref().is_none_or(|rows| {
@@ -151,12 +151,7 @@ impl RowParser {
 
     /// Parses pieces of `text` on all threads, and counts its lines into `lines_read`.
     fn parse_pieces(&self, text: &[u8], lines_read: &mut usize) -> Reading<Vec<Rows>> {
-        let mut rest = text;
-        let pieces: Vec<_> = std::iter::from_fn(|| {
-            let from = PIECE_BYTES.min(rest.len().checked_sub(1)?);
-            rest.split_off(..memchr::memchr(self.newline, &rest[from..]).map_or(rest.len(), |end| from + end + 1))
-        })
-        .collect();
+        let pieces = pieces(text, self.newline, PIECE_BYTES);
         let counted = |piece: Result<Rows, _>| match piece {
             Ok(rows) => {
                 *lines_read += rows.lines;
@@ -193,6 +188,13 @@ impl RowParser {
             if line.trim_ascii().is_empty() || ((timed || !rows.texts.is_empty()) && is_blank(line, self.separator)) {
                 continue;
             }
+            if self.ends_early
+                && Cells::new(line, self.separator)
+                    .zip(&self.roles)
+                    .all(|(cell, role)| cell.is_empty() || !role.is_signal())
+            {
+                continue;
+            }
             // With its first cell unread, a header line could pass for a row.
             let unread = matches!(self.roles[0], Role::Ignored | Role::Text) && self.is_header(line);
             match if unread { Err(String::new()) } else { self.parse_line(line, &mut rows) } {
@@ -205,7 +207,7 @@ impl RowParser {
                     rows.texts.iter_mut().for_each(|column| column.codes.truncate(count));
                     if self.is_header(line) {
                         rows.headers.push((count, line.to_vec()));
-                    } else if !is_comment(line) && !is_blank(line, self.separator) && line != b"\x1a" {
+                    } else if !is_comment(line, self.separator) && !is_blank(line, self.separator) && line != b"\x1a" {
                         return Err((rows.lines - 1, cause));
                     }
                 }
@@ -239,7 +241,9 @@ impl RowParser {
                 }
             };
             let number = || quick.or_else(|| cell::number(cell, self.mark));
-            let unreadable = |expected| format!("`{}` in the column `{name}` is not {expected}", cell::excerpt(cell));
+            let unreadable = |expected| {
+                format!("`{}` in the column `{name}` is not {expected}{}", cell::excerpt(cell), cell::hint(cell))
+            };
             let part = match role {
                 Role::Ignored => continue,
                 Role::Text => {
@@ -273,6 +277,15 @@ impl RowParser {
             None => Ok(time),
         }
     }
+}
+
+/// Whole lines, about `bytes` of them in each.
+pub fn pieces(mut rest: &[u8], newline: u8, bytes: usize) -> Vec<&[u8]> {
+    let next = || {
+        let from = bytes.min(rest.len().checked_sub(1)?);
+        rest.split_off(..memchr::memchr(newline, &rest[from..]).map_or(rest.len(), |end| from + end + 1))
+    };
+    std::iter::from_fn(next).collect()
 }
 
 /// Without their ends.

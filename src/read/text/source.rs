@@ -1,13 +1,12 @@
 //! Text from a file, a whole number of lines at a time.
 
 use std::io::Read;
-use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::read::MultiGzDecoder;
 
 use super::quotes::join_cells;
-use crate::read::{Reading, fault, is_gzip, open_file};
+use crate::read::time_scale::Origin;
+use crate::read::{Input, Reading, fault};
 
 /// Room for tens of thousands of channels.
 const LONGEST_LINE: usize = 4 << 20;
@@ -25,20 +24,22 @@ pub struct Source {
     pub newline: u8,
     /// Of the whole text; a guess if it is compressed.
     pub size: u64,
+    pub origin: Origin,
 }
 
 impl Source {
-    pub fn open(path: &Path) -> Reading<Self> {
-        let (file, size) = open_file(path)?;
-        if is_gzip(path) { Self::new(MultiGzDecoder::new(file), 3 * size) } else { Self::new(file, size) }
+    pub fn open(input: &Input) -> Reading<Self> {
+        input.stream().and_then(|(bytes, size)| Self::new(bytes, size, Origin::Unknown))
     }
 
-    pub fn new(bytes: impl Read + Send + 'static, size: u64) -> Reading<Self> {
+    pub fn new(bytes: impl Read + Send + 'static, size: u64, origin: Origin) -> Reading<Self> {
         let reader = Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes));
-        let mut source = Self { reader, buffer: Vec::new(), joined: 0, ended: false, newline: b'\n', size };
+        let mut source = Self { reader, buffer: Vec::new(), joined: 0, ended: false, newline: b'\n', size, origin };
         source.fill(1 << 16)?;
         if source.buffer.iter().take(1024).filter(|&&byte| byte == 0).count() > 1 {
-            fault!("it is neither text nor a binary format that its name tells");
+            fault!(
+                "it is neither text nor a binary format that spanwise knows by its name or its first bytes; give --format"
+            );
         }
         if !source.buffer.contains(&b'\n') && source.buffer.contains(&b'\r') {
             source.newline = b'\r';

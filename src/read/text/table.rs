@@ -10,7 +10,9 @@ use super::rows::{Position, Role, RowParser, Rows};
 use crate::read::calendar::DAY;
 use crate::read::{Block, Blocks, Reading, Times};
 
-/// Counts the midnights in times that have no date.
+const HOUR: i64 = DAY / 24;
+
+/// Adds up the midnights in times that have no date.
 #[derive(Default)]
 struct Days {
     passed: i64,
@@ -49,15 +51,20 @@ impl Table {
         parser.parse_next(&mut self.source, bytes / 2, &mut self.position)
     }
 
-    fn make_blocks(&mut self, pieces: Vec<Rows>) {
+    fn make_blocks(&mut self, pieces: Vec<Rows>) -> Reading<()> {
         let join =
             |column: usize| pieces.iter().map(|rows| &rows.columns[column][..]).collect::<Vec<_>>().concat().into();
         let columns = (0..pieces[0].columns.len()).into_par_iter().map(join).collect();
         let mut times = pieces.iter().map(|rows| &rows.times[..]).collect::<Vec<_>>().concat();
         if self.parser.roles.iter().all(|role| !role.is_time() || matches!(role, Role::TimeOfDay)) {
             for time in &mut times {
-                self.days.passed += i64::from(*time < self.days.last - DAY / 2);
-                (self.days.last, *time) = (*time, *time + self.days.passed * DAY);
+                self.days.passed += match self.days.last - *time {
+                    back if back > DAY / 2 => DAY,
+                    // Stamps of minutes and seconds start again each hour.
+                    back if self.days.last < HOUR && back > HOUR - HOUR / 60 => HOUR,
+                    _ => 0,
+                };
+                (self.days.last, *time) = (*time, time.saturating_add(self.days.passed));
             }
         }
         let block =
@@ -66,7 +73,7 @@ impl Table {
         let has_segments = self.lvm.is_some();
         for rows in pieces.iter().filter(|_| has_segments) {
             for (row, line) in &rows.headers {
-                self.push(block.slice(done..before + row));
+                self.push(block.slice(done..before + row))?;
                 done = before + row;
                 self.lvm.iter_mut().for_each(|lvm| {
                     lvm.header.read(line);
@@ -75,19 +82,15 @@ impl Table {
             }
             before += rows.columns[0].len();
         }
-        self.push(block.slice(done..block.rows()));
+        self.push(block.slice(done..block.rows()))
     }
 
-    fn push(&mut self, mut block: Block) {
-        if block.rows() == 0 {
-            return;
+    fn push(&mut self, mut block: Block) -> Reading<()> {
+        if block.rows() > 0 {
+            self.lvm.iter_mut().try_for_each(|lvm| lvm.place(&mut block))?;
+            self.ready.push_back(block);
         }
-        if let (Some(lvm), Times::Following) = (&mut self.lvm, &block.times)
-            && std::mem::take(&mut lvm.starting)
-        {
-            block.times = lvm.header.start(lvm.column).map_or(Times::Following, Times::From);
-        }
-        self.ready.push_back(block);
+        Ok(())
     }
 }
 
@@ -95,7 +98,7 @@ impl Blocks for Table {
     fn next(&mut self, wanted: &[usize], bytes: usize) -> Reading<Option<Block>> {
         while self.ready.is_empty() {
             let Some(pieces) = self.parse(wanted, bytes)? else { break };
-            self.make_blocks(pieces);
+            self.make_blocks(pieces)?;
         }
         Ok(self.ready.pop_front())
     }

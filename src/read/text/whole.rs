@@ -14,13 +14,13 @@ use crate::read::{Conventions, Reading};
 const CHUNK_BYTES: usize = 16 << 20;
 
 pub fn frame(mut source: Source, conventions: &Conventions, wanted: Wanted) -> Reading<Frame> {
-    let newline = source.newline;
+    let (newline, origin) = (source.newline, source.origin);
     let first = sample_lines(source.peek(LONG_SAMPLE_BYTES)?, newline);
     let layout = Layout::find(&first)?;
     let (preamble, rows) = first.split_at(layout.preamble);
-    let sample = Sample::new(&layout, rows, conventions)?;
+    let sample = Sample::new(&layout, rows, origin, conventions)?;
     let mut parser = RowParser::new(&layout, preamble, newline, sample.mark);
-    parser.roles = sample.roles(conventions, false)?;
+    parser.roles = sample.roles(conventions, false)?.0;
     let utc = sample.is_utc(&parser.roles);
     let mut measured: Vec<_> = parser.roles.iter().map(|role| role.is_signal()).collect();
     // A first column with no name, beside named ones, is an index.
