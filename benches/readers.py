@@ -78,6 +78,7 @@ def files(folder: Path, rows: int) -> Iterator[tuple[str, Path, str, Reader]]:
     yield "ZIP of a CSV", path, "zipfile, pandas", partial(pd.read_csv, path)
     np.savez_compressed(path := folder / "a.npz", data=counts.T[: rows // 4], fs=RATE)
     yield "NPZ, compressed", path, "NumPy", partial(lambda path: np.load(path)["data"], path)
+    yield "NPZ, compressed", path, "unzipping alone", partial(zipfile.ZipFile(path).read, "data.npy")
     for kind, zipped in (("netCDF, packed", False), ("netCDF, packed, zlib", True)):
         with netCDF4.Dataset(path := folder / f"{zipped}.nc", "w") as file:
             file.createDimension("time", rows)

@@ -80,9 +80,10 @@ impl TimeScale {
     /// An f64 holds such a time to a quarter of a microsecond.
     const UNIX: Self = Self { grain: 1000, dated: true, utc: true, ..Self::SECONDS };
     const LABVIEW: Self = Self { origin: LABVIEW_EPOCH as f64, ..Self::UNIX };
-    /// Days from the end of 1899, and from the year 0, in local time.
-    const SPREADSHEET: Self = Self { nanoseconds: DAY as f64, origin: 25_569.0, utc: false, ..Self::UNIX };
-    const MATLAB: Self = Self { origin: 719_529.0, grain: 10_000, ..Self::SPREADSHEET };
+    /// Days from the end of 1899, and from the year 0, in local time. Fifteen digits hold them to ten microseconds.
+    const SPREADSHEET: Self =
+        Self { nanoseconds: DAY as f64, origin: 25_569.0, grain: 10_000, utc: false, ..Self::UNIX };
+    const MATLAB: Self = Self { origin: 719_529.0, ..Self::SPREADSHEET };
 
     /// If `first` is a spreadsheet's number for a day from 1970 to 2100.
     pub fn spreadsheet(first: f64) -> Option<Self> {

@@ -30,6 +30,9 @@ impl Clock {
     /// From the first stamps of a recording.
     pub fn estimate(times: &[i64]) -> Reading<Self> {
         let steps: Vec<i64> = times.windows(2).map(|pair| pair[1] - pair[0]).collect();
+        if let Some(&step) = steps.first().filter(|&&first| first > 0 && steps.iter().all(|&step| step == first)) {
+            return Ok(Self::new(step as f64, 0.0));
+        }
         let mut forward: Vec<_> = steps.iter().copied().filter(|&step| step > 0).collect();
         if 2 * forward.len() <= steps.iter().filter(|&&step| step != 0).count() {
             fault!(
@@ -55,11 +58,11 @@ impl Clock {
             );
         }
         // Each unbroken stretch is timed by its two ends. Where samples share stamps, their count is off by one at most.
-        let errors =
-            steps.iter().map(|&step| (step as f64 - period).abs()).filter(|&error| error <= period.max(tick) / 2.0);
-        let (jitter, timed) = errors.fold((0.0, 0.0), |(most, count), error| (error.max(most), count + 1.0));
+        let (whole, limit) = (period.round() as i64, (period.max(tick) / 2.0) as u64);
+        let errors = steps.iter().map(|step| step.abs_diff(whole)).filter(|&error| error <= limit);
+        let (jitter, timed) = errors.fold((0, 0), |(most, count), error| (error.max(most), count + 1));
         let (grain, timed) = match tick {
-            0.0 => (2.0 * jitter, timed * period),
+            0.0 => (2.0 * jitter as f64, f64::from(timed) * period),
             _ => (tick.min(period), (steps.len() as f64 * period - 2.0 * tick).max(tick)),
         };
         Ok(Self { precision: grain * (1.0 + breaks as f64).sqrt() / timed, ..Self::new(period, tick) })
