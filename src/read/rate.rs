@@ -27,9 +27,11 @@ pub fn usual(rate: f64, tolerance: f64) -> Option<f64> {
         .or_else(|| nearest(rate, [1.0 / to_digits(1.0 / rate, 2)].into_iter(), tolerance))
 }
 
-/// The same, or else seven digits of the rate.
+/// The same, or one of three digits such as a MEMS sensor's 416 Hz, or else seven digits of the rate.
 pub fn nominal(rate: f64, tolerance: f64) -> f64 {
-    usual(rate, tolerance).unwrap_or_else(|| to_digits(rate, 7))
+    usual(rate, tolerance)
+        .or_else(|| nearest(rate, [to_digits(rate, 3)].into_iter(), tolerance))
+        .unwrap_or_else(|| to_digits(rate, 7))
 }
 
 /// The relative rounding of a step as a header writes it. One of under six decimals and with no padding, such as

@@ -76,8 +76,21 @@ struct Candidate {
 }
 
 fn words(header: &str) -> Vec<String> {
-    let words = name_and_unit(header).0.split(|c: char| !c.is_alphanumeric() && c != '#');
-    words.filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+    let mut words = Vec::new();
+    for word in name_and_unit(header).0.split(|c: char| !c.is_alphanumeric() && c != '#') {
+        let (lower, mut start) = (word.to_lowercase(), 0);
+        // Capitals part the words of `timeStampMs`.
+        if lower.contains("time") && !is_time_word(&lower) {
+            for (at, pair) in word.as_bytes().windows(2).enumerate() {
+                if pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase() {
+                    words.push(word[start..=at].to_lowercase());
+                    start = at + 1;
+                }
+            }
+        }
+        words.extend((!word.is_empty()).then(|| word[start..].to_lowercase()));
+    }
+    words
 }
 
 fn is_among(word: &str, list: &str) -> bool {
@@ -87,7 +100,7 @@ fn is_among(word: &str, list: &str) -> bool {
 fn is_time_word(word: &str) -> bool {
     is_among(
         word,
-        "time t timestamp timestamps times datetime ts epoch unixtime elapsed seconds millis uptime tempo tiempo temps zeit tijd",
+        "time t timestamp timestamps times datetime ts epoch unixtime elapsed seconds millis micros uptime tempo tiempo temps zeit tijd",
     )
 }
 

@@ -247,6 +247,7 @@ mod tests {
             (100.05, 1e-6, 9000, 100.05),
             (100.05, 1e-3, 9000, 100.05),
             (1024.0, 1e-3, 300, 1024.0),
+            (416.0, 1e-3, 3000, 416.0),
         ] {
             let measured = follow(at(rate, 0..rows).map(|time| (time / tick).round() * tick)).unwrap().0;
             assert!((measured / found - 1.0).abs() < 2e-5, "{rate}: {measured}");

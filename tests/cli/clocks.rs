@@ -32,6 +32,8 @@ fn every_spelling_of_one_clock_gives_one_start_and_rate() {
             }),
             "",
         ),
+        (table("timeStampMs", |i| (1_710_504_000_000 + 10 * i).to_string()), ""),
+        (table("micros", |i| (1_710_504_000_000_000 + 10_000 * i).to_string()), ""),
         (table("time", |i| (45_366.5 + seconds(i) / 86_400.0).to_string()), ""),
         (table("time", |i| (3_793_348_800.0 + seconds(i)).to_string()), "--time-unit labview"),
         (table("time", |i| (10 * i).to_string()).replacen('\n', "\nms since 2024-03-15 12:00,g\n", 1), ""),

@@ -61,9 +61,12 @@ fn a_wrapped_series_is_refused_and_channels_that_move_together_are_not() {
             Vec::from_iter(values[6 * row..][..6].iter().map(|value| format!("{value:9.6}"))).join(gap)
         })
     };
-    for content in
-        [wrapped("Station 4", &wave, " "), wrapped("Points: 600", &noise, " "), wrapped("Station 4", &noise, "")]
-    {
+    for content in [
+        wrapped("Station 4", &wave, " "),
+        wrapped("Points: 600", &noise, " "),
+        wrapped("600 points of acceleration, equally spaced at .02 s", &noise, " "),
+        wrapped("Station 4", &noise, ""),
+    ] {
         sandbox.write("a.txt", &content);
         sandbox.refuses(
             "extract a.txt --rate 100 --window all --features mean -o f",

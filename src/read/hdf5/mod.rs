@@ -196,6 +196,9 @@ impl Walk {
             // Text, and the places along an axis, are not meant as channels.
             _ if is_text || is_bare || (is_dimension && !is_time) || attributes.contains_key("MATLAB_empty") => None,
             _ if attributes.contains_key("MATLAB_object_decode") => Some(mat::is_object(class.unwrap_or_default())),
+            (None, _) if matches!(kind, DType::Compound(..)) => {
+                Some("it is of a compound type; save each of its fields as a data set".into())
+            }
             (None, _) => shape.iter().any(|&length| length > 1).then(|| NOT_REAL.into()),
             (_, None) => Some(TOO_MANY_AXES.into()),
             _ if shape.contains(&0) => Some(NO_SAMPLES.into()),

@@ -109,12 +109,23 @@ impl Layout {
                 kinds.iter().zip(kinds_of(line)).filter(|(kind, found)| is_value(**kind) && *found != Kind::Missing);
             expected.map(|(kind, found)| *kind == found).collect::<Vec<_>>()
         };
-        let is_row = |line: &[u8]| !is_comment(line, separator) && matches(line).first() == Some(&true);
+        // Such as `3000 points of acceleration, equally spaced`.
+        let is_sentence = |line: &[u8]| {
+            let (found, fitting) = (kinds_of(line), matches(line));
+            found.len() > width
+                && fitting.first() == Some(&true)
+                && 2 * fitting.iter().filter(|&&fits| fits).count() < fitting.len()
+        };
+        let is_row =
+            |line: &[u8]| !is_comment(line, separator) && matches(line).first() == Some(&true) && !is_sentence(line);
         let is_header = |line: &[u8]| {
             // Beside columns of labels, a row with one bad cell is mostly text too.
             let some_fit = kinds.contains(&Kind::Text)
                 && 2 * matches(line).iter().filter(|&&fits| fits).count() >= matches(line).len().max(1);
-            !is_row(line) && !some_fit && kinds_of(line).iter().filter(|&&kind| kind == Kind::Text).count() * 2 > width
+            !is_row(line)
+                && !is_sentence(line)
+                && !some_fit
+                && kinds_of(line).iter().filter(|&&kind| kind == Kind::Text).count() * 2 > width
         };
         // A title may be a number, but then a header follows before any full row does.
         let is_full = |line: &[u8]| {
