@@ -55,7 +55,14 @@ def main() -> None:
             file.createVariable(name, "i2", "time", zlib=True).setncatts({"scale_factor": 0.5, "add_offset": 7.0})
             file[name][:] = data[:, c]
     for name, binary in (("ramp.uff", 0), ("ramp_binary.uff", 1)):
-        common = {"type": 58, "func_type": 1, "rsp_dir": 3, "ref_node": 0, "ref_dir": 0, "abscissa_spacing": 1}
+        common: dict[str, object] = {
+            "type": 58,
+            "func_type": 1,
+            "rsp_dir": 3,
+            "ref_node": 0,
+            "ref_dir": 0,
+            "abscissa_spacing": 1,
+        }
         common |= {"binary": binary, "id3": "01-Mar-24 12:00:00", "abscissa_spec_data_type": 17, "x": i / RATE}
         common |= {"ordinate_spec_data_type": 12, "orddenom_spec_data_type": 0}
         sets = [common | {"rsp_node": c + 1, "data": data[:, c].astype(float)} for c in range(2)]
