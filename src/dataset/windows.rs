@@ -28,6 +28,7 @@ pub struct Windows {
 struct Keys {
     sources: Categories,
     channels: Option<Categories>,
+    labels: Option<Categories>,
     starts: Vec<f64>,
     samples: Vec<f64>,
     rates: Vec<f64>,
@@ -154,8 +155,14 @@ impl Keys {
             |name| if let Some(Values::Numbers(numbers)) = values(name) { Some(numbers.clone()) } else { None };
         let or_ones = |name| numbers(name).unwrap_or_else(|| vec![1.0; frame.rows]);
         let (sources, starts) = (text("source")?, numbers("start_sample")?);
-        let keys =
-            Self { sources, channels: text("channel"), starts, samples: or_ones("samples"), rates: or_ones("rate") };
+        let keys = Self {
+            sources,
+            channels: text("channel"),
+            labels: text("label"),
+            starts,
+            samples: or_ones("samples"),
+            rates: or_ones("rate"),
+        };
         frame.columns.retain(|column| {
             !NUMBER_KEYS.contains(&column.name.as_str())
                 && !["channel", "flags", "start_time"].contains(&column.name.as_str())
@@ -165,6 +172,33 @@ impl Keys {
 
     fn start(&self, row: usize) -> f64 {
         self.starts[row] / self.rates[row]
+    }
+
+    /// Whether two rows have one label, and share at least half of the longer one's time.
+    fn overlap(&self, times: &[i64], a: usize, b: usize) -> bool {
+        let seconds = |row: usize| self.samples[row] / self.rates[row];
+        let later = (times[b] - times[a]) as f64 / SECOND as f64;
+        let shared = seconds(a).min(later + seconds(b)) - later.max(0.0);
+        shared >= 0.499 * seconds(a).max(seconds(b))
+            && self.labels.as_ref().is_none_or(|labels| labels.codes[a] == labels.codes[b])
+    }
+
+    /// Sensors with a file each seldom start together. Each window joins the nearest of an earlier channel's.
+    fn pair_by_overlap(&self, times: &[i64], mut groups: Vec<Vec<usize>>) -> Vec<Vec<usize>> {
+        let channel = |row: usize| self.channels.as_ref().map(|channels| channels.codes[row]);
+        groups.sort_by_key(|rows| (channel(rows[0]), times[rows[0]]));
+        let mut paired = BTreeMap::<(i64, usize), Vec<usize>>::new();
+        for (index, mut rows) in groups.into_iter().enumerate() {
+            let key = (times[rows[0]], index);
+            let fits = |others: &[usize]| {
+                self.overlap(times, others[0], rows[0])
+                    && others.iter().all(|&other| rows.iter().all(|&row| channel(row) != channel(other)))
+            };
+            let neighbours = paired.range(..key).next_back().into_iter().chain(paired.range(key..).next());
+            let nearest = neighbours.filter(|(_, others)| fits(others)).min_by_key(|(at, _)| at.0.abs_diff(key.0));
+            paired.entry(nearest.map_or(key, |(at, _)| *at)).or_default().append(&mut rows);
+        }
+        paired.into_values().collect()
     }
 
     fn layout(&self, times: Option<&[i64]>) -> Layout {
@@ -181,7 +215,17 @@ impl Keys {
         let shares_a_time = |times: &[i64]| {
             rows().any(|row| *at_time.entry(times[row] / SECOND).or_insert(channels.codes[row]) != channels.codes[row])
         };
-        if times.is_some_and(shares_a_time) { Layout::FilePerSensor } else { Layout::NamePerFile }
+        let overlaps = |times: &[i64]| {
+            let mut order: Vec<_> = rows().collect();
+            order.par_sort_by_key(|&row| times[row]);
+            let differ = |pair: &&[usize]| channels.codes[pair[0]] != channels.codes[pair[1]];
+            order.windows(2).filter(differ).any(|pair| self.overlap(times, pair[0], pair[1]))
+        };
+        if times.is_some_and(shares_a_time) || times.is_some_and(overlaps) {
+            Layout::FilePerSensor
+        } else {
+            Layout::NamePerFile
+        }
     }
 
     fn rows_of_each_window(&self, times: Option<&[i64]>, layout: Layout) -> Reading<Vec<Vec<usize>>> {
@@ -227,6 +271,9 @@ impl Keys {
                 groups.resize_with(groups.len().max(first + repeats.len()), Vec::new);
                 groups[first..].iter_mut().zip(repeats).for_each(|(group, &row)| group.push(row));
             }
+        }
+        if let Some(times) = times.filter(|_| layout == Layout::FilePerSensor) {
+            return Ok(self.pair_by_overlap(times, groups));
         }
         groups.sort_by_key(|rows| time(rows[0]));
         Ok(groups)

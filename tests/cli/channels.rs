@@ -123,3 +123,25 @@ fn a_model_refuses_another_unit_in_features_and_in_plain_tables() {
         );
     }
 }
+
+#[test]
+fn sensors_whose_files_start_apart_are_never_pooled() {
+    for (starts, hop) in [([0, 2, 1], ""), ([0, 3, 7], ""), ([5, 0, 9], ""), ([0, 3, 7], "--hop 2s")] {
+        let (sandbox, mut normal) = (Sandbox::new(), normals(3));
+        for (name, start, scale) in [("a", starts[0], 1.0), ("b", starts[1], 3.0), ("c", starts[2], 9.0)] {
+            // The quietest sensor becomes as loud as another one always is.
+            let line = |i: usize| {
+                let gain = if name == "a" && i >= 16_000 { 3.0 } else { scale };
+                format!("{:.1},{}", 1.7e9 + f64::from(start) + i as f64 / 10.0, gain * normal())
+            };
+            sandbox.write(&format!("in/{name}.csv"), csv(&format!("time,{name}"), 20_000, line));
+        }
+        let extracted = sandbox.extract(&format!("in --window 10s {hop} --features min,max")).1["channel"].len();
+        sandbox.run(&format!("extract in --window 10s {hop} --features min,max -o f"), 0);
+        sandbox.run(&format!("detect f --baseline {}rows -o w", extracted / 5), 0);
+        let alarms = &sandbox.table("w/novelty.parquet")["alarm"];
+        let watched = extracted / 3 - extracted / 5;
+        assert!((watched..watched + 6).contains(&alarms.len()), "{starts:?}: {}", alarms.len());
+        assert_eq!([&alarms[alarms.len() / 4], &alarms[alarms.len() * 9 / 10]], ["false", "true"]);
+    }
+}
