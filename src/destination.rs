@@ -66,7 +66,10 @@ impl Kind {
             // Opening a pipe would wait for ever.
             _ if !path.is_file() => false,
             Self::Model => head(path).starts_with(MODEL_START),
-            Self::Report => REPORT_MARKS.iter().all(|mark| head(path).contains(mark)),
+            Self::Report => {
+                let head = head(path);
+                REPORT_MARKS.iter().all(|mark| head.contains(mark))
+            }
             Self::FeatureList => Self::ResultTable.is_at(&path.with_file_name("curves.parquet")),
             _ if has_extension(path, "csv") => self.has_columns(&header(path)),
             _ => footer(path).is_some_and(|footer| self.has_footer(&footer)),

@@ -8,8 +8,7 @@ use rayon::prelude::*;
 
 use crate::destination;
 use crate::read::frame::{Frame, Wanted, check_size};
-use crate::read::tables::ParquetFile;
-use crate::read::{Channel, Conventions, Fault, Format, Input, Reading, fault, units};
+use crate::read::{Channel, Conventions, Fault, Format, Input, ParquetFile, Reading, fault, units};
 use crate::table::{Metadata, part_paths};
 
 /// A table to learn from or to monitor, and which of its columns to use.
@@ -41,16 +40,19 @@ impl Data {
     }
 
     pub(super) fn read(&self, wanted: Wanted) -> Reading<(Frame, Option<Metadata>)> {
-        let input = Input::file(&self.path);
-        let format = || Format::of(&input, &self.conventions);
         let (batch, metadata) = match &self.memory {
             Some(batch) => (batch.clone(), Metadata::of_schema(batch.schema_ref()).map_err(Fault)?),
             None if self.path.is_dir() => read_parts(&self.path)?,
-            None if format() == Format::Parquet => {
+            None => {
+                let input = Input::file(&self.path);
+                let format = Format::of(&input, &self.conventions);
+                if format != Format::Parquet {
+                    return Ok((Frame::open(&input, format, &self.conventions, wanted)?, None));
+                }
                 let file = ParquetFile::open(&input)?;
-                check_size(file.size()[0], file.size()[1]).and_then(|()| file.read())?
+                let [rows, values] = file.size();
+                check_size(rows, values).and_then(|()| file.read())?
             }
-            None => return Ok((Frame::open(&input, format(), &self.conventions, wanted)?, None)),
         };
         Ok((Frame::of_arrow(batch, &self.conventions, wanted)?, metadata))
     }

@@ -233,9 +233,8 @@ impl Keys {
         by_name.sort_by_cached_key(|&code| (natural_key(&self.sources.names[code]), &self.sources.names[code]));
         let mut ranks = vec![0; by_name.len()];
         by_name.into_iter().enumerate().for_each(|(rank, code)| ranks[code] = rank);
-        let source = |row: usize| {
-            self.sources.codes[row].filter(|_| layout != Layout::FilePerSensor).map(|code| ranks[code as usize])
-        };
+        let file = |row: usize| self.sources.codes[row].map(|code| ranks[code as usize]);
+        let source = |row: usize| file(row).filter(|_| layout != Layout::FilePerSensor);
         let time = |row: usize| times.map_or(0, |times| times[row]);
         let channel = |row: usize| self.channels.as_ref().map(|channels| channels.codes[row]);
 
@@ -252,7 +251,6 @@ impl Keys {
         };
         let mut groups = Vec::new();
         for rows in order.chunk_by_mut(at_once) {
-            let file = |row: usize| self.sources.codes[row].map(|code| ranks[code as usize]);
             rows.sort_by(|&a, &b| {
                 (channel(a), file(a)).cmp(&(channel(b), file(b))).then(self.start(a).total_cmp(&self.start(b)))
             });

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::stored::Axes;
-use super::time_column::{self, Choice, Kind, SAMPLE_ROWS, Search, names_time};
+use super::axes::Axes;
+use super::time_column::{self, Choice, Kind, SAMPLE_ROWS, Search, could_be_time};
 use super::time_scale::{Origin, TimeScale};
 use super::{Block, Blocks, Channel, LeftOut, Opened, Reading, Recording, Request, Samples, Times, fault};
 
@@ -16,6 +16,13 @@ pub const NO_SAMPLES: &str = "it has no samples";
 pub const NOT_REAL: &str = "it holds no real numbers";
 pub const TOO_MANY_AXES: &str = "it has more than three axes";
 pub const ENDS_EARLY: &str = "it ends before the last sample that its header promises, and the whole ones were read";
+
+/// Why a MATLAB variable of this class is no channel.
+pub fn is_object(class: &str) -> String {
+    format!(
+        "it is a MATLAB {class} object, which only MATLAB opens; save plain arrays, or export it with `writetable` or `writetimetable`"
+    )
+}
 
 /// Samples by channels, readable in any order. The rows of an array with three axes are those of each slice in turn.
 pub trait Matrix: Send + Sync {
@@ -73,8 +80,8 @@ impl Variable {
     }
 
     fn may_be_time(&self) -> bool {
-        let has_epoch = |channel: &Channel| channel.unit.as_ref().is_some_and(|unit| unit.contains(" since "));
-        matches!(&self.channels[..], [only] if self.slices == 1 && (has_epoch(only) || only.name.rsplit('.').next().is_some_and(names_time)))
+        let [only] = &self.channels[..] else { return false };
+        self.slices == 1 && could_be_time(only.name.rsplit('.').next().unwrap_or_default(), only.unit.as_deref())
     }
 }
 

@@ -8,11 +8,12 @@ use flate2::read::ZlibDecoder;
 use rayon::prelude::*;
 
 use super::arrays::{self, NO_SAMPLES, NOT_REAL, TOO_MANY_AXES, Variable};
+use super::axes::Axes;
 use super::bytes::Fields;
 use super::number::{Kind, Number};
 use super::stated_rate::StatedRate;
 use super::store::{MEMORY_BYTES, Store};
-use super::stored::{Axes, Stored};
+use super::stored::Stored;
 use super::time_scale::Origin;
 use super::{LeftOut, Opened, Reading, Request, fault, hdf5};
 
@@ -177,7 +178,7 @@ impl Elements {
         let mut next_name = || self.next_list().ok().map(|bytes| name(&bytes));
         let own_name = next_name();
         let cause = match flags & 0xFF {
-            OBJECT_CLASS => is_object(&next_name().and_then(|_| next_name()).unwrap_or_default()),
+            OBJECT_CLASS => arrays::is_object(&next_name().and_then(|_| next_name()).unwrap_or_default()),
             CELL_CLASS => "it is a cell array; save plain arrays or a struct".into(),
             _ => NOT_REAL.into(),
         };
@@ -190,13 +191,6 @@ impl Elements {
         let store = Store::unpack(stream, if in_memory { bytes + 8 } else { 0 }).or_else(damaged)?;
         Ok(Self { end: store.size(), store, big_endian: self.big_endian, offset: 0 })
     }
-}
-
-/// Why a variable of this class is not read.
-pub fn is_object(class: &str) -> String {
-    format!(
-        "it is a MATLAB {class} object, which only MATLAB opens; save plain arrays, or export it with `writetable` or `writetimetable`"
-    )
 }
 
 fn damaged<T>(cause: io::Error) -> Reading<T> {

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 
 use super::arrays::rows_in;
 use super::arrow::{Roles, TimeColumns, samples};
+use super::axes::MOST_CHANNELS;
 use super::number::Float;
-use super::stored::MOST_CHANNELS;
 use super::time_column::SAMPLE_ROWS;
 use super::{Block, Blocks, Channel, Conventions, Opened, Reading, Request, Samples, fault};
 use crate::transpose::into_columns;

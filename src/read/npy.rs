@@ -7,10 +7,11 @@ use rayon::prelude::*;
 use regex::bytes::Regex;
 
 use super::arrays::{self, NO_SAMPLES, NOT_REAL, TOO_MANY_AXES, Variable};
+use super::axes::Axes;
 use super::number::{Kind, Number};
 use super::stated_rate::StatedRate;
 use super::store::{MEMORY_BYTES, Store};
-use super::stored::{Axes, Stored};
+use super::stored::Stored;
 use super::{Archive, LeftOut, Opened, Reading, Request, fault};
 
 /// NumPy itself refuses longer ones.
@@ -89,12 +90,13 @@ fn read(store: Store, name: Option<&str>) -> Reading<Array> {
     let descriptor = header.type_descriptor.as_string().map_or("", String::as_str);
     // Dates and durations are whole numbers of the unit in brackets.
     let (plain, unit) = descriptor.strip_suffix(']').and_then(|rest| rest.split_once('[')).unwrap_or((descriptor, ""));
+    let unit = if unit == "m" { "min" } else { unit };
     let (kind, unit) = match plain.get(1..2) {
         Some("f") => (Some(Kind::Float), None),
         Some("i") => (Some(Kind::Signed), None),
         Some("u") => (Some(Kind::Unsigned), None),
-        Some("M") => (Some(Kind::Signed), Some(format!("{} since 1970-01-01", if unit == "m" { "min" } else { unit }))),
-        Some("m") => (Some(Kind::Signed), Some(if unit == "m" { "min" } else { unit }.into())),
+        Some("M") => (Some(Kind::Signed), Some(format!("{unit} since 1970-01-01"))),
+        Some("m") => (Some(Kind::Signed), Some(unit.into())),
         Some("U" | "S") => return Ok(Array::Text),
         _ => (None, None),
     };
@@ -108,7 +110,7 @@ fn read(store: Store, name: Option<&str>) -> Reading<Array> {
     let Some(axes) = Axes::of(&shape, !header.layout.is_fortran())? else {
         return Ok(Array::Unusable(TOO_MANY_AXES.into()));
     };
-    Ok(match shape.iter().copied().fold(1, u64::saturating_mul) {
+    Ok(match axes.numbers() {
         0 => Array::Unusable(NO_SAMPLES.into()),
         1 => Array::Scalar(number.first(&store.up_to(offset, 8)?)),
         _ => {

@@ -48,12 +48,12 @@ pub fn open(store: Store, conventions: &Conventions) -> Reading<Opened> {
 }
 
 /// A file that is to be read whole.
-pub struct Whole {
+pub struct ParquetFile {
     store: Store,
     metadata: ArrowReaderMetadata,
 }
 
-impl Whole {
+impl ParquetFile {
     pub fn open(input: &Input) -> Reading<Self> {
         let store = input.store()?;
         let written = ArrowReaderMetadata::load(&store, Default::default())?;

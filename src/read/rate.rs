@@ -3,7 +3,7 @@
 /// How far a logger's clock may run from its nominal rate.
 pub const CLOCK_DRIFT: f64 = 2e-4;
 
-fn to_digits(value: f64, count: usize) -> f64 {
+pub fn to_digits(value: f64, count: usize) -> f64 {
     format!("{value:.*e}", count - 1).parse().unwrap_or(value)
 }
 

@@ -3,10 +3,11 @@
 use chrono::NaiveDate;
 
 use super::arrays::{self, Variable};
+use super::axes::Axes;
 use super::calendar::{SECOND, midnight};
 use super::number::{Kind, Number};
 use super::store::Store;
-use super::stored::{Axes, Stored};
+use super::stored::Stored;
 use super::{Channel, Opened, Reading, Request, fault, rate};
 
 const HEADER_BYTES: u64 = 632;

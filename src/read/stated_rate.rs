@@ -1,6 +1,7 @@
 //! The rate that a file's scalars and attributes state, and the arrays that each is meant for.
 
 use super::arrays::Variable;
+use super::time_column::is_among;
 use super::time_scale::nanoseconds_in;
 
 /// Those of one place in a file.
@@ -42,9 +43,11 @@ impl StatedRate {
             1e9 / (value * unit.and_then(nanoseconds_in).unwrap_or(1e9)),
         );
         let rate = |words: &[String]| {
-            let is_among = |list: &str| list.split(' ').any(|known| known == words.concat());
+            let name = words.concat();
             // A step in binary is seldom exact.
-            is_among(RATES).then_some(as_rate).or(is_among(STEPS).then(|| super::rate::nominal(as_step, 1e-7)))
+            is_among(&name, RATES)
+                .then_some(as_rate)
+                .or(is_among(&name, STEPS).then(|| super::rate::nominal(as_step, 1e-7)))
         };
         let definite = rate(&words);
         let tagged = (1..words.len()).map(|at| words.split_at(at)).find_map(|(start, end)| {

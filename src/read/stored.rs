@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::arrays::Matrix;
-pub use super::axes::{Axes, MOST_CHANNELS};
+use super::axes::Axes;
 use super::number::{Float, Number};
 use super::store::Store;
 use super::{Reading, Samples, fault};

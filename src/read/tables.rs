@@ -6,7 +6,6 @@ use rayon::prelude::*;
 
 use super::arrow::{Roles, is_numeric, numbers, unit};
 use super::frame::{Categories, Clock, Column, Frame, Values, Wanted, check_size};
-pub use super::parquet::Whole as ParquetFile;
 use super::text::{self, Source};
 use super::time_column::SAMPLE_ROWS;
 use super::{Conventions, Format, Input, LeftOut, Opened, Reading, Recording, Request, Times, fault, xlsx};

@@ -93,7 +93,7 @@ fn words(header: &str) -> Vec<String> {
     words
 }
 
-fn is_among(word: &str, list: &str) -> bool {
+pub fn is_among(word: &str, list: &str) -> bool {
     list.split(' ').any(|known| known == word)
 }
 
@@ -114,6 +114,16 @@ pub fn names_time(header: &str) -> bool {
     // `T [°C]` is a temperature.
     let other_unit = name.len() <= 2 && unit.is_some_and(|unit| nanoseconds_in(unit).is_none());
     words.iter().any(|word| is_time_word(word)) && words.iter().all(fits) && !other_unit
+}
+
+/// Whether an array is worth a look as a clock, by its name or by a unit such as `hours since 2024-03-01`.
+pub fn could_be_time(name: &str, unit: Option<&str>) -> bool {
+    names_time(name) || unit.is_some_and(|unit| unit.contains(" since "))
+}
+
+/// Short words, such as `T`, also stand for temperatures.
+fn spells_out_time(header: &str) -> bool {
+    words(header).iter().any(|word| word.len() > 2 && is_time_word(word))
 }
 
 fn steps(values: &[f64]) -> impl Iterator<Item = f64> + Clone {
@@ -193,8 +203,7 @@ impl Search<'_> {
             _ => return Ok(None),
         }
         let values = (self.first_values)(column)?;
-        // Short names also stand for temperatures.
-        let is_plain = names_time(name) && words(name).iter().any(|word| word.len() > 2 && is_time_word(word));
+        let is_plain = names_time(name) && spells_out_time(name);
         let has_other_unit = unit.is_some_and(|unit| {
             super::units::is_unit(unit) && !["-", "TS", "UTC", "utc"].contains(&unit) && !unit.contains(':')
         }) && !has_time_unit;
@@ -246,8 +255,7 @@ impl Search<'_> {
         let values = (self.first_values)(column)?;
         let advances = |values: &[f64]| steps(values).filter(|&step| step > 0.0).count();
         let is_coarse = advances(&values) < 3 && steps(&values).all(|step| step >= 0.0);
-        let is_named =
-            self.names_date(column) || words(self.name(column)).iter().any(|word| word.len() > 2 && is_time_word(word));
+        let is_named = self.names_date(column) || spells_out_time(self.name(column));
         // A temperature may rise steadily too, but it changes seldom or irregularly.
         let keeps_pace = 10 * advances(&values) >= 9 * advances(clock) || is_named;
         Ok(rises_evenly(&values) && keeps_pace

@@ -141,8 +141,8 @@ impl TimeScale {
 
     /// For times with no stated unit. In a `series` of samples, the times lie close together.
     pub fn guess(values: &[f64], origin: Origin, series: bool) -> Reading<Self> {
-        let (first, unix) =
-            (values.first().copied().unwrap_or(0.0), Self::unix_or_seconds(values.first().copied().unwrap_or(0.0)));
+        let first = values.first().copied().unwrap_or(0.0);
+        let unix = Self::unix_or_seconds(first);
         let (step, precision) = typical_step(values);
         if let Some((days, counts_days)) = Self::day_numbers(first) {
             let is_usual = |seconds: f64| rate::usual(1.0 / seconds, precision).is_some_and(|rate| rate <= 2e5);

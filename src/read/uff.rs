@@ -3,10 +3,11 @@
 //! Each data set lies between two lines of `-1`. Those of 58 have eleven lines of fixed-width fields before the data.
 
 use super::arrays::{self, Variable};
+use super::axes::{Axes, MOST_CHANNELS};
 use super::calendar::{self, DateOrder};
 use super::number::{Kind, Number};
 use super::store::Store;
-use super::stored::{Axes, MOST_CHANNELS, Stored};
+use super::stored::Stored;
 use super::time_scale::nanoseconds_in;
 use super::wrapped::Series;
 use super::{Channel, LeftOut, Opened, Reading, Request, fault, rate};

@@ -1,10 +1,11 @@
 //! WAV, with its large form RF64: integer or float samples, unscaled.
 
 use super::arrays::{self, Variable};
+use super::axes::Axes;
 use super::bytes::Fields;
 use super::number::{Kind, Number};
 use super::store::Store;
-use super::stored::{Axes, Stored};
+use super::stored::Stored;
 use super::{Opened, Reading, Request, fault};
 
 const PCM: u16 = 1;

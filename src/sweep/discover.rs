@@ -102,12 +102,9 @@ impl Listing {
         let wanted = |entry: &walkdir::DirEntry| {
             let name = entry.file_name().as_encoded_bytes();
             let hidden = entry.depth() > 0 && (name.starts_with(b".") || name.ends_with(SKIPPED_SUFFIX.as_bytes()));
-            let is_excluded = |other: &PathBuf| match entry.path_is_symlink() {
-                true => entry.path().canonicalize().is_ok_and(|real| real == *other),
-                false => {
-                    other.file_name() == Some(entry.file_name())
-                        && entry.path().canonicalize().is_ok_and(|real| real == *other)
-                }
+            let is_excluded = |other: &PathBuf| {
+                (entry.path_is_symlink() || other.file_name() == Some(entry.file_name()))
+                    && entry.path().canonicalize().is_ok_and(|real| real == *other)
             };
             !hidden && (entry.path() == input || !excluded.iter().any(is_excluded))
         };

@@ -45,7 +45,7 @@ pub struct Digester<'a> {
 
 /// Formats differ in how finely they keep a time.
 fn microseconds(time: i64) -> u64 {
-    time.saturating_add(500).div_euclid(1000) as u64
+    crate::table::microseconds(time) as u64
 }
 
 fn combine(numbers: &[u64]) -> u64 {

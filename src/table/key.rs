@@ -31,12 +31,17 @@ pub struct Key {
     pub dated: u32,
 }
 
+/// The nearest to a time in nanoseconds.
+pub fn microseconds(time: i64) -> i64 {
+    time.saturating_add(500).div_euclid(1000)
+}
+
 impl Key {
     pub const NO_LABEL: u32 = u32::MAX;
 
     /// As the table has it, in microseconds.
     pub fn start_time(&self) -> Option<i64> {
-        (self.dated != 0).then(|| self.time.saturating_add(500).div_euclid(1000))
+        (self.dated != 0).then(|| microseconds(self.time))
     }
 }
 

@@ -11,6 +11,6 @@ mod writer;
 
 pub use builder::{Builder, Row};
 pub use csv::unescape;
-pub use key::{Flags, Key};
+pub use key::{Flags, Key, microseconds};
 pub use metadata::{Metadata, TableSettings, WindowShape};
 pub use writer::{Writer, has_extension, part_paths, write_table};

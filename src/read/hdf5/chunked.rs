@@ -8,9 +8,10 @@ use hdf5_pure::{Dataset, MaxExtent};
 use rayon::prelude::*;
 
 use crate::read::arrays::Matrix;
+use crate::read::axes::Axes;
 use crate::read::number::Number;
 use crate::read::store::Store;
-use crate::read::stored::{Axes, Stored};
+use crate::read::stored::Stored;
 use crate::read::{Fault, Reading, Samples, fault};
 
 /// Bytes that one thread unpacks at a time, at the least.

@@ -9,14 +9,15 @@ use std::collections::HashMap;
 use hdf5_pure::{AttrValue, DType, Dataset, Datatype, DatatypeByteOrder, File, Group, Layout, Object};
 
 use super::arrays::{self, Matrix, NO_SAMPLES, NOT_REAL, TOO_MANY_AXES, Variable};
+use super::axes::Axes;
 use super::calendar::{self, DateOrder};
 use super::number::{Kind, Number};
 use super::stated_rate::StatedRate;
 use super::store::Store;
-use super::stored::{Axes, Stored};
-use super::time_column::names_time;
+use super::stored::Stored;
+use super::time_column::could_be_time;
 use super::time_scale::{Origin, TimeScale};
-use super::{LeftOut, Opened, Reading, Request, fault, mat};
+use super::{LeftOut, Opened, Reading, Request, fault};
 use chunked::Chunked;
 use packed::{Bits, Packing, Unpacked};
 
@@ -189,13 +190,13 @@ impl Walk {
         let is_numeric =
             class.is_none_or(|class| ["double", "single", "int", "uint"].iter().any(|start| class.starts_with(start)));
         let is_dimension = text(&attributes, "CLASS") == Some("DIMENSION_SCALE");
-        let is_time = names_time(name) || unit.is_some_and(|unit| unit.contains(" since "));
+        let is_time = could_be_time(name, unit);
         let is_text = class == Some("char") || matches!(kind, DType::String | DType::VariableLengthString);
         let is_bare = text(&attributes, "NAME").is_some_and(|name| name.contains("not a netCDF variable"));
         let cause = match (number(&dataset.datatype()?).filter(|_| is_numeric), Axes::of(&shape, true)?) {
             // Text, and the places along an axis, are not meant as channels.
             _ if is_text || is_bare || (is_dimension && !is_time) || attributes.contains_key("MATLAB_empty") => None,
-            _ if attributes.contains_key("MATLAB_object_decode") => Some(mat::is_object(class.unwrap_or_default())),
+            _ if attributes.contains_key("MATLAB_object_decode") => Some(arrays::is_object(class.unwrap_or_default())),
             (None, _) if matches!(kind, DType::Compound(..)) => {
                 Some("it is of a compound type; save each of its fields as a data set".into())
             }

@@ -76,8 +76,8 @@ pub fn open(store: Store) -> Reading<Opened> {
             });
             traces[place].1.records.push_back((header.record, header.start));
         }
-        if traces.len() as u64 > super::stored::MOST_CHANNELS {
-            fault!("it is over the limit of {} channels", super::stored::MOST_CHANNELS);
+        if traces.len() as u64 > super::axes::MOST_CHANNELS {
+            fault!("it is over the limit of {} channels", super::axes::MOST_CHANNELS);
         }
     }
     match first_fault {

@@ -4,10 +4,11 @@
 
 use std::collections::HashMap;
 
+use crate::read::axes::MOST_CHANNELS;
 use crate::read::bytes::Fields;
 use crate::read::number::{Kind, LABVIEW_EPOCH, Number};
 use crate::read::store::Store;
-use crate::read::stored::{Column, Extent, MOST_CHANNELS};
+use crate::read::stored::{Column, Extent};
 use crate::read::{Fault, Reading, fault};
 
 const TAG: &[u8] = b"TDSm";

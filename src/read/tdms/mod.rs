@@ -122,7 +122,7 @@ fn holds_stamps(object: &Object) -> bool {
 fn rate(object: &Object, unit: f64) -> Option<f64> {
     let rate = 1.0 / unit / object.properties.get("wf_increment")?.number()?;
     // The step of 51,200 Hz is no exact f64.
-    format!("{rate:.11e}").parse().ok().filter(|rate: &f64| rate.is_finite() && *rate > 0.0)
+    Some(super::rate::to_digits(rate, 12)).filter(|rate| rate.is_finite() && *rate > 0.0)
 }
 
 /// LabVIEW writes its own epoch for a waveform with no date.

@@ -24,15 +24,15 @@ impl Sample<'_> {
     /// For a table with no clock, of about `rows` rows in all.
     pub fn is_one_series(&self, preamble: &[&[u8]], rows: u64) -> bool {
         let (separator, width) = (self.layout.separator, self.layout.kinds.len());
+        if width < LEAST_COLUMNS || (separator != b' ' && !self.layout.names.is_empty()) {
+            return false;
+        }
         let numbers = |line: &[u8]| {
             Cells::new(line, separator).map(|cell| cell::number(cell, self.mark)).collect::<Option<Vec<_>>>()
         };
         let Some(table) = self.rows.iter().take(400).map(|line| numbers(line)).collect::<Option<Vec<_>>>() else {
             return false;
         };
-        if width < LEAST_COLUMNS || (separator != b' ' && !self.layout.names.is_empty()) {
-            return false;
-        }
         let words = preamble.iter().flat_map(|line| line.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'.'));
         let counts: Vec<f64> =
             words.filter_map(|word| str::from_utf8(word).ok()?.parse::<u32>().ok()).map(Into::into).collect();
