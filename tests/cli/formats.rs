@@ -7,7 +7,7 @@ use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use spanwise::{Conventions, describe};
 
-use crate::common::command::{Sandbox, recording};
+use crate::common::command::{Sandbox, csv, recording};
 
 /// The formats that spanwise parses itself, which must never panic. A library's panic is caught.
 const OWN_PARSERS: [&str; 14] =
@@ -201,4 +201,24 @@ fn damaged_real_files_are_read_or_refused() {
     let mut seeds = files_in("../shared/data/formats");
     seeds.retain(|path| path.metadata().unwrap().len() < 60_000);
     if seeds.is_empty() { crate::common::skip("../shared/data is not there") } else { fuzz(seeds, 200) }
+}
+
+#[test]
+fn damaged_knet_catman_and_full_seed_files_are_read_or_refused() {
+    let knet = "Origin Time       2024/03/15 20:59:00\nRecord Time       2024/03/15 21:00:15\nSampling Freq(Hz) 100Hz\n\
+        Duration Time(s)  3\nDir.              U-D\nScale Factor      3920(gal)/6182761\nMemo.";
+    let catman = "HBM_CATMAN_DATAFILE_40\n\nCHANNELS: 2\nSEPARATOR: 9\nMAXLINES: 300\n\nTime\tdeck\ns\tg\n\
+        T0 =15.03.24 12:00:00\tT0 =15.03.24 12:00:00\ndt =20 ms\tdt =20 ms\n";
+    let volume = format!("{:512}", "000001V 0100018 2.409");
+    let records = fs::read("tests/fixtures/formats/ramp.mseed").unwrap();
+    let sandbox = Sandbox::new();
+    sandbox.write("knet.csv", csv(knet, 100, |i| format!("{i:8}{:8}{:8}", i % 7, i % 11)));
+    sandbox.write("catman.csv", csv(catman, 300, |i| format!("{:.2}\t{}.5", i as f64 / 50.0, i % 7)));
+    sandbox.write("volume.mseed", [volume.as_bytes(), &records].concat());
+    let names = ["knet.csv", "catman.csv", "volume.mseed"];
+    for (name, rate) in names.into_iter().zip([100.0, 50.0, 50.0]) {
+        let whole = &sandbox.json(&format!("info {name}"), 0)["files"][0]["recordings"][0];
+        assert_eq!((whole["rate"].as_f64(), whole["samples"].as_u64()), (Some(rate), Some(300)), "{name}");
+    }
+    fuzz(names.map(|name| sandbox.path(name)).into(), 800);
 }
