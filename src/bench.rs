@@ -6,10 +6,10 @@ use std::time::Instant;
 use ndarray::ArrayView1;
 use serde::Serialize;
 
+use crate::compute::stats::median;
+use crate::io::table::columns::{floats, integers, table, texts};
+use crate::io::table::write_table;
 use crate::learn::timing::Timing;
-use crate::stats::median;
-use crate::table::columns::{floats, integers, table, texts};
-use crate::table::write_table;
 use crate::{AdapterKind, Error, Extractor, Features, Job, Length, Result, Simulation, Tolerance, Window, sweep};
 
 const RATE: f64 = 100.0;

@@ -43,41 +43,34 @@
 //! ```
 #![warn(missing_docs)]
 
-mod backend;
 mod bench;
 #[doc(hidden)]
 pub mod cli;
-mod cpu;
+mod compute;
 mod dataset;
-mod destination;
-mod engine;
 mod error;
 mod features;
-mod gpu;
+mod io;
 mod learn;
 mod limits;
-mod matrix;
 mod monitor;
-mod outcome;
 mod predict;
 mod prose;
-mod read;
 mod report;
-mod simd;
+mod signal;
 mod simulate;
-mod stats;
-mod stored;
 mod sweep;
-mod table;
-mod transpose;
 mod watch;
-mod window;
 
+pub use compute::device::Device;
+pub use compute::gpu::{Adapter, AdapterKind, adapters};
+pub use compute::{LONGEST_WINDOW, Quality, Window};
 pub use dataset::{Data, Until};
-pub use engine::{Device, Extractor, Features, Settings};
 pub use error::{Error, Result};
-pub use features::{Band, Feature, FeatureSet, LONGEST_WINDOW, Quality, Selection, Tolerance, Window};
-pub use gpu::{Adapter, AdapterKind, adapters};
+pub use features::{Extractor, Feature, FeatureSet, Features, Selection, Settings, Tolerance};
+pub use io::model::Model;
+pub use io::read::{Channel, Conventions, DateOrder, DecimalMark, Format, TimeUnit, TimeZone};
+pub use io::table::WindowShape;
 pub use learn::{
     Chance, Choice, Classification, ClassifyOptions, Family, Method, ModelScores, Protocol, Run, Scores, SelectOptions,
     Selected, StudyFacts, classify, select,
@@ -86,18 +79,15 @@ pub use monitor::{
     Alarm, CompleteOptions, Completion, DetectMethod, DetectOptions, Detection, Errors, RegressOptions, Regression,
     complete, detect, regress,
 };
-pub use outcome::{Outcome, check_output};
 pub use predict::predict;
-pub use read::{Channel, Conventions, DateOrder, DecimalMark, Format, TimeUnit, TimeZone};
+pub use report::{Outcome, check_output};
+pub use signal::{Band, Labels, Length};
 pub use simulate::{FileFormat, Simulation, State, Truth};
-pub use stored::Model;
 pub use sweep::{
     FileInfo, Gap, Inventory, Job, Progress, RecordingInfo, Report, Shard, Skipped, describe, shard_sizes, sweep,
     sweep_to_memory,
 };
-pub use table::WindowShape;
 pub use watch::Watch;
-pub use window::{Labels, Length};
 
 /// Property tests draw the same cases on every run.
 #[cfg(test)]

@@ -3,9 +3,9 @@
 use arrow_array::RecordBatch;
 
 use crate::dataset::{Data, Dataset, time_array};
+use crate::io::table::columns::{integers, table, texts};
 use crate::learn::Classifier;
 use crate::monitor::Regressor;
-use crate::table::columns::{integers, table, texts};
 use crate::{Model, Result, Run};
 
 /// A row for each row of the table, with `row`, `time` and, for windows, `source` and `start_sample`.

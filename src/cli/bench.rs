@@ -6,8 +6,8 @@ use super::Done;
 use super::console::{self, speed};
 use super::options::Common;
 use crate::bench::{self, Agreement, Measurement, Signal};
-use crate::destination::{self, Kind};
 use crate::features::Plan;
+use crate::io::destination::{self, Kind};
 use crate::learn::timing::{Sample, Timing, time_kernels};
 use crate::prose::amount;
 use crate::prose::rounded;
@@ -68,7 +68,7 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
     if arguments.samples.is_some_and(|samples| samples > MOST_SAMPLES) {
         return Err(Error::Settings(format!("--samples is over the limit of {MOST_SAMPLES}")));
     }
-    let threads = crate::engine::thread_pool(common.threads)?.current_num_threads();
+    let threads = crate::compute::thread_pool(common.threads)?.current_num_threads();
     let mut devices = vec![(Device::Cpu, arguments.samples.unwrap_or(8_000_000 * threads))];
     let kind = (common.device != Device::Cpu)
         .then(adapters)

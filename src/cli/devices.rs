@@ -5,7 +5,7 @@ use crate::{Device, Result, adapters};
 pub fn run(common: &Common) -> Result<Done> {
     let adapters = adapters();
     let auto = Device::Auto.choose(&adapters).map(|adapter| &adapter.name);
-    let threads = crate::engine::thread_pool(common.threads)?.current_num_threads();
+    let threads = crate::compute::thread_pool(common.threads)?.current_num_threads();
     let data =
         serde_json::json!({ "adapters": adapters, "threads": threads, "auto": auto.map_or("cpu", String::as_str) });
     console::answer(common, &data, || {

@@ -4,9 +4,9 @@ use clap::Args;
 
 use super::options::Common;
 use super::{Done, console};
-use crate::destination::{self, Kind};
+use crate::io::destination::{self, Kind};
+use crate::io::table::write_table;
 use crate::prose::count;
-use crate::table::write_table;
 use crate::{Conventions, Data, Model, Result, predict};
 
 #[derive(Args)]

@@ -6,10 +6,10 @@ use arrow_array::cast::AsArray;
 use arrow_array::{BooleanArray, RecordBatch};
 use rayon::prelude::*;
 
-use crate::destination;
-use crate::read::frame::{Frame, Wanted, check_size};
-use crate::read::{Channel, Conventions, Fault, Format, Input, ParquetFile, Reading, fault, units};
-use crate::table::{Metadata, part_paths};
+use crate::io::destination;
+use crate::io::read::frame::{Frame, Wanted, check_size};
+use crate::io::read::{Channel, Conventions, Fault, Format, Input, ParquetFile, Reading, fault, units};
+use crate::io::table::{Metadata, part_paths};
 
 /// A table to learn from or to monitor, and which of its columns to use.
 #[derive(Clone, Debug)]
@@ -61,7 +61,7 @@ impl Data {
 fn read_parts(folder: &Path) -> Reading<(RecordBatch, Option<Metadata>)> {
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let mut paths = part_paths(folder)?;
-    paths.sort_by_cached_key(|path| crate::read::natural_key(&name(path)));
+    paths.sort_by_cached_key(|path| crate::io::read::natural_key(&name(path)));
     if paths.iter().any(|path| destination::is_result_table(path)) {
         fault!("it holds the results of an analysis, and is no table; name one of its files");
     }

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::Dataset;
-use crate::read::name_and_unit;
-use crate::read::units::{Units, same_unit};
-use crate::table::Metadata;
+use crate::io::read::name_and_unit;
+use crate::io::read::units::{Units, same_unit};
+use crate::io::table::Metadata;
 use crate::{Result, Selection};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

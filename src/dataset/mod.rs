@@ -10,11 +10,11 @@ use std::collections::HashMap;
 use std::fmt::Display;
 use std::path::PathBuf;
 
+pub use crate::io::read::frame::{Categories, Clock};
+use crate::io::read::frame::{Column, Frame, Values, Wanted, is_called};
+use crate::io::read::text::with_lists;
+use crate::io::read::{Conventions, Format, contain_panics, fault, name_and_unit};
 use crate::prose::listed;
-pub use crate::read::frame::{Categories, Clock};
-use crate::read::frame::{Column, Frame, Values, Wanted, is_called};
-use crate::read::text::with_lists;
-use crate::read::{Conventions, Format, contain_panics, fault, name_and_unit};
 use crate::{Error, Result, limits};
 pub use data::Data;
 pub use extraction::Extraction;

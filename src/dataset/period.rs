@@ -6,8 +6,8 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, Float64Array, TimestampMicrosecondArray};
 
 use super::Dataset;
-use crate::read::calendar::{self, DAY, DateOrder};
-use crate::read::{Reading, fault};
+use crate::io::read::calendar::{self, DAY, DateOrder};
+use crate::io::read::{Reading, fault};
 use crate::{Error, Result};
 
 /// The end of a baseline or of training: a count of rows, or the last date that belongs to it.

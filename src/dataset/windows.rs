@@ -6,10 +6,10 @@ use rayon::prelude::*;
 
 use super::Extraction;
 use crate::Selection;
-use crate::read::calendar::SECOND;
-use crate::read::frame::{Categories, Clock, Column, Frame, Values};
-use crate::read::units::{is_unit, same_unit};
-use crate::read::{Reading, fault, name_and_unit, natural_key};
+use crate::io::read::calendar::SECOND;
+use crate::io::read::frame::{Categories, Clock, Column, Frame, Values};
+use crate::io::read::units::{is_unit, same_unit};
+use crate::io::read::{Reading, fault, name_and_unit, natural_key};
 
 pub const TEXT_KEYS: [&str; 4] = ["source", "channel", "label", "flags"];
 const NUMBER_KEYS: [&str; 4] = ["start_sample", "samples", "rate", "missing_samples"];

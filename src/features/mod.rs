@@ -3,26 +3,23 @@
 //! A window is [conditioned](condition) to f32, a back end reduces it to a [`Summary`] of the
 //! planned [`Stages`], and the catalogue's formulas turn that into columns in f64.
 
-mod band;
 mod catalogue;
-mod clipping;
-pub(crate) mod condition;
+pub(crate) mod cpu;
+pub(crate) mod extractor;
+pub(crate) mod gpu;
 mod measured;
 pub(crate) mod plan;
 mod selection;
 mod stages;
 pub(crate) mod summary;
 mod tolerance;
-mod window;
 
-pub use band::Band;
+pub(crate) use crate::compute::{LONGEST_WINDOW, Quality, Window, condition};
+use crate::signal::Band;
 pub use catalogue::{Feature, FeatureSet};
+pub use extractor::{Extractor, Features, Settings};
 pub(crate) use plan::Plan;
 pub use selection::Selection;
 pub(crate) use stages::Stages;
 pub(crate) use summary::Summary;
 pub use tolerance::Tolerance;
-pub use window::{Quality, Window};
-
-/// The most samples that one window may hold.
-pub const LONGEST_WINDOW: usize = 1 << 26;

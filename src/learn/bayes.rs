@@ -5,8 +5,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Labelled, Prediction};
-use crate::matrix::matrix;
-use crate::stats::mean;
+use crate::compute::matrix::matrix;
+use crate::compute::stats::mean;
 
 /// Of the largest variance, added to every variance.
 const SMOOTHING: f64 = 1e-9;

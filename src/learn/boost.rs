@@ -9,8 +9,8 @@ use super::Compute;
 use super::forest::shares;
 use super::tree::{self, BLOCK_ROWS, Binned, Residuals, RowBins, Tree};
 use crate::Result;
-use crate::matrix::single_rows;
-use crate::stats::{derived_seed, mean, random};
+use crate::compute::matrix::single_rows;
+use crate::compute::stats::{derived_seed, mean, random};
 
 /// With more, too few bits of a histogram's cell are left for the residuals.
 pub const MOST_ROWS: usize = (1 << 24) - 1;

@@ -9,8 +9,8 @@ use super::study::Study;
 use super::{Compute, Prediction, exponentiate, svm};
 use crate::Result;
 use crate::dataset::{Dataset, Extraction};
-use crate::stored::Stored;
-use crate::table::columns::{floats, texts};
+use crate::io::model::Stored;
+use crate::io::table::columns::{floats, texts};
 
 /// Rows that are prepared at once.
 const BLOCK_ROWS: usize = 1 << 16;

@@ -7,11 +7,11 @@ use super::model::{Setting, search};
 use super::select::anova;
 use super::study::{Stage, Study};
 use super::{Chance, Classifier, ClassifyOptions, Family, Prediction, Protocol, Run, Scores, StudyFacts};
+use crate::compute::stats::{deviation, falling, first_best, mean};
 use crate::dataset::Data;
+use crate::io::table::columns::{floats, integers, table, texts};
 use crate::prose::{percent, rounded};
 use crate::report::{self, Page};
-use crate::stats::{deviation, falling, first_best, mean};
-use crate::table::columns::{floats, integers, table, texts};
 use crate::{Model, Outcome, Result};
 
 /// The summary of [`classify`].

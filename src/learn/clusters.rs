@@ -2,9 +2,9 @@
 
 use faer::Mat;
 
-use crate::matrix::{gram, matrix};
+use crate::compute::matrix::{gram, matrix};
+use crate::compute::stats::{highest, ranks};
 use crate::report::{Page, correlation_map, dendrogram};
-use crate::stats::{highest, ranks};
 
 /// Correlations are estimated from up to this many rows, evenly spread.
 const MOST_ROWS: usize = 20_000;

@@ -2,8 +2,8 @@
 
 use std::sync::OnceLock;
 
-use crate::engine::thread_pool;
-use crate::gpu::learning::Accelerator;
+use crate::compute::thread_pool;
+use crate::learn::gpu::Accelerator;
 use crate::{Adapter, Device, Error, Result, Watch};
 
 /// About the products that one thread makes in the time that it takes to open a GPU and compile a shader.

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::tree::{self, BLOCK_ROWS, Binned, Classes, Impurity, Node, Tree, Vote};
 use super::{Compute, Labelled, Prediction};
 use crate::Result;
-use crate::matrix::single_rows;
-use crate::stats::{derived_seed, first_best, random};
+use crate::compute::matrix::single_rows;
+use crate::compute::stats::{derived_seed, first_best, random};
 
 /// Trees that are in memory at once while a grid is searched.
 const TREES_AT_ONCE: usize = 64;

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::Prediction;
-use crate::stats::{derived_seed, mean, random, ranks};
+use crate::compute::stats::{derived_seed, mean, random, ranks};
 
 const SHUFFLES: usize = 199;
 

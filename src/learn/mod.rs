@@ -9,6 +9,7 @@ mod compute;
 mod findings;
 mod folds;
 mod forest;
+pub mod gpu;
 mod grid;
 mod knn;
 mod labels;
@@ -27,8 +28,8 @@ mod tree;
 
 use faer::Mat;
 
-use crate::matrix::matrix;
-use crate::stats::first_best;
+use crate::compute::matrix::matrix;
+use crate::compute::stats::first_best;
 pub use classifier::Classifier;
 pub use classify::{Classification, ModelScores, classify};
 pub use compute::{Compute, Run};

@@ -9,9 +9,9 @@ use super::metrics::Tally;
 use super::model::Fitted;
 use super::{Compute, Labelled};
 use crate::Result;
-use crate::gpu::learning::{Trees, Trials};
-use crate::matrix::{double_rows, single_rows};
-use crate::stats::{derived_seed, mean, random};
+use crate::compute::matrix::{double_rows, single_rows};
+use crate::compute::stats::{derived_seed, mean, random};
+use crate::learn::gpu::{Trees, Trials};
 
 /// Trials whose results are in memory at once.
 const TRIALS_AT_ONCE: usize = 1 << 18;
@@ -96,7 +96,7 @@ pub fn run_trials(
             in_batches(TRIALS_AT_ONCE / 8, &|queries| Ok(queries.into_par_iter().flat_map_iter(of_row).collect()))
         }
         Fitted::Bayes(_) => in_batches(4 * TRIALS_AT_ONCE / width, &|queries| {
-            let changed = crate::matrix::matrix(queries.len() * width * repeats, width, |column, cells| {
+            let changed = crate::compute::matrix::matrix(queries.len() * width * repeats, width, |column, cells| {
                 let values = x.col_as_slice(column);
                 for (row, cells) in queries.clone().zip(cells.chunks_exact_mut(width * repeats)) {
                     cells.fill(values[row]);

@@ -5,8 +5,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::matrix::{centred, matrix, product, singular_axes};
-use crate::stats::{extent, mean, median};
+use crate::compute::matrix::{centred, matrix, product, singular_axes};
+use crate::compute::stats::{extent, mean, median};
 
 /// Scaled values are held within this, so that their squares fit in an f32.
 const FARTHEST: f64 = 1e9;
@@ -63,7 +63,7 @@ impl Pca {
         let count = (1 + held.take_while(|&held| held <= share * total).count()).min(values.len());
         let component = |index| {
             let axis = axes.col_as_slice(index);
-            let sign = axis[crate::stats::first_best(axis.iter().map(|weight| weight.abs()))].signum();
+            let sign = axis[crate::compute::stats::first_best(axis.iter().map(|weight| weight.abs()))].signum();
             axis.iter().map(|weight| sign * weight).collect()
         };
         Ok(Self { means, components: (0..count).map(component).collect() })

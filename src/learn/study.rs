@@ -12,9 +12,9 @@ use super::metrics::Tally;
 use super::model::{Setting, search};
 use super::prepare::{Pca, Scaler};
 use super::{ClassifyOptions, Compute, Family, Labelled, Protocol};
+use crate::compute::stats::first_best;
 use crate::dataset::{Data, Dataset, Extraction, Numbers};
 use crate::prose::{count, listed};
-use crate::stats::first_best;
 use crate::{Error, Result};
 
 const USUAL_FOLDS: usize = 5;

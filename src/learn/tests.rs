@@ -9,7 +9,7 @@ use super::grid::Grid;
 use super::model::{Fitted, Setting, search};
 use super::permutation::{donors, run_trials};
 use super::*;
-use crate::stats::random;
+use crate::compute::stats::random;
 use crate::{Device, adapters};
 
 /// With few `levels`, rows repeat and distances tie.

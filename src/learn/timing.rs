@@ -11,8 +11,8 @@ use super::model::Setting;
 use super::permutation::{donors, run_trials};
 use super::study::{Stage, Study};
 use super::{ClassifyOptions, Compute, Family, Labelled, Protocol, Run};
-use crate::matrix::matrix;
-use crate::stats::{derived_seed, random};
+use crate::compute::matrix::matrix;
+use crate::compute::stats::{derived_seed, random};
 use crate::{AdapterKind, Data, Result};
 
 const FEATURES: usize = 141;

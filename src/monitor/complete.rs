@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::nlrmc::{Effort, Window};
 use super::scales;
+use crate::compute::matrix::singular_axes;
 use crate::dataset::{Chronology, Data, Dataset, Numbers, time_array};
-use crate::matrix::singular_axes;
+use crate::io::table::columns::{floats, table};
 use crate::prose::{count, listed, percent, rounded};
 use crate::report::{Axis, Chart, Page};
-use crate::table::columns::{floats, table};
 use crate::{Error, Outcome, Result, Run, Watch};
 
 const EFFORT: Effort = Effort { tolerance: 1e-7, most_iterations: 20_000, adapting_iterations: 300 };

@@ -11,7 +11,7 @@ pub use detect::{Alarm, DetectMethod, DetectOptions, Detection, detect};
 pub use regress::{Errors, RegressOptions, Regression, Regressor, regress, time_boosting};
 
 use crate::dataset::Chronology;
-use crate::read::calendar::{self, DAY};
+use crate::io::read::calendar::{self, DAY};
 use crate::report::Axis;
 
 const YEAR: f64 = 365.25 * DAY as f64;

@@ -13,8 +13,8 @@ use fearless_simd_macros::simd;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::matrix::singular_axes;
-use crate::stats::mean;
+use crate::compute::matrix::singular_axes;
+use crate::compute::stats::mean;
 use crate::{Error, Result, Watch};
 
 const RELAXATION: f64 = 1.6;

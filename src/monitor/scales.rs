@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
+use crate::compute::stats::{centre_and_spread, mean, median};
 use crate::prose::listed;
-use crate::stats::{centre_and_spread, mean, median};
 
 /// Channels whose spreads differ from the usual by more than this are taken to be in other units.
 const OTHER_UNIT: f64 = 10.0;

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, Datelike, NaiveDate};
 
-use crate::read::calendar::{DAY, midnight};
+use crate::io::read::calendar::{DAY, midnight};
 
 #[derive(Clone, PartialEq)]
 pub enum Axis {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::axis::{Axis, Scale};
 use super::svg::{Anchor, COLOURS, Canvas, FAINT, Figure, INK, WIDTH, shortened, shortened_to, stroke, width};
-use crate::stats::extent;
+use crate::compute::stats::extent;
 
 const LEFT: f64 = 68.0;
 const RIGHT: f64 = WIDTH - 28.0;

@@ -40,7 +40,7 @@ fn map(description: &str, names: &[&str], titles: [&str; 2], value: impl Fn(usiz
     let mut canvas = Canvas::new(height, description);
     let members = |cell: usize| cell * block..names.len().min((cell + 1) * block);
     for (row, column) in (0..cells).flat_map(|row| (0..cells).map(move |column| (row, column))) {
-        let mean = crate::stats::mean(
+        let mean = crate::compute::stats::mean(
             members(row).flat_map(|i| members(column).map(move |j| (i, j))).map(|(i, j)| value(i, j).0),
         );
         let corner = [left + side * column as f64, side * row as f64];

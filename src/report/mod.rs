@@ -3,6 +3,7 @@
 mod axis;
 mod chart;
 mod figures;
+mod outcome;
 mod svg;
 
 use minijinja::Environment;
@@ -11,6 +12,7 @@ use serde::Serialize;
 pub use axis::Axis;
 pub use chart::Chart;
 pub use figures::{bars, confusion, correlation_map, dendrogram};
+pub use outcome::{Outcome, check_output};
 pub use svg::Figure;
 
 #[derive(Clone, Debug, Default, Serialize)]

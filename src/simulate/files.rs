@@ -10,7 +10,7 @@ use ndarray_npy::npy::header::{Header, Layout};
 
 use super::response::Response;
 use super::{FileFormat, Simulation};
-use crate::table::{Writer, atomic};
+use crate::io::table::{Writer, atomic};
 use crate::{Error, Result};
 
 const BLOCK_SAMPLES: usize = 1 << 21;

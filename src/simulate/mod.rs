@@ -15,10 +15,10 @@ use rand_distr::StandardNormal;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::destination;
-use crate::engine::thread_pool;
-use crate::read::calendar::{self, DAY, SECOND};
-use crate::table::atomic;
+use crate::compute::thread_pool;
+use crate::io::destination;
+use crate::io::read::calendar::{self, DAY, SECOND};
+use crate::io::table::atomic;
 use crate::{Error, Result};
 use response::Response;
 
@@ -141,7 +141,7 @@ impl Simulation {
 
     /// The start, temperature and seed of each file.
     fn schedule(&self) -> Vec<(i64, f64, u64)> {
-        let mut random = crate::stats::random(self.seed);
+        let mut random = crate::compute::stats::random(self.seed);
         // Spells of weather last about three days.
         let memory = (-self.spacing() / (3.0 * 86_400.0)).exp();
         let mut spell = 0.0;

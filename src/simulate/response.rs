@@ -67,7 +67,7 @@ impl Response {
         // Off the even places, so that no sensor sits on a node of the low modes.
         let shares =
             |sensor| oscillators.iter().map(|o| o.mode.at((sensor as f64 + 0.6) / (sensors as f64 + 0.5))).collect();
-        let mut random = crate::stats::random(seed);
+        let mut random = crate::compute::stats::random(seed);
         let ambient = AMBIENT_DENSITY * (0.4 * random.sample::<f64, _>(StandardNormal)).exp();
         let mut response = Self {
             rate,

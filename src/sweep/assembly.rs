@@ -13,9 +13,9 @@ use super::overwrite::Overwritten;
 use super::placement::Placer;
 use super::report::{Report, Skipped};
 use super::wide::WideRow;
+use crate::io::read::{Fault, Reading};
+use crate::io::table::{Key, Row};
 use crate::prose::count;
-use crate::read::{Fault, Reading};
-use crate::table::{Key, Row};
 use crate::{Error, Result};
 
 pub struct Assembly<'a> {

@@ -4,11 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::file::{Event, Origin, Outcome};
-use crate::engine::{Batch, Planner};
+use crate::compute::stream::Batch;
+use crate::features::extractor::Planner;
 use crate::features::{Plan, Quality, Window};
-use crate::read::Reading;
-use crate::table::{Flags, Key};
-use crate::window::{Label, Run, duration};
+use crate::io::read::Reading;
+use crate::io::table::{Flags, Key};
+use crate::signal::{Label, Run, duration};
 use crate::{Features, Result};
 
 /// Sources that one batch may end, so that files with no windows do not pile up unwritten.

@@ -11,8 +11,8 @@ use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::report::{SKIPPED_SUFFIX, Skipped};
-use crate::read::{Archive, Conventions, Format, Input, natural_key, proprietary};
-use crate::table::stamp::{Member, Stamp};
+use crate::io::read::{Archive, Conventions, Format, Input, natural_key, proprietary};
+use crate::io::table::stamp::{Member, Stamp};
 use crate::{Error, Result};
 
 #[derive(Clone)]

@@ -7,10 +7,10 @@ use super::discover::Source;
 use super::fingerprint::{Digester, Fingerprint, KnownLengths};
 use super::job::Job;
 use crate::Settings;
+use crate::io::read::{Channel, Fault, Format, LeftOut, Opened, Reading, Recording, Request, fault, memory};
 use crate::limits;
 use crate::prose::listed;
-use crate::read::{Channel, Fault, Format, LeftOut, Opened, Reading, Recording, Request, fault, memory};
-use crate::window::{Labeller, Run, Shape, SourceLabels, Tally, Timeline, Windower};
+use crate::signal::{Labeller, Run, Shape, SourceLabels, Tally, Timeline, Windower};
 
 pub enum Event {
     Windows(Run, Arc<Origin>),

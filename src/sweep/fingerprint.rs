@@ -10,9 +10,9 @@ use fearless_simd::{Level, Simd, dispatch};
 use rayon::prelude::*;
 
 use crate::features::Window;
-use crate::read::Samples;
-use crate::table::stamp::{Content, Start, digest};
-use crate::window::{Piece, duration};
+use crate::io::read::Samples;
+use crate::io::table::stamp::{Content, Start, digest};
+use crate::signal::{Piece, duration};
 
 const SAMPLES_FOR_A_THREAD: usize = 1 << 17;
 
@@ -45,7 +45,7 @@ pub struct Digester<'a> {
 
 /// Formats differ in how finely they keep a time.
 fn microseconds(time: i64) -> u64 {
-    crate::table::microseconds(time) as u64
+    crate::io::table::microseconds(time) as u64
 }
 
 fn combine(numbers: &[u64]) -> u64 {
@@ -169,7 +169,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::read::{Block, Times};
+    use crate::io::read::{Block, Times};
 
     fn fingerprint(samples: &[f32], block: usize, single: bool, known: &KnownLengths) -> Fingerprint {
         let (mut digester, mut file) = (Digester::new(&["x".into()], 1.0, None, known), Fingerprint::default());

@@ -16,10 +16,10 @@ use super::job::{Job, Shard};
 use super::locks::Locks;
 use super::manifest::{Manifest, relative};
 use super::parts::{self, Part};
-use crate::destination::LOCKS;
-use crate::table::atomic::TEMPORARY_PREFIX;
-use crate::table::stamp::StoredPath;
-use crate::table::{TableSettings, part_paths};
+use crate::io::destination::LOCKS;
+use crate::io::table::atomic::TEMPORARY_PREFIX;
+use crate::io::table::stamp::StoredPath;
+use crate::io::table::{TableSettings, part_paths};
 use crate::{Error, Result};
 
 pub struct Folder {

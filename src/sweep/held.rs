@@ -5,8 +5,8 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use crate::table::Key;
-use crate::window::duration;
+use crate::io::table::Key;
+use crate::signal::duration;
 
 const KEY_WORDS: usize = size_of::<Key>() / size_of::<f64>();
 /// Bytes read back from disk at a time.

@@ -8,11 +8,11 @@ use serde::Serialize;
 use super::discover::{Known, Listing, Source};
 use super::report::{Skipped, lossy_path};
 use crate::Result;
-use crate::engine::thread_pool;
-use crate::read::calendar::{self, SECOND};
-use crate::read::contain_panics;
-use crate::read::{Channel, Conventions, Format, Opened, Reading, Recording, Request};
-use crate::window::Timeline;
+use crate::compute::thread_pool;
+use crate::io::read::calendar::{self, SECOND};
+use crate::io::read::contain_panics;
+use crate::io::read::{Channel, Conventions, Format, Opened, Reading, Recording, Request};
+use crate::signal::Timeline;
 
 const BLOCK_BYTES: usize = 4 << 20;
 /// Breaks listed for one recording. All are counted.

@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::features::Plan;
+use crate::io::read::text::with_lists;
+use crate::io::read::{Channel, Conventions, LeftOut, Reading, fault, name_and_unit};
+use crate::io::table::{TableSettings, has_extension};
 use crate::prose::amount;
-use crate::read::text::with_lists;
-use crate::read::{Channel, Conventions, LeftOut, Reading, fault, name_and_unit};
-use crate::table::{TableSettings, has_extension};
-use crate::window::{Labels, Length, Shape};
+use crate::signal::{Labels, Length, Shape};
 use crate::{Band, Error, FeatureSet, Result, Selection, Settings};
 
 /// The least memory that the buffers can be sized for.

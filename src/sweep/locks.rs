@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::job::Shard;
-use crate::destination::LOCKS;
+use crate::io::destination::LOCKS;
 
 pub struct Locks {
     folder: PathBuf,

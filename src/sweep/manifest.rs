@@ -8,8 +8,8 @@ use rayon::prelude::*;
 
 use super::discover::{FileState, Source};
 use super::parts::Part;
-use crate::table::stamp::{CountedIn, Stamp};
-use crate::window::Labeller;
+use crate::io::table::stamp::{CountedIn, Stamp};
+use crate::signal::Labeller;
 
 #[derive(Default)]
 pub struct Manifest {

@@ -13,9 +13,9 @@ use super::folder::Folder;
 use super::job::Job;
 use super::placement::Placement;
 use crate::features::Plan;
+use crate::io::read::{Reading, fault, units};
+use crate::io::table::{Builder, Metadata, Row, TableSettings, WindowShape, Writer, atomic, has_extension};
 use crate::prose::bytes;
-use crate::read::{Reading, fault, units};
-use crate::table::{Builder, Metadata, Row, TableSettings, WindowShape, Writer, atomic, has_extension};
 use crate::{Error, Result, Settings};
 
 /// A part is closed after this many bytes, or else after a time that starts short and doubles:

@@ -12,10 +12,10 @@ use super::discover::Source;
 use super::manifest::{Entry, Manifest};
 use super::parts::Part;
 use super::report::Skipped;
+use crate::io::read::{Reading, contain_panics};
+use crate::io::table::stamp::Stamp;
+use crate::io::table::{has_extension, unescape};
 use crate::prose::{count, listed};
-use crate::read::{Reading, contain_panics};
-use crate::table::stamp::Stamp;
-use crate::table::{has_extension, unescape};
 use crate::{Error, Result};
 
 /// The recordings of the table that is being replaced. A single file knows only their sources and rows.

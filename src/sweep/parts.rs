@@ -12,10 +12,10 @@ use parquet::file::metadata::{ParquetMetaDataOptions, ParquetMetaDataReader, Par
 use rayon::prelude::*;
 
 use super::fingerprint::row_digest;
-use crate::read::{Reading, contain_panics, natural_key};
-use crate::table::stamp::{Content, CountedIn};
-use crate::table::{Metadata, Writer, part_paths};
-use crate::window::duration;
+use crate::io::read::{Reading, contain_panics, natural_key};
+use crate::io::table::stamp::{Content, CountedIn};
+use crate::io::table::{Metadata, Writer, part_paths};
+use crate::signal::duration;
 use crate::{Error, Result};
 
 pub struct Part {
@@ -86,7 +86,7 @@ impl Part {
         let read = || {
             let footer =
                 ParquetMetaDataReader::new().with_metadata_options(Some(lean)).parse_and_finish(&File::open(&path)?)?;
-            Metadata::of(&footer).map_err(crate::read::Fault)
+            Metadata::of(&footer).map_err(crate::io::read::Fault)
         };
         let cause = match path.is_file().then(|| contain_panics(read)) {
             Some(Ok(Some(metadata))) if !metadata.sources.is_empty() => return Ok(Self { path, metadata }),

@@ -15,7 +15,7 @@ use super::plan::{self, Ends, Work};
 use super::reading::Readers;
 use super::{Job, Progress, Report};
 use crate::prose::count;
-use crate::window::{Labeller, Length};
+use crate::signal::{Labeller, Length};
 use crate::{Error, Extractor, Result, Settings};
 
 /// Signals in memory up to this size are done in less time than threads take to start.

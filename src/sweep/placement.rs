@@ -13,8 +13,8 @@ use super::fingerprint::KnownLengths;
 use super::manifest::{Entry, Manifest};
 use super::parts::{Part, SourceRows};
 use crate::Result;
-use crate::destination::is_same_file;
-use crate::table::stamp::{CountedIn, Stamp, Start};
+use crate::io::destination::is_same_file;
+use crate::io::table::stamp::{CountedIn, Stamp, Start};
 
 pub struct Placement {
     /// With no path and no count of rows yet.

@@ -12,9 +12,9 @@ use super::output::Output;
 use super::overwrite::Overwritten;
 use super::placement::Placer;
 use super::wide;
-use crate::destination::{self, Kind};
-use crate::table::Metadata;
-use crate::window::Labeller;
+use crate::io::destination::{self, Kind};
+use crate::io::table::Metadata;
+use crate::signal::Labeller;
 use crate::{Error, Result, Settings};
 
 /// Where samples come from and rows go.

@@ -10,7 +10,7 @@ use rayon::ThreadPool;
 
 use super::discover::Source;
 use super::file::{Context, Event, OpenFile};
-use crate::read::contain_panics;
+use crate::io::read::contain_panics;
 
 /// More files at once gain nothing: each is read by all threads.
 const MOST_READERS: usize = 8;

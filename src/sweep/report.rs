@@ -3,9 +3,9 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::job::Shard;
-use crate::destination::{self, Kind};
-use crate::table::columns::{table, texts};
-use crate::table::{WindowShape, write_table};
+use crate::io::destination::{self, Kind};
+use crate::io::table::columns::{table, texts};
+use crate::io::table::{WindowShape, write_table};
 use crate::{Error, Result};
 
 pub(super) const SKIPPED_SUFFIX: &str = ".skipped.csv";

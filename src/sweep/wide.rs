@@ -8,9 +8,9 @@ use super::discover::Source;
 use super::file::{channel_names, open_wanted};
 use super::held::start_together;
 use super::job::Job;
+use crate::io::read::contain_panics;
+use crate::io::table::Key;
 use crate::prose::{bytes, count};
-use crate::read::contain_panics;
-use crate::table::Key;
 use crate::{Error, Result, Settings};
 
 /// A column's encoder takes about half of this, which leaves the rest of `--memory` for rows.

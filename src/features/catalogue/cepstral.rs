@@ -4,7 +4,7 @@ use std::f64::consts::{LOG10_E, PI, TAU};
 use std::sync::LazyLock;
 
 use super::{Feature, Measured, Stages, fill, several};
-use crate::features::condition::power_of_two_below;
+use crate::compute::condition::power_of_two_below;
 use crate::features::plan::HEAD_SAMPLES;
 use crate::features::summary::{LAGS, MEL_FILTERS};
 

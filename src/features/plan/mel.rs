@@ -71,7 +71,7 @@ impl Head {
             samples,
             filters: MelFilters::new(in_whole_bins, 0..HEAD_SAMPLES / 2),
             heights: corners.windows(3).map(|corners| 2.0 / (corners[2] - corners[0])).collect(),
-            spectrum_of_ones: ones[..=HEAD_SAMPLES / 2].iter().copied().map(super::rounded).collect(),
+            spectrum_of_ones: ones[..=HEAD_SAMPLES / 2].iter().copied().map(crate::compute::fft::rounded).collect(),
         }
     }
 }

@@ -1,9 +1,7 @@
 //! Everything about a job that does not depend on the samples, worked out once and in f64.
 
-mod chirp;
 mod frames;
 mod mel;
-mod roots;
 mod wavelets;
 
 use std::collections::BTreeMap;
@@ -15,10 +13,8 @@ use super::measured::Measured;
 use super::summary::{BAND_BINS, FRAME_BINS, SCALES};
 use super::{Band, LONGEST_WINDOW, Selection, Stages, Summary, Window};
 use crate::{Error, Result};
-pub use chirp::{chirp, chirp_kernel};
 pub use frames::FrameBank;
 pub use mel::{HEAD_SAMPLES, Head, MelFilters, PRE_EMPHASIS};
-pub use roots::{Roots, rounded};
 pub use wavelets::{Morlet, RICKER_REACH, ricker_filters};
 
 /// The length of TSFEL's spectrogram frames.
@@ -190,14 +186,6 @@ fn band_frame(rate: f64, band: Band) -> (usize, Range<usize>) {
     (length, end.saturating_sub(BAND_BINS)..end)
 }
 
-/// The least length from `at_least` with no prime factor above 5.
-pub fn smooth_length(at_least: usize) -> usize {
-    let powers =
-        |base| std::iter::successors(Some(1), move |power| Some(power * base)).take_while(|&p| p <= 2 * at_least);
-    let odd_parts = powers(3).flat_map(|threes| powers(5).map(move |fives| threes * fives));
-    odd_parts.map(|odd: usize| odd * at_least.div_ceil(odd).next_power_of_two()).min().unwrap_or(1)
-}
-
 /// The last bin of a `length`-point transform at or below `hertz`.
 fn last_bin(hertz: f64, length: usize, rate: f64) -> usize {
     ((hertz * length as f64 / rate + 1e-9) as usize).min(length / 2)
@@ -268,7 +256,7 @@ mod tests {
             n == 1
         };
         for n in 1..3000 {
-            assert_eq!(Some(smooth_length(n)), (n..).find(|&m| is_smooth(m)));
+            assert_eq!(Some(crate::compute::fft::smooth_length(n)), (n..).find(|&m| is_smooth(m)));
         }
     }
 }

@@ -6,8 +6,8 @@ use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
-use crate::gpu::learning::{Candidate, TILE, Tiles, Trials};
-use crate::simd::{load, store};
+use crate::compute::simd::{load, store};
+use crate::learn::gpu::{Candidate, TILE, Tiles, Trials};
 
 /// Queries that share a pass over the references: for products, and for trials.
 const PRODUCT_QUERIES: usize = 192;

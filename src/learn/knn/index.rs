@@ -11,9 +11,9 @@ use rayon::prelude::*;
 use super::tree::KdTree;
 use super::{Knn, Neighbour, Weights, cpu, distance, offer};
 use crate::Result;
-use crate::gpu::learning::{Candidate, LONGEST_LIST, References, Tiles, Trials};
+use crate::compute::stats::{first_best, mean};
 use crate::learn::Compute;
-use crate::stats::{first_best, mean};
+use crate::learn::gpu::{Candidate, LONGEST_LIST, References, Tiles, Trials};
 
 /// Shortlisted beyond the neighbours that are needed.
 const SPARE: usize = 4;

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Compute, Labelled, Prediction};
 use crate::Result;
-use crate::matrix::double_rows;
-use crate::stats::first_best;
+use crate::compute::matrix::double_rows;
+use crate::compute::stats::first_best;
 pub use index::Index;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]

@@ -5,7 +5,7 @@ use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
 use super::{Neighbour, offer};
-use crate::stats::{extent, first_best};
+use crate::compute::stats::{extent, first_best};
 use crate::{Result, Watch};
 
 /// Up to this width, [`super::distance`] adds its terms in turn, so that the leaves' sums are the same to the last bit.

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use super::Method;
 use super::paths::{Finder, Path};
 use crate::Result;
+use crate::compute::stats::{deviation, first_best, mean};
 use crate::learn::folds::Fold;
 use crate::learn::metrics::Tally;
 use crate::learn::model::{Setting, search};
 use crate::learn::study::{Stage, Study};
 use crate::learn::{Family, Prediction};
-use crate::stats::{deviation, first_best, mean};
 
 /// A method, a model and a number of features. For PCA the number is zero, since each fold has its own.
 pub type Point = (Method, Family, usize);

@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use super::study::Study;
 use super::{Chance, Classifier, ClassifyOptions, Family, Run, StudyFacts};
+use crate::compute::stats::{extent, mean};
 use crate::dataset::{Data, Numbers, feature_of};
-use crate::stats::{extent, mean};
 use crate::{Error, Model, Outcome, Result, Selection};
 use curves::{curves, smallest_good};
 pub(super) use paths::anova;

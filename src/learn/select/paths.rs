@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::Method;
 use crate::Result;
+use crate::compute::stats::{first_best, highest, mean};
 use crate::learn::bayes::moments;
 use crate::learn::clusters::{Clusters, candidates};
 use crate::learn::folds::{Fold, thinned};
@@ -12,7 +13,6 @@ use crate::learn::model::{Fitted, Setting};
 use crate::learn::study::{Stage, Study};
 use crate::learn::svm::{Kernel, Shape, SvmSetting};
 use crate::learn::{Family, Labelled, Protocol, permutation};
-use crate::stats::{first_best, highest, mean};
 
 const REPEATS: usize = 3;
 /// Held-out rows that are shuffled, at most.

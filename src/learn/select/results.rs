@@ -7,13 +7,13 @@ use clap::ValueEnum;
 
 use super::curves::{Explored, Point};
 use super::{Choice, Method, Selected, anova};
+use crate::compute::stats::{falling, first_best, mean};
+use crate::io::table::columns::{floats, integers, table, texts};
 use crate::learn::findings::SHOWN_FEATURES;
 use crate::learn::study::Study;
 use crate::learn::{Family, Labelled, Protocol};
 use crate::prose::{listed, percent, rounded};
 use crate::report::{Axis, Chart, Page, bars};
-use crate::stats::{falling, first_best, mean};
-use crate::table::columns::{floats, integers, table, texts};
 
 pub struct Results<'a> {
     study: &'a Study<'a>,

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Compute, Labelled, Prediction};
 use crate::Result;
-use crate::matrix::centred;
-use crate::stats::{first_best, mean};
+use crate::compute::matrix::centred;
+use crate::compute::stats::{first_best, mean};
 pub use kernel::{Kernel, Shape};
 use kernel::{Points, norms};
 use solver::Solver;

@@ -9,7 +9,7 @@ use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
 use super::kernel::{Kernel, Points, norms};
-use crate::simd::{WIDEST, counting_from, load, store};
+use crate::compute::simd::{WIDEST, counting_from, load, store};
 use crate::{Result, Watch};
 
 /// The difference in slopes at which to stop, as in LIBSVM.
@@ -80,7 +80,7 @@ impl Solver {
             }
         }
         let free = (0..self.weights.len()).filter(|&row| self.can_rise(row) && self.can_fall(row));
-        let ([bottom, top], bias) = (self.extremes(), crate::stats::mean(free.map(|row| self.slopes[row])));
+        let ([bottom, top], bias) = (self.extremes(), crate::compute::stats::mean(free.map(|row| self.slopes[row])));
         Ok(if bias.is_nan() { bottom.midpoint(top) } else { bias })
     }
 
@@ -259,7 +259,7 @@ impl<S: Simd> Leader<S> {
     #[inline(always)]
     fn finish(self, simd: S) -> (f32, usize) {
         let best = self.values.reduce_max();
-        (best, crate::simd::only(simd, self.values.simd_eq(best), self.places).reduce_max() as usize)
+        (best, crate::compute::simd::only(simd, self.values.simd_eq(best), self.places).reduce_max() as usize)
     }
 }
 

@@ -55,12 +55,13 @@ fn edges(values: &[f64]) -> ([f32; BINS], usize) {
         .iter()
         .step_by(values.len().div_ceil(SAMPLE_ROWS).max(1) | 1)
         .copied()
-        .chain(crate::stats::extent(values.iter().copied()));
+        .chain(crate::compute::stats::extent(values.iter().copied()));
     let mut sorted: Vec<_> = sample.map(|value| value as f32).collect();
     sorted.sort_unstable_by(f32::total_cmp);
     let gaps: Vec<_> = (1..sorted.len()).filter(|&at| sorted[at - 1] < sorted[at]).collect();
     let stretch = |gap: usize| if gaps.len() < BINS { gap } else { (gap - 1) * (BINS - 1) / sorted.len() };
-    let widest = |gaps: &[usize]| gaps[crate::stats::first_best(gaps.iter().map(|&at| sorted[at] - sorted[at - 1]))];
+    let widest =
+        |gaps: &[usize]| gaps[crate::compute::stats::first_best(gaps.iter().map(|&at| sorted[at] - sorted[at - 1]))];
     let (mut edges, mut count) = ([f32::INFINITY; BINS], 0);
     for gaps in gaps.chunk_by(|&a, &b| stretch(a) == stretch(b)) {
         edges[count] = sorted[widest(gaps) - 1];

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::bins::{BINS, Binned};
 use super::{Criterion, Split};
-use crate::simd::{load, log2, store};
-use crate::stats::random;
+use crate::compute::simd::{load, log2, store};
+use crate::compute::stats::random;
 
 /// The whole vote of one tree. Votes are integers, so that their sums are the same in any order and on any device.
 pub const VOTE: u32 = u16::MAX as u32;

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::stats::derived_seed;
+use crate::compute::stats::derived_seed;
 pub use bins::Binned;
 pub use classes::{Classes, Impurity, VOTE, Vote};
 pub use residuals::{Residuals, RowBins};

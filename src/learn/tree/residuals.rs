@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::bins::{BINS, Binned};
 use super::{Criterion, Split};
-use crate::simd::{load, store};
+use crate::compute::simd::{load, store};
 
 /// Cells of a histogram's fill that are worth a thread.
 const TASK_CELLS: usize = 1 << 18;
@@ -159,7 +159,8 @@ fn search<S: Simd>(simd: S, node: &Residuals, state: &State) -> Option<Split> {
             let count = S::i32s::from_slice(simd, &counts[at..at + S::f32s::LEN]).to_float::<S::f32s>();
             let (rest, excess) =
                 (S::f32s::splat(simd, rows as f32) - count, load(simd, &sums, at) * scale - count * mean);
-            let gain = crate::simd::only(simd, count.min(rest).simd_ge(least), excess * excess / (count * rest));
+            let gain =
+                crate::compute::simd::only(simd, count.min(rest).simd_ge(least), excess * excess / (count * rest));
             store::<S>(gain, &mut gains, at);
             highest = highest.max(gain);
         }

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::compute::stats::falling;
 use crate::dataset::Chronology;
-use crate::read::calendar;
-use crate::stats::falling;
+use crate::io::read::calendar;
 
 /// The channels that are named make up this share of the indicator, or are this many.
 const EXPLAINED: f64 = 0.8;

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::reduction::reduce;
 use super::{DetectMethod, least_rows};
+use crate::compute::matrix::by_rows;
+use crate::compute::stats::{centre_and_spread, present};
 use crate::dataset::Numbers;
-use crate::matrix::by_rows;
 use crate::monitor::scales::common_units;
 use crate::prose::listed;
-use crate::stats::{centre_and_spread, present};
 
 /// Up to this many columns are always taken as they are.
 const FEW: usize = 16;

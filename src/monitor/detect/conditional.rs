@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Reading;
 use super::gaussian::{Gaussian, apply, dot, inverse};
-use crate::matrix::gram;
-use crate::stats::median;
+use crate::compute::matrix::gram;
+use crate::compute::stats::median;
 use crate::{Result, Watch};
 
 /// The share of a surprise that the smoothed value takes, and the most that a surprise counts for.

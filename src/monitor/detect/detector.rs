@@ -7,11 +7,11 @@ use super::channels::Channels;
 use super::conditional::Conditional;
 use super::projection::Projection;
 use super::{DetectMethod, DetectOptions, Reading};
+use crate::compute::stats::extent;
 use crate::dataset::{Chronology, Dataset, Extraction, Numbers};
+use crate::io::model::Stored;
 use crate::monitor::{YEAR, day_and_time};
 use crate::prose::{count, duration};
-use crate::stats::extent;
-use crate::stored::Stored;
 use crate::{Result, Watch};
 
 /// Values that are scored at once.

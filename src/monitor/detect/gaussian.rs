@@ -5,7 +5,7 @@ use faer::{Mat, MatRef, Side};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::matrix::gram;
+use crate::compute::matrix::gram;
 use crate::{Error, Result, Watch};
 
 const RIDGE: f64 = 1e-6;

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::gaussian::{apply, dot};
 use super::{DetectMethod, DetectOptions, Reading};
-use crate::matrix::{centred, singular_axes};
+use crate::compute::matrix::{centred, singular_axes};
+use crate::compute::stats::{deviation, mean};
 use crate::monitor::nlrmc::{Effort, Window};
-use crate::stats::{deviation, mean};
 use crate::{Result, Watch};
 
 const EFFORT: Effort = Effort { tolerance: 1e-4, most_iterations: 500, adapting_iterations: 0 };

@@ -2,9 +2,9 @@
 
 use rayon::prelude::*;
 
+use crate::compute::matrix::matrix;
+use crate::compute::stats::{falling, first_best, mean, present, ranks};
 use crate::learn::clusters::{Clusters, Distance, candidates};
-use crate::matrix::matrix;
-use crate::stats::{falling, first_best, mean, present, ranks};
 
 /// Columns count as one from this correlation. A lower one would join the modes, and damage shows in their differences.
 const ALIKE: f64 = 0.98;

@@ -7,13 +7,13 @@ use arrow_array::{Int64Array, RecordBatch};
 
 use super::detector::{Detector, Input, Scored};
 use super::{Alarm, DetectMethod, Detection};
+use crate::compute::stats::{extent, falling, first_best};
 use crate::dataset::{Chronology, time_array};
+use crate::io::read::calendar::{DateOrder, date_time};
+use crate::io::table::columns::{floats, integers, table, texts, truths};
 use crate::monitor::to_the_minute;
 use crate::prose::{count, listed, percent, rounded};
-use crate::read::calendar::{DateOrder, date_time};
 use crate::report::{Axis, Chart, Page};
-use crate::stats::{extent, falling, first_best};
-use crate::table::columns::{floats, integers, table, texts, truths};
 use crate::{Model, Outcome};
 
 const SHOWN_ALARMS: usize = 25;

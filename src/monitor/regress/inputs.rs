@@ -5,8 +5,8 @@ use chrono::{DateTime, Datelike};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::read::calendar::DAY;
-use crate::stats::median;
+use crate::compute::stats::median;
+use crate::io::read::calendar::DAY;
 
 /// In days. A structure follows its loads with a delay.
 const LAGS: [i64; 7] = [1, 7, 14, 30, 60, 90, 180];

@@ -7,8 +7,8 @@ use faer::Mat;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::matrix::{gram, singular_axes};
-use crate::stats::extent;
+use crate::compute::matrix::{gram, singular_axes};
+use crate::compute::stats::extent;
 
 const DAYS_IN_A_YEAR: f64 = 365.25;
 

@@ -9,12 +9,12 @@ mod tuning;
 use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
+use crate::compute::stats::extent;
 use crate::dataset::{Chronology, Data, Dataset, Extraction, Until};
+use crate::io::model::Stored;
+use crate::io::table::columns::{floats, integers, table, truths};
 use crate::learn::boost::{Booster, MOST_ROWS};
 use crate::learn::prepare::Scaler;
-use crate::stats::extent;
-use crate::stored::Stored;
-use crate::table::columns::{floats, integers, table, truths};
 use crate::{Error, Outcome, Result, Run};
 use inputs::{Derived, Inputs};
 use linear::Linear;

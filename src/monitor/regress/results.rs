@@ -8,12 +8,12 @@ use serde::Serialize;
 
 use super::tuning::Tuned;
 use super::{Predicted, Regressor};
+use crate::compute::stats::{extent, falling, mean};
+use crate::io::table::columns::{floats, table, texts};
 use crate::learn::boost::BoostSetting;
 use crate::monitor::day_and_time;
 use crate::prose::{count, percent, rounded};
 use crate::report::{Axis, Chart, Page, bars};
-use crate::stats::{extent, falling, mean};
-use crate::table::columns::{floats, table, texts};
 use crate::{Model, Outcome};
 
 /// Partial dependence is the mean over this many training rows, at this many values.

@@ -3,9 +3,9 @@
 use std::time::Instant;
 
 use super::tuning::{Fixed, LEAST_ROWS, fit};
+use crate::compute::stats::mean;
 use crate::dataset::{Data, Dataset};
 use crate::learn::boost::MOST_ROWS;
-use crate::stats::mean;
 use crate::{Result, Run};
 
 /// The seconds that it takes on the first four fifths of a table with a `target`, and the error on the rest.

@@ -3,11 +3,11 @@
 use rayon::prelude::*;
 
 use crate::Result;
+use crate::compute::stats::{first_best, mean};
 use crate::learn::boost::{BoostSetting, Booster};
 use crate::learn::prepare::Scaler;
 use crate::learn::{Compute, parameters};
 use crate::monitor::YEAR;
-use crate::stats::{first_best, mean};
 
 const PERIODS: usize = 5;
 /// From this many training rows, trees are deeper and learn faster.

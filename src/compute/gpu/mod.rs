@@ -1,0 +1,240 @@
+//! The GPU back end: WGSL kernels, fed through reused mapped buffers with three chunks in flight.
+
+pub mod adapter;
+mod butterfly;
+pub mod fft;
+pub mod program;
+pub mod recipe;
+pub mod shader;
+mod slot;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use crate::compute::backend::{Backend, Recent, StageTime, Stopwatch};
+use crate::features::{Plan, Quality, Window};
+use crate::{Error, Result};
+use adapter::Context;
+pub use adapter::{Adapter, AdapterKind, adapters};
+use program::{Program, Workspace};
+use slot::Slot;
+
+/// One chunk is filled while one is computed and one is finished.
+const DEPTH: usize = 3;
+/// Windows lie along one dimension of the grid, and short ones have records as large as themselves.
+const MOST_WINDOWS: usize = 1 << 15;
+/// Past this, f32 cannot count samples.
+const LONGEST_WINDOW: usize = 1 << 24;
+
+pub struct Gpu {
+    context: Context,
+    chunk_samples: usize,
+    checks: wgpu::ShaderRuntimeChecks,
+    pub plans_compiled: u64,
+    loaded: Option<Loaded>,
+    /// Without their buffers.
+    earlier: Recent<Loaded>,
+    #[cfg(test)]
+    pub faults: Faults,
+}
+
+/// Ways in which tests make the device fail.
+#[cfg(test)]
+#[derive(Clone, Copy, Default)]
+pub struct Faults {
+    pub memory_for_windows: Option<usize>,
+    pub lost_after_chunks: Option<usize>,
+}
+
+/// What the device holds for the current plan.
+struct Loaded {
+    plan: Arc<Plan>,
+    program: Program,
+    /// The most windows that a chunk may grow to. It falls when memory runs out.
+    ceiling: usize,
+    workspace: Option<Workspace>,
+    idle: Vec<Slot>,
+    in_flight: VecDeque<(Slot, wgpu::SubmissionIndex)>,
+}
+
+impl Gpu {
+    pub fn open(adapter: &Adapter) -> Result<Self> {
+        // A chunk must stay far under the two seconds after which a desktop resets its GPU.
+        let chunk_samples = match adapter.kind {
+            AdapterKind::Discrete | AdapterKind::Virtual => 1 << 24,
+            AdapterKind::Integrated => 1 << 22,
+            AdapterKind::Software => 1 << 20,
+        };
+        Ok(Self {
+            context: Context::open(adapter)?,
+            chunk_samples,
+            // Bounds checks and loop counters cost a fifth of the speed on an H100.
+            checks: wgpu::ShaderRuntimeChecks::unchecked(),
+            plans_compiled: 0,
+            loaded: None,
+            earlier: Recent::default(),
+            #[cfg(test)]
+            faults: Faults::default(),
+        })
+    }
+
+    #[cfg(test)]
+    pub fn with_checks_and_least_limits(mut self) -> Self {
+        self.checks = wgpu::ShaderRuntimeChecks::checked();
+        self.context.limits.workgroup_bytes = 16 << 10;
+        self
+    }
+
+    fn load(&mut self, plan: &Arc<Plan>) -> Result<Loaded> {
+        let too_long = || Error::Gpu(format!("a window of {} samples is too long for this adapter", plan.samples));
+        if plan.samples > LONGEST_WINDOW {
+            return Err(too_long());
+        }
+        self.plans_compiled += 1;
+        let recipe = crate::features::gpu::recipe(plan, self.context.limits);
+        let ceiling = (self.chunk_samples / plan.samples).clamp(1, MOST_WINDOWS).min(recipe.most_windows());
+        if ceiling == 0 {
+            return Err(too_long());
+        }
+        let program = self.context.guard(|| Ok(Program::compile(&self.context, recipe, self.checks)))?;
+        Ok(Loaded {
+            plan: plan.clone(),
+            program,
+            ceiling,
+            workspace: None,
+            idle: Vec::new(),
+            in_flight: VecDeque::new(),
+        })
+    }
+
+    /// Makes room for `wanted` windows, or for as many as memory allows.
+    fn grow(&self, loaded: &mut Loaded, mut wanted: usize) -> Result<()> {
+        while wanted > 0 {
+            (loaded.workspace, loaded.idle) = (None, Vec::new());
+            let made = self.context.try_allocate(|| {
+                let slots = (0..DEPTH).map(|_| Slot::new(&self.context, &loaded.program.recipe, wanted));
+                (Some(loaded.program.workspace(&self.context, wanted)), slots.collect())
+            });
+            #[cfg(test)]
+            let made = made.filter(|_| self.faults.memory_for_windows.is_none_or(|most| wanted <= most));
+            if let Some(made) = made {
+                (loaded.workspace, loaded.idle) = made;
+                return Ok(());
+            }
+            // Dropped buffers are freed only once the queue has moved on.
+            self.context.wait(self.context.submit(|_| {})?)?;
+            wanted /= 2;
+            loaded.ceiling = wanted.max(1);
+        }
+        Err(Error::Gpu("there is not enough memory for one window".into()))
+    }
+
+    /// The device, and what `prepare` has put on it.
+    fn with_loaded<T>(&mut self, work: impl FnOnce(&Context, &mut Loaded) -> Result<T>) -> Result<T> {
+        let loaded = self.loaded.as_mut().expect("the engine prepares before it computes");
+        self.context.guard(|| work(&self.context, loaded))
+    }
+}
+
+impl Loaded {
+    fn workspace(&self) -> &Workspace {
+        self.workspace.as_ref().expect("a prepared plan has a workspace")
+    }
+
+    fn filled_slot(&mut self, windows: &[Window]) -> Result<Slot> {
+        let mut slot = self.idle.pop().expect("the engine keeps to the depth");
+        slot.fill(&self.program.recipe, &self.plan, windows)?;
+        Ok(slot)
+    }
+}
+
+impl Backend for Gpu {
+    fn depth(&self) -> usize {
+        DEPTH
+    }
+
+    fn batch_samples(&self) -> usize {
+        self.chunk_samples
+    }
+
+    fn prepare(&mut self, plan: &Arc<Plan>, windows: usize) -> Result<usize> {
+        let is_wanted = |loaded: &Loaded| Arc::ptr_eq(&loaded.plan, plan);
+        if let Some(other) = self.loaded.take_if(|loaded| !is_wanted(loaded)) {
+            self.earlier.keep(Loaded { workspace: None, idle: Vec::new(), ..other });
+        }
+        let mut loaded = match self.loaded.take().or_else(|| self.earlier.take(is_wanted)) {
+            Some(loaded) => loaded,
+            None => self.load(plan)?,
+        };
+        let wanted = windows.next_power_of_two().min(loaded.ceiling);
+        if loaded.in_flight.is_empty() && loaded.workspace.as_ref().is_none_or(|workspace| workspace.capacity < wanted)
+        {
+            self.context.guard(|| self.grow(&mut loaded, wanted))?;
+        }
+        Ok(self.loaded.insert(loaded).workspace().capacity)
+    }
+
+    fn submit(&mut self, windows: &[Window]) -> Result<()> {
+        #[cfg(test)]
+        if let Some(chunks) = &mut self.faults.lost_after_chunks {
+            match chunks.checked_sub(1) {
+                Some(left) => *chunks = left,
+                None => self.context.device.destroy(),
+            }
+        }
+        self.with_loaded(|context, loaded| {
+            let slot = loaded.filled_slot(windows)?;
+            let (program, workspace) = (&loaded.program, loaded.workspace());
+            let submission = context.submit(|encoder| {
+                slot.encode_upload(encoder, &program.recipe, workspace);
+                program.clear(encoder, workspace, windows.len());
+                program.dispatch(encoder, workspace, windows.len(), 0..program.recipe.dispatches.len());
+                slot.encode_download(encoder, &program.recipe, workspace);
+            })?;
+            loaded.in_flight.push_back((slot, submission));
+            Ok(())
+        })
+    }
+
+    fn collect(&mut self, windows: &[Window], values: &mut [f64], quality: &mut [Quality]) -> Result<()> {
+        self.with_loaded(|context, loaded| {
+            let (slot, submission) = loaded.in_flight.pop_front().expect("the engine submits before it collects");
+            context.wait(submission)?;
+            slot.finish(&loaded.program.recipe, &loaded.plan, windows, values, quality)?;
+            loaded.idle.push(slot);
+            Ok(())
+        })
+    }
+
+    fn abandon(&mut self) {
+        self.loaded.take_if(|loaded| !loaded.in_flight.is_empty());
+    }
+
+    fn profile(&mut self, windows: &[Window], values: &mut [f64], quality: &mut [Quality]) -> Result<Vec<StageTime>> {
+        self.with_loaded(|context, loaded| {
+            let mut stopwatch = Stopwatch::running();
+            let slot = loaded.filled_slot(windows)?;
+            stopwatch.lap("condition");
+            let (program, workspace) = (&loaded.program, loaded.workspace());
+            let mut time = |stage, encode: &dyn Fn(&mut wgpu::CommandEncoder)| {
+                context.wait(context.submit(encode)?).map(|()| stopwatch.lap(stage))
+            };
+            time("upload", &|encoder| {
+                slot.encode_upload(encoder, &program.recipe, workspace);
+                program.clear(encoder, workspace, windows.len());
+            })?;
+            let mut first = 0;
+            for stage in program.recipe.dispatches.chunk_by(|a, b| a.stage == b.stage) {
+                time(stage[0].stage, &|encoder| {
+                    program.dispatch(encoder, workspace, windows.len(), first..first + stage.len())
+                })?;
+                first += stage.len();
+            }
+            time("download", &|encoder| slot.encode_download(encoder, &program.recipe, workspace))?;
+            slot.finish(&program.recipe, &loaded.plan, windows, values, quality)?;
+            stopwatch.lap("finish");
+            loaded.idle.push(slot);
+            Ok(stopwatch.times)
+        })
+    }
+}

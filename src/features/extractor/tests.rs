@@ -1,0 +1,151 @@
+//! What only a look inside can test: other SIMD levels, shader checks, and a GPU that fails.
+
+use std::io::Write;
+
+use fearless_simd::Level;
+use rand::{Rng, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::*;
+use crate::compute::gpu::{Faults, Gpu, adapters};
+use crate::{FeatureSet, Tolerance};
+
+const RATE: f64 = 100.0;
+
+fn signals(windows: usize, samples: usize) -> Array2<f32> {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(7);
+    Array2::from_shape_fn((windows, samples), |(row, i)| {
+        let value = (i as f32 * 0.02 / (1 + row % 5) as f32).sin() + 0.3 * (random.random::<f32>() - 0.4);
+        if row % 2 == 0 { value } else { (value * 64.0).round() }
+    })
+}
+
+fn extractor(choice: Device, level: Level, gpu: Option<(Adapter, Gpu)>, features: Selection) -> Extractor {
+    Extractor::on(Backends::with(choice, level, gpu), Settings { features, ..Settings::default() }).unwrap()
+}
+
+fn everything() -> Selection {
+    Selection::named(FeatureSet::ALL.into_iter().flat_map(FeatureSet::names)).unwrap()
+}
+
+/// The best adapter, opened and then changed by `adjust`.
+fn gpu(adjust: impl FnOnce(Gpu) -> Gpu) -> Option<(Adapter, Gpu)> {
+    let Some(adapter) = adapters().into_iter().next() else {
+        assert!(std::env::var_os("CI").is_none(), "a test may not be skipped in CI: there is no GPU adapter");
+        _ = writeln!(std::io::stderr(), "SKIPPED {:?}: there is no GPU adapter", std::thread::current().name());
+        return None;
+    };
+    let gpu = adjust(Gpu::open(&adapter).unwrap());
+    Some((adapter, gpu))
+}
+
+fn assert_close(windows: &Array2<f32>, got: &Features, expected: &Features) {
+    for ((window, got), expected) in windows.outer_iter().zip(got.values.outer_iter()).zip(expected.values.outer_iter())
+    {
+        let tolerance = Tolerance::of(&window.iter().map(|&sample| sample.into()).collect::<Vec<_>>(), RATE);
+        for ((column, &got), &expected) in everything().columns().iter().zip(got).zip(expected) {
+            assert!(tolerance.allows(column, got, expected), "{column}: {got} for {expected}");
+        }
+    }
+}
+
+#[test]
+fn tables_lent_by_the_plan_of_another_length_change_nothing() {
+    let fresh = || extractor(Device::Cpu, Level::new(), None, everything());
+    let mut used = fresh();
+    for samples in [700, 300, 2000, 400, 512, 513] {
+        let windows = signals(2, samples);
+        let [lent, own] = [&mut used, &mut fresh()].map(|extractor| extractor.extract(windows.view(), RATE).unwrap());
+        assert_eq!(lent.values.mapv(f64::to_bits), own.values.mapv(f64::to_bits), "{samples}");
+    }
+}
+
+#[test]
+fn narrower_simd_levels_agree_with_the_widest() {
+    let levels = [
+        Level::baseline(),
+        #[cfg(target_arch = "x86_64")]
+        Level::new().as_avx2().map_or(Level::baseline(), Level::Avx2),
+    ];
+    for samples in [120, 1021, 5000] {
+        let windows = signals(4, samples);
+        let run = |level| extractor(Device::Cpu, level, None, everything()).extract(windows.view(), RATE).unwrap();
+        levels.iter().for_each(|&level| assert_close(&windows, &run(level), &run(Level::new())));
+    }
+}
+
+#[test]
+fn checked_shaders_on_the_least_adapter_agree_with_unchecked_ones() {
+    let (Some(fast), Some(checked)) = (gpu(|gpu| gpu), gpu(Gpu::with_checks_and_least_limits)) else { return };
+    let [mut fast, mut checked] =
+        [fast, checked].map(|gpu| extractor(Device::Gpu, Level::new(), Some(gpu), everything()));
+    for samples in [4099, 40_000] {
+        let windows = signals(3, samples);
+        assert_close(
+            &windows,
+            &checked.extract(windows.view(), RATE).unwrap(),
+            &fast.extract(windows.view(), RATE).unwrap(),
+        );
+    }
+}
+
+fn faulty(choice: Device, faults: Faults) -> Option<Extractor> {
+    let gpu = gpu(|mut gpu| {
+        gpu.faults = faults;
+        gpu
+    })?;
+    Some(extractor(choice, Level::new(), Some(gpu), exact_features()))
+}
+
+/// Both devices give these bit for bit.
+fn exact_features() -> Selection {
+    Selection::named(["median", "positive_turning_points"]).unwrap()
+}
+
+fn on_cpu(windows: &Array2<f32>) -> Array2<f64> {
+    extractor(Device::Cpu, Level::new(), None, exact_features()).extract(windows.view(), RATE).unwrap().values
+}
+
+#[test]
+fn a_gpu_short_of_memory_takes_smaller_chunks() {
+    let Some(mut extractor) = faulty(Device::Gpu, Faults { memory_for_windows: Some(5), ..Faults::default() }) else {
+        return;
+    };
+    let windows = signals(50, 256);
+    assert_eq!(extractor.extract(windows.view(), RATE).unwrap().values, on_cpu(&windows));
+    assert!(extractor.adapter().is_some() && extractor.take_notices().is_empty());
+}
+
+#[test]
+fn auto_finishes_on_the_cpu_when_the_gpu_is_lost_and_says_so() {
+    let faults = Faults { memory_for_windows: Some(4), lost_after_chunks: Some(5) };
+    let (Some(mut auto), Some(mut insistent)) = (faulty(Device::Auto, faults), faulty(Device::Gpu, faults)) else {
+        return;
+    };
+    let windows = signals(50, 256);
+    assert_eq!(auto.extract(windows.view(), RATE).unwrap().values, on_cpu(&windows));
+    assert!(auto.adapter().is_none());
+    assert!(auto.take_notices()[0].contains("the CPU took over"));
+    assert!(matches!(insistent.extract(windows.view(), RATE), Err(Error::Gpu(_))));
+}
+
+#[test]
+fn a_gpu_with_no_memory_at_all_is_an_error_or_a_move_to_the_cpu() {
+    let faults = Faults { memory_for_windows: Some(0), ..Faults::default() };
+    let (Some(mut auto), Some(mut insistent)) = (faulty(Device::Auto, faults), faulty(Device::Gpu, faults)) else {
+        return;
+    };
+    let windows = signals(3, 256);
+    assert_eq!(auto.extract(windows.view(), RATE).unwrap().values, on_cpu(&windows));
+    assert!(insistent.extract(windows.view(), RATE).unwrap_err().to_string().contains("not enough memory"));
+}
+
+#[test]
+fn auto_leaves_a_gpu_that_does_little_but_compile() {
+    let Some(mut auto) = faulty(Device::Auto, Faults::default()) else { return };
+    for samples in 100..112 {
+        let windows = signals(2, samples);
+        assert_eq!(auto.extract(windows.view(), RATE).unwrap().values, on_cpu(&windows));
+    }
+    assert!(auto.take_notices()[0].contains("too many different lengths"));
+}

@@ -1,0 +1,118 @@
+//! The GPU's share of learning: shortlists of near rows, and permutation trials.
+
+mod layout;
+mod neighbours;
+mod trees;
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
+use bytemuck::Pod;
+use wgpu::BufferUsages as Use;
+
+use crate::compute::gpu::adapter::{Adapter, Context};
+use crate::compute::gpu::program::{bind_group, buffer, pipeline};
+use crate::compute::gpu::recipe::{Access, Buffer, Dispatch};
+use crate::compute::gpu::shader;
+use crate::{Error, Result};
+pub use layout::{Candidate, TILE, Tiles, Trials};
+pub use neighbours::{LONGEST_LIST, References};
+pub use trees::Trees;
+
+/// An open adapter, and the shaders that were compiled for it.
+pub struct Accelerator {
+    context: Context,
+    pipelines: Mutex<HashMap<String, wgpu::ComputePipeline>>,
+}
+
+/// A shader with the names of its buffers, of which the last is written. `sizes`, a uniform, comes before them.
+fn dispatch(
+    shader: &'static str,
+    threads: usize,
+    constants: &[(&'static str, usize)],
+    buffers: &[&'static str],
+) -> Dispatch {
+    let mut dispatch = Dispatch::new("learning", shader, 1, threads).bind("sizes", Access::Uniform, Buffer::Table(0));
+    dispatch.constants.extend(constants.iter().copied());
+    for (index, &name) in buffers.iter().enumerate() {
+        dispatch = dispatch.bind(
+            name,
+            if index + 1 < buffers.len() { Access::Read } else { Access::Write },
+            Buffer::Scratch(name),
+        );
+    }
+    dispatch
+}
+
+impl Accelerator {
+    pub fn open(adapter: &Adapter) -> Result<Self> {
+        Ok(Self { context: Context::open(adapter)?, pipelines: Mutex::default() })
+    }
+
+    /// Runs `work`, and fails if the device has.
+    pub fn guard<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        self.context.guard(|| work(self))
+    }
+
+    fn zeros(&self, bytes: usize) -> wgpu::Buffer {
+        buffer(&self.context, bytes.max(16), Use::STORAGE | Use::UNIFORM | Use::COPY_SRC | Use::COPY_DST)
+    }
+
+    fn upload<T: Pod>(&self, values: &[T]) -> wgpu::Buffer {
+        let buffer = self.zeros(size_of_val(values));
+        self.context.queue.write_buffer(&buffer, 0, bytemuck::cast_slice(values));
+        buffer
+    }
+
+    /// Each run is a submission of its own, so that none is long enough for a display's watchdog.
+    fn run(
+        &self,
+        dispatch: &Dispatch,
+        sizes: [usize; 4],
+        buffers: &[&wgpu::Buffer],
+        [across, down]: [usize; 2],
+    ) -> Result<()> {
+        let pipeline = (self.pipelines.lock().unwrap_or_else(PoisonError::into_inner))
+            .entry(format!("{} {:?}", dispatch.shader, dispatch.constants))
+            .or_insert_with(|| {
+                pipeline(
+                    &self.context.device,
+                    dispatch,
+                    shader::render_alone(dispatch),
+                    wgpu::ShaderRuntimeChecks::checked(),
+                )
+            })
+            .clone();
+        let sizes = self.upload(&sizes.map(|size| size as u32));
+        let bind_group = bind_group(&self.context, &pipeline, std::iter::once(&sizes).chain(buffers.iter().copied()));
+        let submitted = self.context.submit(|encoder| {
+            let mut pass = encoder.begin_compute_pass(&Default::default());
+            pass.set_pipeline(&pipeline);
+            pass.set_bind_group(0, &bind_group, &[]);
+            pass.dispatch_workgroups(across as u32, down as u32, 1);
+        });
+        submitted.map(drop)
+    }
+
+    fn download<T: Pod>(&self, source: &wgpu::Buffer, count: usize) -> Result<Vec<T>> {
+        let bytes = count * size_of::<T>();
+        let mapped = buffer(&self.context, bytes, Use::MAP_READ | Use::COPY_DST);
+        self.context.wait(self.context.submit(|encoder| {
+            encoder.copy_buffer_to_buffer(source, 0, &mapped, 0, bytes as u64);
+            encoder.map_buffer_on_submit(&mapped, wgpu::MapMode::Read, .., drop);
+        })?)?;
+        let view = mapped.get_mapped_range(..).map_err(|cause| Error::Gpu(cause.to_string()))?;
+        Ok(bytemuck::cast_slice(&view).to_vec())
+    }
+
+    /// The rows and donors of some trials, which are uploaded once.
+    fn trial_buffers<'a>(&self, trials: &'a Trials) -> &'a [wgpu::Buffer; 2] {
+        trials.uploaded.get_or_init(|| [self.upload(&trials.rows), self.upload(&trials.donors)])
+    }
+}
+
+#[cfg(test)]
+pub fn all_dispatches() -> [Dispatch; 4] {
+    let [walk, count] = trees::dispatches();
+    [neighbours::products(14), neighbours::trials(7), walk, count]
+}
