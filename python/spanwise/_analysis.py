@@ -172,7 +172,7 @@ def detect(
         method: "conditional" (the default), "nlrmc", "pca" or "mahalanobis".
         weather: Columns such as the temperature, to tell when it is outside the baseline's range.
         window: For nlrmc, the rows in the moving window.
-        lambda_: For nlrmc, the price of the sparse part.
+        lambda_: For nlrmc, the weight of the outlier penalty; larger values treat fewer points as outliers.
         variance: For nlrmc and pca, the share of the variance that is put down to the weather.
         beta: For an EWMA chart, the weight of the newest row.
         rho: For an EWMA chart, the width of its limits in standard deviations.
@@ -186,7 +186,8 @@ def detect(
 def complete(table: Any, *, lambda_: float | None = None, centre: bool = True, **common: "Unpack[Common]") -> Result:
     """Fills gaps and takes out outliers. The result has `low_rank` and `sparse`, which add up to the table.
 
-    `lambda_` is the price of the sparse part. With `centre`, each column's median is taken out first.
+    `lambda_` is the weight of the outlier penalty; larger values treat fewer points as outliers.
+    With `centre`, each column's median is taken out first.
     """
     return _analyse("complete", table, common, {"lambda": lambda_, "no_centre": not centre})
 

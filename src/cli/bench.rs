@@ -29,7 +29,7 @@ pub struct Arguments {
     samples: Option<usize>,
     /// Time only the features, or only kNN and permutation trials
     #[arg(long, value_name = "features|learning")]
-    only: Option<Part>,
+    only: Option<Only>,
     /// Time learning on this table, which has a column `label`, and the fits too [default: synthetic rows]
     #[arg(long, value_name = "TABLE")]
     table: Option<PathBuf>,
@@ -45,7 +45,7 @@ pub struct Arguments {
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Part {
+enum Only {
     Features,
     Learning,
 }
@@ -62,7 +62,7 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
     let check =
         |path: &PathBuf| destination::check_file(path, Kind::Timings, arguments.overwrite, arguments.table.as_slice());
     arguments.output.iter().try_for_each(check)?;
-    let sets = arguments.set.iter().filter(|_| arguments.only != Some(Part::Learning));
+    let sets = arguments.set.iter().filter(|_| arguments.only != Some(Only::Learning));
     let jobs: Vec<_> = sets.flat_map(|&set| arguments.windows.iter().map(move |&window| (set, window))).collect();
     jobs.iter().try_for_each(|&(set, window)| Plan::check(&set.into(), window, 1.0, None))?;
     if arguments.samples.is_some_and(|samples| samples > MOST_SAMPLES) {
@@ -95,7 +95,7 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
     }
     bar.finish_and_clear();
     let timings =
-        if arguments.only == Some(Part::Features) { Vec::new() } else { learning(arguments.table, kind, common)? };
+        if arguments.only == Some(Only::Features) { Vec::new() } else { learning(arguments.table, kind, common)? };
     let data = serde_json::json!({ "measurements": measurements, "agreement": agreements, "learning": timings });
     console::answer(common, &data, || {
         let features =

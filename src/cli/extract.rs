@@ -53,7 +53,7 @@ pub fn describe(report: &Report) -> String {
         (report.unchanged_files, "unchanged"),
         (report.duplicate_files, "counted once as copies"),
         (report.skipped.len(), "skipped"),
-        (report.stray_files, "passed over as no recordings"),
+        (report.stray_files, "ignored as not being recordings"),
     ];
     let others: String =
         others.iter().filter(|other| other.0 > 0).map(|(number, what)| format!(", {number} {what}")).collect();

@@ -27,7 +27,7 @@ pub fn median(values: &mut [f64]) -> f64 {
     if count % 2 == 1 { upper } else { upper.midpoint(below.iter().copied().fold(f64::NEG_INFINITY, f64::max)) }
 }
 
-/// The median, and the median absolute deviation scaled to a normal's standard deviation. NaN is passed over.
+/// The median, and the median absolute deviation scaled to a normal's standard deviation. NaN is skipped.
 pub fn centre_and_spread(values: &[f64]) -> (f64, f64) {
     let mut values = present(values);
     let centre = median(&mut values);
@@ -35,7 +35,7 @@ pub fn centre_and_spread(values: &[f64]) -> (f64, f64) {
     (centre, 1.4826 * median(&mut values))
 }
 
-/// The least and the greatest, passing over NaN. For nothing, the least is the greater.
+/// The least and the greatest, skipping NaN. For nothing, the least is the greater.
 pub fn extent(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
     values.into_iter().fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], value| [low.min(value), high.max(value)])
 }
@@ -53,7 +53,7 @@ pub fn ranks(values: &[f64]) -> Vec<f64> {
 }
 
 /// The place of the greatest; the first among equals.
-pub fn first_best<T: PartialOrd + Copy>(values: impl IntoIterator<Item = T>) -> usize {
+pub fn argmax<T: PartialOrd + Copy>(values: impl IntoIterator<Item = T>) -> usize {
     values
         .into_iter()
         .enumerate()
@@ -62,7 +62,7 @@ pub fn first_best<T: PartialOrd + Copy>(values: impl IntoIterator<Item = T>) -> 
 }
 
 /// The places from the greatest value down; the earlier first among equals, and NaN last.
-pub fn falling(values: &[f64]) -> Vec<usize> {
+pub fn argsort_descending(values: &[f64]) -> Vec<usize> {
     let key = |at: usize| if values[at].is_nan() { f64::NEG_INFINITY } else { values[at] + 0.0 };
     let mut order: Vec<_> = (0..values.len()).collect();
     order.sort_by(|&a, &b| key(b).total_cmp(&key(a)));
@@ -71,7 +71,7 @@ pub fn falling(values: &[f64]) -> Vec<usize> {
 
 /// The `count` of `places` with the highest `values`, rising.
 pub fn highest(places: &[usize], values: &[f64], count: usize) -> Vec<usize> {
-    let mut kept: Vec<_> = falling(values).into_iter().take(count).map(|at| places[at]).collect();
+    let mut kept: Vec<_> = argsort_descending(values).into_iter().take(count).map(|at| places[at]).collect();
     kept.sort_unstable();
     kept
 }

@@ -21,7 +21,7 @@ struct Pick {
 
 impl Selection {
     /// Takes whole features (`mfcc`) and single columns (`mfcc_3`) of either set, in any case.
-    /// A column named twice appears once, and `CHANNEL__` before a name is passed over.
+    /// A column named twice appears once, and `CHANNEL__` before a name is ignored.
     pub fn named<N: AsRef<str>>(names: impl IntoIterator<Item = N>) -> Result<Self> {
         let mut selection = Self { columns: Arc::default(), picks: Arc::default() };
         for name in names {

@@ -7,7 +7,7 @@ use super::model::{Setting, search};
 use super::select::anova;
 use super::study::{Stage, Study};
 use super::{Chance, Classifier, ClassifyOptions, Family, Prediction, Protocol, Run, Scores, StudyFacts};
-use crate::compute::stats::{deviation, falling, first_best, mean};
+use crate::compute::stats::{argmax, argsort_descending, deviation, mean};
 use crate::dataset::Data;
 use crate::io::table::columns::{floats, integers, table, texts};
 use crate::prose::{percent, rounded};
@@ -66,7 +66,7 @@ pub fn classify(data: &Data, options: &ClassifyOptions, run: &Run) -> Result<Out
         let trials = cross_validate(&study, options.pca)?;
         let models: Vec<_> =
             study.families.iter().zip(&trials).map(|(&model, folds)| ModelScores::of(model, folds)).collect();
-        let best = first_best(models.iter().map(|model| model.scores.f1));
+        let best = argmax(models.iter().map(|model| model.scores.f1));
         let setting = match study.protocol {
             Protocol::Paper => trials[best][0].setting,
             Protocol::Nested => {
@@ -122,7 +122,7 @@ fn cross_validate(study: &Study, pca: Option<f64>) -> Result<Vec<Vec<Trial>>> {
     })?;
     let best_of = |family: usize| {
         let f1 = |setting: usize| mean(by_fold.iter().map(|fold| fold[family][setting].scores.f1));
-        let best = first_best((0..by_fold[0][family].len()).map(f1));
+        let best = argmax((0..by_fold[0][family].len()).map(f1));
         by_fold.iter().map(|fold| fold[family][best].clone()).collect()
     };
     Ok((0..study.families.len()).map(best_of).collect())
@@ -175,7 +175,7 @@ fn page(study: &Study, summary: &Classification, predicted: &[u32], importances:
     let row = |model: &ModelScores| {
         let Scores { accuracy, balanced_accuracy, f1, mcc, roc_auc, .. } = model.scores;
         let usual = &model.settings
-            [first_best(model.settings.iter().map(|own| model.settings.iter().filter(|other| *other == own).count()))];
+            [argmax(model.settings.iter().map(|own| model.settings.iter().filter(|other| *other == own).count()))];
         let f1 = format!("{}\u{a0}±\u{a0}{:.1}", percent(f1), 100.0 * model.f1_deviation);
         [
             model.model.to_string(),
@@ -190,7 +190,7 @@ fn page(study: &Study, summary: &Classification, predicted: &[u32], importances:
     let balanced = percent(1.0 / study.class_names.len() as f64);
     let guess = ["chance", &percent(summary.chance.f1), &percent(summary.chance.accuracy), &balanced, "0", "0.5", ""]
         .map(String::from);
-    let order = falling(&summary.models.iter().map(|model| model.scores.f1).collect::<Vec<_>>());
+    let order = argsort_descending(&summary.models.iter().map(|model| model.scores.f1).collect::<Vec<_>>());
     let text =
         format!("{} F1 is 100% when every row is right; ± is its spread over the folds.", summary.study.method());
     page.section("The models", text).table(
@@ -204,7 +204,7 @@ fn page(study: &Study, summary: &Classification, predicted: &[u32], importances:
         Some(values) => (values.to_vec(), "Each feature's share of what the saved trees have learned."),
         None => (anova(&all), "How far the states lie apart in each feature on its own (ANOVA's F)."),
     };
-    let order = falling(&values);
+    let order = argsort_descending(&values);
     let label = |value: f64| if importances.is_some() { percent(value) } else { rounded(value) };
     let bars: Vec<_> = order
         .iter()

@@ -9,7 +9,7 @@ use super::tree::{self, BLOCK_ROWS, Binned, Classes, Impurity, Node, Tree, Vote}
 use super::{Compute, Labelled, Prediction};
 use crate::Result;
 use crate::compute::matrix::single_rows;
-use crate::compute::stats::{derived_seed, first_best, random};
+use crate::compute::stats::{argmax, derived_seed, random};
 
 /// Trees that are in memory at once while a grid is searched.
 const TREES_AT_ONCE: usize = 64;
@@ -216,7 +216,7 @@ impl Forest {
                 }
             }
         }
-        changed.chunks_exact(self.classes).map(|tallies| first_best(tallies) as u32).collect()
+        changed.chunks_exact(self.classes).map(|tallies| argmax(tallies) as u32).collect()
     }
 }
 

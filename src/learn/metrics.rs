@@ -31,9 +31,9 @@ pub struct Scores {
 
 /// For each class: its rows, the rows that are predicted as it, and those that are both.
 #[derive(Clone)]
-pub struct Tally(Vec<[u32; 3]>);
+pub struct ClassCounts(Vec<[u32; 3]>);
 
-impl Tally {
+impl ClassCounts {
     pub fn new(classes: usize) -> Self {
         Self(vec![[0; 3]; classes])
     }
@@ -69,7 +69,7 @@ impl Scores {
         ["accuracy", "balanced_accuracy", "precision", "recall", "f1", "mcc", "roc_auc"];
 
     pub(crate) fn of(labels: &[u32], prediction: &Prediction, classes: usize) -> Self {
-        let tally = Tally::of(labels, &prediction.classes, classes);
+        let tally = ClassCounts::of(labels, &prediction.classes, classes);
         let (rows, right) = (labels.len() as f64, tally.sum(|class| class[2]));
         let spreads = [0, 1].map(|kind| rows * rows - tally.sum(|class| class[kind].powi(2)));
         let area = |class: usize| {
@@ -125,7 +125,7 @@ impl Chance {
         let own: Vec<_> = cells.iter().map(|rows| labels[rows[0]]).collect();
         let best = |given: &[u32]| {
             let score = |predicted: &&[u32]| {
-                let mut tally = Tally::new(classes);
+                let mut tally = ClassCounts::new(classes);
                 cells
                     .iter()
                     .zip(given)
@@ -134,7 +134,7 @@ impl Chance {
             };
             predictions.iter().map(score).fold(0.0, f64::max)
         };
-        let (found, tally) = (best(&own), Tally::of(labels, labels, classes));
+        let (found, tally) = (best(&own), ClassCounts::of(labels, labels, classes));
         let matches = |shuffle: &usize| {
             let mut given = own.clone();
             given.shuffle(&mut random(derived_seed(seed, *shuffle as u64)));

@@ -29,7 +29,7 @@ mod tree;
 use faer::Mat;
 
 use crate::compute::matrix::matrix;
-use crate::compute::stats::first_best;
+use crate::compute::stats::argmax;
 pub use classifier::Classifier;
 pub use classify::{Classification, ModelScores, classify};
 pub use compute::{Compute, Run};
@@ -74,7 +74,7 @@ impl Prediction {
     /// The heaviest class of each row; the first among equals.
     fn of_weights(mut weights: Vec<f64>, classes: usize) -> Self {
         let normalise = |row: &mut [f64]| {
-            let (class, total) = (first_best(row.iter().copied()), row.iter().sum::<f64>());
+            let (class, total) = (argmax(row.iter().copied()), row.iter().sum::<f64>());
             row.iter_mut().for_each(|weight| *weight /= total);
             class as u32
         };

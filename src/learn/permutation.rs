@@ -5,7 +5,7 @@ use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
 use super::knn::Index;
-use super::metrics::Tally;
+use super::metrics::ClassCounts;
 use super::model::Fitted;
 use super::{Compute, Labelled};
 use crate::Result;
@@ -29,11 +29,11 @@ pub fn donors(rows: usize, repeats: usize, seed: u64) -> Vec<u32> {
 
 /// The mean fall in weighted F1, for each feature.
 pub fn importances(model: &Fitted, test: &Labelled, repeats: usize, compute: &Compute) -> Result<Vec<f64>> {
-    let mut tallies = vec![Tally::new(test.classes); test.x.ncols() * repeats];
+    let mut tallies = vec![ClassCounts::new(test.classes); test.x.ncols() * repeats];
     run_trials(model, &test.x, donors(test.x.nrows(), repeats, compute.seed), compute, |row, classes| {
         tallies.iter_mut().zip(classes).for_each(|(tally, &class)| tally.add(test.labels[row], class, 1));
     })?;
-    let whole = Tally::of(&test.labels, &model.predict(&test.x, compute)?.classes, test.classes).f1();
+    let whole = ClassCounts::of(&test.labels, &model.predict(&test.x, compute)?.classes, test.classes).f1();
     Ok(tallies.chunks_exact(repeats).map(|tallies| mean(tallies.iter().map(|tally| whole - tally.f1()))).collect())
 }
 

@@ -63,7 +63,7 @@ impl Pca {
         let count = (1 + held.take_while(|&held| held <= share * total).count()).min(values.len());
         let component = |index| {
             let axis = axes.col_as_slice(index);
-            let sign = axis[crate::compute::stats::first_best(axis.iter().map(|weight| weight.abs()))].signum();
+            let sign = axis[crate::compute::stats::argmax(axis.iter().map(|weight| weight.abs()))].signum();
             axis.iter().map(|weight| sign * weight).collect()
         };
         Ok(Self { means, components: (0..count).map(component).collect() })

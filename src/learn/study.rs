@@ -8,11 +8,11 @@ use rayon::prelude::*;
 use super::folds::{Fold, Ties, stratified, thinned};
 use super::grid::Grid;
 use super::labels::{Classes, classes, groups};
-use super::metrics::Tally;
+use super::metrics::ClassCounts;
 use super::model::{Setting, search};
 use super::prepare::{Pca, Scaler};
 use super::{ClassifyOptions, Compute, Family, Labelled, Protocol};
-use crate::compute::stats::first_best;
+use crate::compute::stats::argmax;
 use crate::dataset::{Data, Dataset, Extraction, Numbers};
 use crate::prose::{count, listed};
 use crate::{Error, Result};
@@ -237,13 +237,14 @@ impl<'a> Study<'a> {
         let grids: Vec<_> = families.iter().map(|&family| self.grid.settings(family)).collect();
         let scores = self.each(if grids.iter().all(|grid| grid.len() == 1) { &[] } else { folds }, |fold| {
             let Stage { train, test } = self.stage(fold, pca)?;
-            let f1 = |prediction: super::Prediction| Tally::of(&test.labels, &prediction.classes, test.classes).f1();
+            let f1 =
+                |prediction: super::Prediction| ClassCounts::of(&test.labels, &prediction.classes, test.classes).f1();
             self.each(&grids, |grid| {
                 if grid.len() == 1 { Ok(vec![0.0]) } else { search(grid, (&train, &test.x), self.compute, f1) }
             })
         })?;
         let total = |family: usize, setting: usize| scores.iter().map(|fold| fold[family][setting]).sum::<f64>();
-        let best = |(family, grid): (usize, &Vec<_>)| grid[first_best((0..grid.len()).map(|at| total(family, at)))];
+        let best = |(family, grid): (usize, &Vec<_>)| grid[argmax((0..grid.len()).map(|at| total(family, at)))];
         Ok(grids.iter().enumerate().map(best).collect())
     }
 

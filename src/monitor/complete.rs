@@ -13,7 +13,7 @@ use crate::report::{Axis, Chart, Page};
 use crate::{Error, Outcome, Result, Run, Watch};
 
 const EFFORT: Effort = Effort { tolerance: 1e-7, most_iterations: 20_000, adapting_iterations: 300 };
-/// A step takes the cube of this.
+/// Each iteration is O(n³) in this.
 const MOST_ON_THE_SHORTER_SIDE: usize = 4096;
 /// The solver keeps several copies of the table.
 const BYTES_PER_VALUE: u64 = 64;
@@ -25,7 +25,7 @@ const SHOWN_CHANNELS: usize = 14;
 #[derive(Clone, Debug, Default, clap::Args, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CompleteOptions {
-    /// The price of the sparse part; lower moves more into it. By default 2 over the root of the rows
+    /// Weight of the outlier penalty; larger values treat fewer points as outliers. By default 2/√rows
     #[arg(long)]
     pub lambda: Option<f64>,
     /// Do not take each column's median out first
@@ -43,13 +43,13 @@ pub struct Completion {
     pub rows: usize,
     /// The columns that were used.
     pub columns: Vec<String>,
-    /// The price of the sparse part.
+    /// The weight of the outlier penalty.
     pub lambda: f64,
     /// Steps of the solver.
     pub iterations: usize,
     /// Whether it met its tolerance.
     pub converged: bool,
-    /// The nuclear norm of the low-rank part, plus the sparse part's sizes at their price.
+    /// The nuclear norm of the low-rank part, plus the weighted L1 norm of the sparse part.
     pub objective: f64,
     /// Of the low-rank part, less the medians if those were taken out.
     pub rank: usize,
@@ -125,13 +125,13 @@ fn separate(
     let cell = |at: usize, channel: usize| {
         [numbers.columns[channel][rows[at]], medians[channel]].map(|value| (value - centres[channel]) / units[channel])
     };
-    // The problem is the same turned over, and a step takes the cube of the second side.
+    // The problem is the same turned over, and each iteration is O(n³) in the second side.
     let turned = |[a, b]: [usize; 2]| if channels > rows.len() { [b, a] } else { [a, b] };
     let turned_cell = |a, b| cell(turned([a, b])[0], turned([a, b])[1]);
     let mut window = Window::new(turned([rows.len(), channels]), turned_cell, &steps, options.lambda);
     if options.lambda.is_none() && channels <= rows.len() {
         window.protect_gappy_channels();
-        notes.extend(gappy_note(&numbers.names, &window.surcharges));
+        notes.extend(gappy_note(&numbers.names, &window.penalty_weights));
     }
     let convergence = window.solve(&mut window.workspace(), EFFORT, watch)?;
 
@@ -146,7 +146,7 @@ fn separate(
             .filter(|excess| excess.abs() > 1e-12 * (fitted.abs() + steps[channel]))
             .unwrap_or(0.0);
         (sparse[channel][row], cost) =
-            (excess * units[channel], cost + excess.abs() * window.surcharges.get(channel).unwrap_or(&1.0));
+            (excess * units[channel], cost + excess.abs() * window.penalty_weights.get(channel).unwrap_or(&1.0));
         low_rank[channel][row] =
             if excess == 0.0 && !given.is_nan() { given } else { fitted * units[channel] + centres[channel] };
     }
@@ -182,9 +182,9 @@ fn separate(
     Ok((parts, summary))
 }
 
-fn gappy_note(names: &[String], surcharges: &[f64]) -> Option<String> {
+fn gappy_note(names: &[String], penalty_weights: &[f64]) -> Option<String> {
     let gappy: Vec<_> =
-        names.iter().zip(surcharges).filter(|column| *column.1 > 1.0).map(|column| column.0.clone()).collect();
+        names.iter().zip(penalty_weights).filter(|column| *column.1 > 1.0).map(|column| column.0.clone()).collect();
     (!gappy.is_empty()).then(|| {
         format!(
             "Mostly gaps, whose fills stay near the median; `regress` predicts such a column better: {}.",

@@ -55,8 +55,8 @@ pub struct Window {
     channels: usize,
     pub lambda: f64,
     /// The factor on `lambda` for each channel; empty for none.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub surcharges: Vec<f64>,
+    #[serde(rename = "surcharges", default, skip_serializing_if = "Vec::is_empty")]
+    pub penalty_weights: Vec<f64>,
     tau: f64,
     /// NaN in gaps, and in the rows that fill the last block.
     observed: Vec<f64>,
@@ -104,7 +104,7 @@ impl Window {
             rows,
             channels,
             lambda,
-            surcharges: Vec::new(),
+            penalty_weights: Vec::new(),
             tau,
             observed: vec![f64::NAN; cells],
             fitted: vec![0.0; cells],
@@ -121,15 +121,15 @@ impl Window {
         window
     }
 
-    /// Raises the price in channels that are mostly gaps, which would otherwise cost less to give up than to keep.
+    /// Raises the penalty weight in channels that are mostly gaps, which would otherwise cost less to give up than to keep.
     pub fn protect_gappy_channels(&mut self) {
-        let surcharge = |channel| {
+        let penalty_weight = |channel| {
             let values = (0..self.rows).filter(|&row| !self.observed[self.cell(row, channel)].is_nan()).count();
             if 2 * values < self.rows { (self.rows as f64 / values.max(1) as f64).sqrt() } else { 1.0 }
         };
-        let surcharges: Vec<_> = (0..self.channels).map(surcharge).collect();
-        if surcharges.iter().any(|&surcharge| surcharge > 1.0) {
-            self.surcharges = surcharges;
+        let penalty_weights: Vec<_> = (0..self.channels).map(penalty_weight).collect();
+        if penalty_weights.iter().any(|&penalty_weight| penalty_weight > 1.0) {
+            self.penalty_weights = penalty_weights;
         }
     }
 
@@ -251,7 +251,7 @@ impl Window {
     /// Takes a `step` if asked to, and finds the products of the channels for the next.
     fn pass(&mut self, work: &mut Workspace, step: bool) {
         let (level, shrinker) = (Level::new(), step.then_some(&work.shrinker));
-        let bound = |channel: usize| self.lambda * self.tau * self.surcharges.get(channel).unwrap_or(&1.0);
+        let bound = |channel: usize| self.lambda * self.tau * self.penalty_weights.get(channel).unwrap_or(&1.0);
         let cells = self.rows.div_ceil(BLOCK).div_ceil(work.pieces.len()) * BLOCK * self.channels;
         let run = |(((piece, observed), fitted), lifted)| dispatch!(level, simd => pass(simd, piece, observed, [fitted, lifted], shrinker, bound));
         match &mut work.pieces[..] {

@@ -14,7 +14,7 @@ use crate::io::read::{Conventions, Grid, Reading, TimeScale, fault};
 const DAYS_OR_SECONDS: f64 = 3600.0;
 
 /// A table of labels. The key of intervals that apply to every source is empty.
-pub struct Table {
+pub struct LabelTable {
     names: Vec<String>,
     by_source: HashMap<String, Vec<Interval>>,
     patterns: Vec<(glob::Pattern, String)>,
@@ -23,7 +23,7 @@ pub struct Table {
     utc: bool,
 }
 
-impl Table {
+impl LabelTable {
     pub fn read(path: &Path, conventions: &Conventions) -> Reading<Self> {
         let grid = Grid::read(path, "label")?;
         let (source, label) =

@@ -7,7 +7,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::intervals::{ALWAYS, Intervals, SourceLabels};
-use super::label_table::{Table, stem};
+use super::label_table::{LabelTable, stem};
 use crate::io::read::{Conventions, Reading};
 use crate::{Error, Result};
 
@@ -93,7 +93,7 @@ impl Serialize for Labels {
 
 pub enum Labeller {
     None,
-    Table(Table),
+    Table(LabelTable),
     Folder,
     File,
     Pattern(Regex),
@@ -104,7 +104,7 @@ impl Labeller {
         Ok(match labels {
             Labels::None => Self::None,
             Labels::Table(path) => {
-                Self::Table(Table::read(path, conventions).map_err(|fault| Error::input(path, fault.0))?)
+                Self::Table(LabelTable::read(path, conventions).map_err(|fault| Error::input(path, fault.0))?)
             }
             Labels::Folder => Self::Folder,
             Labels::File => Self::File,

@@ -25,7 +25,7 @@ pub use timeline::{Piece, Timeline, duration};
 
 /// The lengths in samples at one rate.
 #[derive(Clone, Copy, Debug)]
-pub struct Shape {
+pub struct Lengths {
     pub rate: f64,
     /// The window and the hop; `None` for whole stretches.
     pub sliding: Option<(usize, usize)>,
@@ -34,7 +34,7 @@ pub struct Shape {
 }
 
 /// Evenly spaced windows of every wanted channel. Its rows are by window, then by channel.
-pub struct Run {
+pub struct WindowRun {
     block: Block,
     pub samples: usize,
     pub hop: usize,
@@ -51,7 +51,7 @@ pub struct Start {
     pub time: i64,
 }
 
-impl Run {
+impl WindowRun {
     pub fn channels(&self) -> usize {
         self.block.columns.len()
     }
@@ -68,7 +68,7 @@ impl Run {
 
 /// What became of a recording's rows.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Tally {
+pub struct RowCounts {
     pub rows: u64,
     pub windows: u64,
     pub breaks: u64,
@@ -81,12 +81,12 @@ pub struct Tally {
 
 /// Turns a timeline's pieces into runs of windows.
 pub struct Windower {
-    shape: Shape,
+    shape: Lengths,
     /// Whole stretches shorter than this give no window.
     shortest: usize,
     cutter: Cutter,
     stretch: Stretch,
-    pub tally: Tally,
+    pub tally: RowCounts,
 }
 
 /// The rows since the last break, counted from 0 with those that were inserted in gaps.
@@ -102,13 +102,19 @@ struct Stretch {
 }
 
 impl Windower {
-    pub fn new(shape: Shape, shortest: usize) -> Self {
+    pub fn new(shape: Lengths, shortest: usize) -> Self {
         let (window, hop) = shape.sliding.unwrap_or((usize::MAX, 1));
-        Self { shape, shortest, cutter: Cutter::new(window, hop), stretch: Stretch::default(), tally: Tally::default() }
+        Self {
+            shape,
+            shortest,
+            cutter: Cutter::new(window, hop),
+            stretch: Stretch::default(),
+            tally: RowCounts::default(),
+        }
     }
 
     /// `None` ends the recording.
-    pub fn push(&mut self, piece: Option<Piece>) -> Reading<Vec<Run>> {
+    pub fn push(&mut self, piece: Option<Piece>) -> Reading<Vec<WindowRun>> {
         let mut runs = Vec::new();
         match piece {
             Some(piece) => self.extend(piece, &mut runs),
@@ -121,7 +127,7 @@ impl Windower {
         Ok(runs)
     }
 
-    fn extend(&mut self, Piece { block, first_row, span, step_before }: Piece, runs: &mut Vec<Run>) {
+    fn extend(&mut self, Piece { block, first_row, span, step_before }: Piece, runs: &mut Vec<WindowRun>) {
         if let Some(step) = step_before {
             let lost = (step as f64 / 1e9 * self.shape.rate).round() - 1.0;
             if (1.0..=self.shape.fill as f64).contains(&lost) {
@@ -139,7 +145,7 @@ impl Windower {
         self.feed(block, runs);
     }
 
-    fn feed(&mut self, block: Block, runs: &mut Vec<Run>) {
+    fn feed(&mut self, block: Block, runs: &mut Vec<WindowRun>) {
         self.stretch.rows += block.rows() as u64;
         let settled = match self.shape.fill {
             0 => Some(block),
@@ -148,7 +154,7 @@ impl Windower {
         self.cut(settled, runs);
     }
 
-    fn cut(&mut self, block: Option<Block>, runs: &mut Vec<Run>) {
+    fn cut(&mut self, block: Option<Block>, runs: &mut Vec<WindowRun>) {
         let mut cuts = Vec::new();
         block.into_iter().for_each(|block| self.cutter.push(block, &mut cuts));
         if let Some((window, hop)) = self.shape.sliding {
@@ -156,7 +162,7 @@ impl Windower {
         }
     }
 
-    fn end_stretch(&mut self, runs: &mut Vec<Run>) {
+    fn end_stretch(&mut self, runs: &mut Vec<WindowRun>) {
         let held = self.stretch.filler.as_mut().and_then(Filler::flush);
         self.cut(held, runs);
         let waiting = self.cutter.restart();
@@ -171,7 +177,7 @@ impl Windower {
 }
 
 impl Stretch {
-    fn run(&mut self, cut: Cut, samples: usize, hop: usize, rate: f64) -> Run {
+    fn run(&mut self, cut: Cut, samples: usize, hop: usize, rate: f64) -> WindowRun {
         let (mut starts, mut filled) = (Vec::with_capacity(cut.count), Vec::new());
         for offset in (0..cut.count).map(|index| index * hop) {
             let rows = cut.position + offset as u64..cut.position + (offset + samples) as u64;
@@ -186,7 +192,7 @@ impl Stretch {
             }
             self.cover(rows);
         }
-        Run { block: Block { times: Times::Following, ..cut.block }, samples, hop, starts, filled }
+        WindowRun { block: Block { times: Times::Following, ..cut.block }, samples, hop, starts, filled }
     }
 
     fn start_of(&mut self, position: u64, rate: f64) -> Start {

@@ -4,14 +4,14 @@ use std::collections::HashSet;
 
 use super::batching::{Computed, Item};
 use super::discover::Source;
-use super::file::{Names, Origin, Outcome};
+use super::file::{FileSummary, Names, Origin};
 use super::fingerprint::row_digest;
-use super::held::Held;
 use super::notes::Notes;
 use super::output::Output;
 use super::overwrite::Overwritten;
 use super::placement::Placer;
 use super::report::{Report, Skipped};
+use super::spill::SpillBuffer;
 use super::wide::WideRow;
 use crate::io::read::{Fault, Reading};
 use crate::io::table::{Key, Row};
@@ -21,7 +21,7 @@ use crate::{Error, Result};
 pub struct Assembly<'a> {
     sources: &'a [Source],
     columns: usize,
-    held: Held,
+    held: SpillBuffer,
     wide: Option<WideRow>,
     current: Current,
     placer: Placer,
@@ -46,7 +46,7 @@ impl<'a> Assembly<'a> {
     pub fn new(sources: &'a [Source], output: Output<'a>, placer: Placer, memory: usize, report: Report) -> Self {
         let columns = output.settings().features.len();
         let wide = output.settings().wide.as_ref().map(|channels| WideRow::new(channels.len(), columns));
-        let held = Held::new(columns, memory / 16, &output.folder());
+        let held = SpillBuffer::new(columns, memory / 16, &output.folder());
         let (current, overwritten, notes) = Default::default();
         Self { sources, columns, held, wide, current, placer, overwritten, notes, output, report, longest_stretch: 0 }
     }
@@ -117,7 +117,7 @@ impl<'a> Assembly<'a> {
         self.report.skipped.push(Skipped { path: source.path.clone(), cause });
     }
 
-    fn end(&mut self, source: &Source, outcome: Reading<Box<Outcome>>) -> Result<()> {
+    fn end(&mut self, source: &Source, outcome: Reading<Box<FileSummary>>) -> Result<()> {
         let outcome = match outcome.and_then(|outcome| self.output.admit(&outcome).map(|()| outcome)) {
             Ok(outcome) => outcome,
             Err(fault) => {
@@ -157,7 +157,7 @@ impl<'a> Assembly<'a> {
         self.output.end_source(source, &outcome, placement)
     }
 
-    fn count(&mut self, current: &Current, outcome: &Outcome) {
+    fn count(&mut self, current: &Current, outcome: &FileSummary) {
         let report = &mut self.report;
         report.files += 1;
         report.rows += current.rows;

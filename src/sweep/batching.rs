@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::file::{Event, Origin, Outcome};
+use super::file::{Event, FileSummary, Origin};
 use crate::compute::stream::Batch;
 use crate::features::extractor::Planner;
 use crate::features::{Plan, Quality, Window};
 use crate::io::read::Reading;
 use crate::io::table::{Flags, Key};
-use crate::signal::{Label, Run, duration};
+use crate::signal::{Label, WindowRun, duration};
 use crate::{Features, Result};
 
 /// Sources that one batch may end, so that files with no windows do not pile up unwritten.
@@ -27,8 +27,8 @@ pub struct Packed {
 }
 
 enum Entry {
-    Rows(Arc<Run>, Arc<Origin>, Range<usize>),
-    End(usize, Reading<Box<Outcome>>),
+    Rows(Arc<WindowRun>, Arc<Origin>, Range<usize>),
+    End(usize, Reading<Box<FileSummary>>),
 }
 
 /// A batch's results, without its samples.
@@ -40,7 +40,7 @@ pub struct Computed {
 
 pub enum Item {
     Rows(Arc<Origin>, Vec<Key>),
-    End(usize, Reading<Box<Outcome>>),
+    End(usize, Reading<Box<FileSummary>>),
 }
 
 pub struct Packer {
@@ -123,7 +123,7 @@ impl Batch for Packed {
 }
 
 impl Packed {
-    fn runs(&self) -> impl DoubleEndedIterator<Item = (&Run, &Origin, &Range<usize>)> {
+    fn runs(&self) -> impl DoubleEndedIterator<Item = (&WindowRun, &Origin, &Range<usize>)> {
         self.entries.iter().filter_map(|entry| match entry {
             Entry::Rows(run, origin, rows) => Some((&**run, &**origin, rows)),
             Entry::End(..) => None,
@@ -153,7 +153,7 @@ impl Packed {
     }
 }
 
-fn key(run: &Run, origin: &Origin, row: usize, quality: Quality) -> Key {
+fn key(run: &WindowRun, origin: &Origin, row: usize, quality: Quality) -> Key {
     let start = run.starts[row / run.channels()];
     let first = start.time.saturating_add(origin.label_shift);
     let label = origin.names.labels.label(first, first.saturating_add(duration(run.samples as f64 - 1.0, origin.rate)));

@@ -10,12 +10,12 @@ use crate::Settings;
 use crate::io::read::{Channel, Fault, Format, LeftOut, Opened, Reading, Recording, Request, fault, memory};
 use crate::limits;
 use crate::prose::listed;
-use crate::signal::{Labeller, Run, Shape, SourceLabels, Tally, Timeline, Windower};
+use crate::signal::{Labeller, Lengths, RowCounts, SourceLabels, Timeline, WindowRun, Windower};
 
 pub enum Event {
-    Windows(Run, Arc<Origin>),
+    Windows(WindowRun, Arc<Origin>),
     /// Ends the events of a source. After a fault, its windows are void.
-    End(usize, Reading<Box<Outcome>>),
+    End(usize, Reading<Box<FileSummary>>),
 }
 
 /// The recording that a run of windows comes from.
@@ -43,11 +43,11 @@ pub struct Names {
 }
 
 #[derive(Default)]
-pub struct Outcome {
+pub struct FileSummary {
     pub names: Arc<Names>,
     pub notes: Vec<String>,
     /// For each recording, with its number of channels.
-    pub recordings: Vec<(Shape, usize, Tally)>,
+    pub recordings: Vec<(Lengths, usize, RowCounts)>,
     /// In the labels' time.
     pub span: [i64; 2],
     /// The channels that state a unit.
@@ -132,14 +132,14 @@ pub struct OpenFile<'a> {
     /// Those that were too short for a window.
     short_channels: Vec<String>,
     bytes_per_row: f64,
-    outcome: Outcome,
+    outcome: FileSummary,
 }
 
 struct Current<'a> {
     digester: Option<Digester<'a>>,
     timeline: Timeline,
     windower: Windower,
-    shape: Shape,
+    shape: Lengths,
     channels: usize,
     origin: Arc<Origin>,
 }
@@ -160,7 +160,7 @@ impl<'a> OpenFile<'a> {
         let [utc_times, local_times] = [true, false]
             .map(|utc| waiting.iter().any(|(recording, _)| recording.epoch.is_some() && recording.utc == utc));
         let span = [i64::MAX, i64::MIN];
-        let outcome = Outcome { names, notes, span, units, utc_times, local_times, ..Outcome::default() };
+        let outcome = FileSummary { names, notes, span, units, utc_times, local_times, ..FileSummary::default() };
         let bytes_per_row =
             source.bytes() as f64 / waiting.iter().map(|(recording, _)| recording.length as f64).sum::<f64>().max(1.0);
         Ok(Self {
@@ -225,7 +225,7 @@ impl<'a> OpenFile<'a> {
     }
 
     /// Reads about one block. Returns the outcome once the file is done.
-    pub fn advance(&mut self, events: &mut Vec<Event>) -> Reading<Option<Outcome>> {
+    pub fn advance(&mut self, events: &mut Vec<Event>) -> Reading<Option<FileSummary>> {
         let mut bytes = 0;
         while bytes < self.block_bytes / 2 {
             let current = match (&mut self.current, self.waiting.is_empty()) {
@@ -265,7 +265,7 @@ impl<'a> OpenFile<'a> {
         Ok(None)
     }
 
-    fn finish(&mut self) -> Outcome {
+    fn finish(&mut self) -> FileSummary {
         let mut outcome = std::mem::take(&mut self.outcome);
         let short = &self.short_channels;
         match short.len() {

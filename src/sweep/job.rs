@@ -10,7 +10,7 @@ use crate::io::read::text::with_lists;
 use crate::io::read::{Channel, Conventions, LeftOut, Reading, fault, name_and_unit};
 use crate::io::table::{TableSettings, has_extension};
 use crate::prose::amount;
-use crate::signal::{Labels, Length, Shape};
+use crate::signal::{Labels, Length, Lengths};
 use crate::{Band, Error, FeatureSet, Result, Selection, Settings};
 
 /// The least memory that the buffers can be sized for.
@@ -137,7 +137,7 @@ impl Job {
         }
     }
 
-    pub(super) fn shape(&self, settings: &Settings, rate: f64) -> Result<Shape> {
+    pub(super) fn shape(&self, settings: &Settings, rate: f64) -> Result<Lengths> {
         let window = self.window.samples(rate);
         Plan::check(&settings.features, window.unwrap_or(crate::LONGEST_WINDOW), rate, settings.band)?;
         let hop = self.hop.unwrap_or(self.window).samples(rate);
@@ -151,7 +151,7 @@ impl Job {
                 crate::LONGEST_WINDOW / 16
             )));
         }
-        Ok(Shape { rate, sliding: window.zip(hop), fill })
+        Ok(Lengths { rate, sliding: window.zip(hop), fill })
     }
 
     /// For each list of channels, the indices of the wanted ones. Of those `left_out`, only the wanted ones stay.

@@ -6,7 +6,6 @@ mod discover;
 mod file;
 mod fingerprint;
 mod folder;
-mod held;
 mod info;
 mod job;
 mod locks;
@@ -20,6 +19,7 @@ mod placement;
 mod plan;
 mod reading;
 mod report;
+mod spill;
 mod wide;
 
 use arrow_array::RecordBatch;

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use arrow_array::RecordBatch;
 
 use super::discover::Source;
-use super::file::Outcome;
+use super::file::FileSummary;
 use super::folder::Folder;
 use super::job::Job;
 use super::placement::Placement;
@@ -135,7 +135,7 @@ impl<'a> Output<'a> {
     }
 
     /// Fails if the table has one of the file's channels in another unit.
-    pub fn admit(&mut self, outcome: &Outcome) -> Reading<()> {
+    pub fn admit(&mut self, outcome: &FileSummary) -> Reading<()> {
         if let Some([channel, known, own]) = units::first_conflict(&self.metadata.units, &outcome.units) {
             fault!(
                 "its channel `{channel}` is in {own}, but the table has it in {known}; extract each unit to a table of its own"
@@ -155,7 +155,7 @@ impl<'a> Output<'a> {
         self.metadata.utc_times && self.metadata.local_times
     }
 
-    pub fn end_source(&mut self, source: &Source, outcome: &Outcome, placement: Placement) -> Result<()> {
+    pub fn end_source(&mut self, source: &Source, outcome: &FileSummary, placement: Placement) -> Result<()> {
         for (shape, ..) in &outcome.recordings {
             if self.metadata.shapes.len() < MOST_SHAPES
                 && self.metadata.shapes.iter().all(|known| known.rate != shape.rate)

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::discover::Source;
-use super::file::Outcome;
+use super::file::FileSummary;
 use super::fingerprint::KnownLengths;
 use super::manifest::{Entry, Manifest};
 use super::parts::{Part, SourceRows};
@@ -58,7 +58,7 @@ pub struct Placer {
 /// The file that is being placed.
 struct File<'a> {
     source: &'a Source,
-    outcome: &'a Outcome,
+    outcome: &'a FileSummary,
     own: Vec<usize>,
     digest_rows: &'a mut dyn FnMut() -> Result<HashSet<u64>>,
     rows: Option<HashSet<u64>>,
@@ -149,7 +149,7 @@ impl Placer {
 
     /// The entries that the file may go on from, even without dates. Those of a file that was cut short lead to the
     /// whole recording, under whatever name the file has now.
-    fn own(&self, source: &Source, outcome: &Outcome, in_place: &[usize]) -> Vec<usize> {
+    fn own(&self, source: &Source, outcome: &FileSummary, in_place: &[usize]) -> Vec<usize> {
         let cut = outcome.fingerprint.content.digest.into_iter().flat_map(|digest| self.find(Key::CutShort(digest)));
         let moved = cut.filter(|&at| self.manifest.entries[at].has_gone());
         let mut own: Vec<_> = self.manifest.named(&source.name).iter().chain(in_place).copied().chain(moved).collect();
@@ -266,7 +266,7 @@ impl Placer {
     pub fn place(
         &mut self,
         source: &Source,
-        outcome: &Outcome,
+        outcome: &FileSummary,
         digest_rows: &mut dyn FnMut() -> Result<HashSet<u64>>,
     ) -> Result<Placement> {
         let in_place = self.in_its_place(source);
@@ -335,7 +335,7 @@ impl Placer {
     fn record(
         &mut self,
         source: &Source,
-        outcome: &Outcome,
+        outcome: &FileSummary,
         replaces: &[usize],
         counted_in: Option<CountedIn>,
     ) -> Placement {

@@ -23,7 +23,7 @@ pub struct Report {
     pub unchanged_files: usize,
     /// Links, copies and files that were cut short, whose recordings the table has from other files.
     pub duplicate_files: usize,
-    /// Files that are no recordings, and were passed over.
+    /// Files that are no recordings, and were ignored.
     pub stray_files: usize,
     /// Files that could not be used.
     pub skipped: Vec<Skipped>,

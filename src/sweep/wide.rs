@@ -6,8 +6,8 @@ use rayon::prelude::*;
 
 use super::discover::Source;
 use super::file::{channel_names, open_wanted};
-use super::held::start_together;
 use super::job::Job;
+use super::spill::start_together;
 use crate::io::read::contain_panics;
 use crate::io::table::Key;
 use crate::prose::{bytes, count};

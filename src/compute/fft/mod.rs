@@ -75,8 +75,8 @@ impl Planners {
 }
 
 /// Writes the points from some place on. A long signal then passes through memory once less.
-pub trait Source: Fn(usize, &mut [Complex32]) + Sync {}
-impl<F: Fn(usize, &mut [Complex32]) + Sync> Source for F {}
+pub trait PointSource: Fn(usize, &mut [Complex32]) + Sync {}
+impl<F: Fn(usize, &mut [Complex32]) + Sync> PointSource for F {}
 
 /// Takes the points from some place on, and writes what becomes of them.
 pub trait Sink: Fn(usize, &[Complex32], &mut [Complex32]) + Sync {}
@@ -96,7 +96,7 @@ impl Fft {
     /// is in the cache, with padded scratch as long as itself.
     pub fn transform<T: Send>(
         &self,
-        source: impl Source,
+        source: impl PointSource,
         points: &mut [Complex32],
         scratch: &mut Vec<Complex32>,
         finish: impl Fn(usize, &mut [Complex32], &mut [Complex32]) -> T + Sync,
@@ -122,7 +122,7 @@ impl Fft {
     /// The `factors` are in the order that [`Self::transform`] gives.
     pub fn convolve(
         &self,
-        (source, factors): (impl Source, &[Complex32]),
+        (source, factors): (impl PointSource, &[Complex32]),
         (points, scratch): (&mut [Complex32], &mut Vec<Complex32>),
         out: &mut [Complex32],
         sink: impl Sink,
@@ -148,7 +148,7 @@ impl Fft {
     fn transform_columns(
         &self,
         (fft, reversed): (&StripFft, Reversed),
-        source: impl Source,
+        source: impl PointSource,
         out: &mut [Complex32],
         sink: impl Sink,
     ) {

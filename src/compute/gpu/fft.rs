@@ -35,7 +35,7 @@ impl Transform {
 
 /// See `fft_source.wgsl`.
 #[derive(Clone)]
-pub enum Source {
+pub enum FftInput {
     Samples,
     SamplePairs,
     EmphasisedPairs,
@@ -49,7 +49,7 @@ pub enum Source {
     Points(Buffer),
     /// Another source times a table, and zero past the table's end.
     Chirped {
-        source: Box<Source>,
+        source: Box<FftInput>,
         chirp: Buffer,
         points: usize,
     },
@@ -65,27 +65,27 @@ pub enum Sink {
 }
 
 /// Adds a transform whose length has no large prime factor. Returns the buffer that gets its points, if any does.
-pub fn add(recipe: &mut Recipe, transform: Transform, mut source: Source, sink: Sink) -> Buffer {
+pub fn add(recipe: &mut Recipe, transform: Transform, mut source: FftInput, sink: Sink) -> Buffer {
     let radices = passes(transform.length, recipe.limits).expect("the caller has checked the length");
     let mut done = 1;
     let mut target = Buffer::Scratch("ping");
     for &radix in &radices {
         let sink = if done * radix == transform.length { sink } else { Sink::Points };
         let ping_is_read =
-            matches!(source, Source::Points(Buffer::Scratch("ping")) | Source::Power(Buffer::Scratch("ping")));
+            matches!(source, FftInput::Points(Buffer::Scratch("ping")) | FftInput::Power(Buffer::Scratch("ping")));
         target = Buffer::Scratch(if ping_is_read { "pong" } else { "ping" });
         let dispatch = pass(recipe, transform, radix, done);
         let dispatch = source.attach(recipe, transform, dispatch);
         let dispatch = sink.attach(recipe, transform, dispatch, target);
         recipe.dispatches.push(dispatch);
-        (done, source) = (done * radix, Source::Points(target));
+        (done, source) = (done * radix, FftInput::Points(target));
     }
     target
 }
 
 /// Adds a transform of any length, of which only the first `wanted` bins are needed.
 /// Returns their buffer, and the points that each window has in it.
-pub fn add_any(recipe: &mut Recipe, transform: Transform, source: Source, wanted: usize) -> (Buffer, usize) {
+pub fn add_any(recipe: &mut Recipe, transform: Transform, source: FftInput, wanted: usize) -> (Buffer, usize) {
     let n = transform.length;
     if passes(n, recipe.limits).is_some() {
         return (add(recipe, transform, source, Sink::Points), n);
@@ -98,9 +98,12 @@ pub fn add_any(recipe: &mut Recipe, transform: Transform, source: Source, wanted
     let factors = recipe.table(&Vec::from_iter(kernel.iter().map(|bin| rounded(bin.conj() / length as f64))));
     let chirp = recipe.table(&chirp);
     let transform = Transform { length, ..transform };
-    let chirped = Source::Chirped { source: Box::new(source), chirp, points: n };
+    let chirped = FftInput::Chirped { source: Box::new(source), chirp, points: n };
     let product = add(recipe, transform, chirped, Sink::ConjugateProducts { factors, count: length });
-    (add(recipe, transform, Source::Points(product), Sink::ConjugateProducts { factors: chirp, count: wanted }), wanted)
+    (
+        add(recipe, transform, FftInput::Points(product), Sink::ConjugateProducts { factors: chirp, count: wanted }),
+        wanted,
+    )
 }
 
 /// exp(-πik / half) for k up to `half`: what separates a real signal's bins from its packed pairs.
@@ -108,7 +111,7 @@ pub fn half_circle(recipe: &mut Recipe, half: usize) -> Buffer {
     recipe.table(&Vec::from_iter((0..=half).map(|k| rounded(Complex64::cis(-PI * k as f64 / half as f64)))))
 }
 
-impl Source {
+impl FftInput {
     fn attach(&self, recipe: &mut Recipe, transform: Transform, dispatch: Dispatch) -> Dispatch {
         let (name, dispatch) = match self {
             Self::Samples => ("samples", dispatch.reads_windows()),

@@ -17,7 +17,7 @@ pub const MOST_TALLIED: usize = 1 << 15;
 const SLOTS_PER_VALUE: usize = 2;
 
 #[derive(Default)]
-pub struct Tally {
+pub struct DistinctCounter {
     /// By slot.
     winners: Vec<u32>,
     /// By the winner's position, and without the winner itself.
@@ -28,7 +28,7 @@ pub struct Tally {
     rivals: Vec<u32>,
 }
 
-impl Tally {
+impl DistinctCounter {
     /// Σ k log2 k over the distinct values, where k is how often each occurs.
     pub fn repeats<S: Simd>(&mut self, simd: S, values: &[f32]) -> f64 {
         let values: &[u32] = bytemuck::cast_slice(values);
@@ -126,7 +126,7 @@ mod tests {
         #[test]
         fn agrees_with_the_runs_of_a_sort(steps in prop::collection::vec(0..3000, 1..2500), levels in 1..3000) {
             let mut values: Vec<_> = steps.iter().map(|step| (step % levels) as f32).collect();
-            let found = dispatch!(Level::new(), simd => super::Tally::default().repeats(simd, &values));
+            let found = dispatch!(Level::new(), simd => super::DistinctCounter::default().repeats(simd, &values));
             values.sort_by(f32::total_cmp);
             let expected: f64 = values.chunk_by(f32::eq).map(|run| run.len() as f64 * (run.len() as f64).log2()).sum();
             prop_assert!((found - expected).abs() <= 1e-12 * expected);

@@ -14,7 +14,7 @@ const SAMPLED_FROM: usize = 4096;
 const FEW: usize = 32;
 
 /// Values that sort to consecutive ranks.
-pub struct Part<'a> {
+pub struct Partition<'a> {
     pub values: &'a mut [f32],
     pub all_equal: bool,
     spare: &'a mut [f32],
@@ -23,7 +23,7 @@ pub struct Part<'a> {
     patience: u32,
 }
 
-impl<'a> Part<'a> {
+impl<'a> Partition<'a> {
     /// The `values` will be shuffled. `spare` is at least as long.
     pub fn whole(values: &'a mut [f32], spare: &'a mut [f32]) -> Self {
         Self { patience: 3 * values.len().ilog2(), values, all_equal: false, spare, first_rank: 0 }
@@ -61,7 +61,7 @@ impl<'a> Part<'a> {
 
 /// Cuts a part into pieces of up to `most` values, as far as they differ.
 #[simd]
-pub fn pieces<S: Simd>(simd: S, part: Part, most: usize, take: &mut dyn FnMut(Part)) {
+pub fn pieces<S: Simd>(simd: S, part: Partition, most: usize, take: &mut dyn FnMut(Partition)) {
     if part.values.len() <= most || part.all_equal || part.patience == 0 {
         return take(part);
     }
@@ -89,7 +89,11 @@ pub fn middle_two<S: Simd>(
         fill::<S>(values, len, value);
         kept = 0..len;
     }
-    Part { first_rank: kept.start, ..Part::whole(&mut values[..kept.len()], spare) }.find(simd, &ranks, &mut middle);
+    Partition { first_rank: kept.start, ..Partition::whole(&mut values[..kept.len()], spare) }.find(
+        simd,
+        &ranks,
+        &mut middle,
+    );
     middle
 }
 
@@ -106,7 +110,7 @@ fn likely_bounds<S: Simd>(
         *slot = value(scattered(number, len))[0];
     }
     let reach = 13 * count.isqrt() / 10;
-    Part::whole(&mut sample[..count], spare).find(simd, &[count / 2 - reach, count / 2 + reach], &mut bounds);
+    Partition::whole(&mut sample[..count], spare).find(simd, &[count / 2 - reach, count / 2 + reach], &mut bounds);
     bounds.map(|bound| bound as f32)
 }
 
@@ -134,7 +138,7 @@ fn keep_between<S: Simd>(
 }
 
 #[simd]
-fn narrow<S: Simd>(simd: S, part: Part, ranks: &[usize], found: &mut [f64]) {
+fn narrow<S: Simd>(simd: S, part: Partition, ranks: &[usize], found: &mut [f64]) {
     if part.all_equal {
         return found.fill(part.values[0].into());
     }
@@ -233,7 +237,7 @@ mod tests {
             let mut sorted = values.clone();
             sorted.sort_by(f32::total_cmp);
             let (mut spare, mut found) = (values.clone(), vec![0.0; ranks.len()]);
-            let whole = super::Part::whole(&mut values, &mut spare);
+            let whole = super::Partition::whole(&mut values, &mut spare);
             dispatch!(Level::new(), simd => super::pieces(simd, whole, most, &mut |piece| piece.find(simd, &ranks, &mut found)));
             prop_assert_eq!(found, ranks.iter().map(|&rank| f64::from(sorted[rank])).collect::<Vec<_>>());
         }

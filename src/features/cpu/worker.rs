@@ -5,8 +5,8 @@ use fearless_simd::{Level, Simd, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
-use super::distinct::{MOST_TALLIED, Tally, weight};
-use super::select::Part;
+use super::distinct::{DistinctCounter, MOST_TALLIED, weight};
+use super::select::Partition;
 use super::spectrum::{Spectrum, Transforms};
 use super::{correlation, frames, ricker, room, select, shape, time};
 use crate::compute::backend::Stopwatch;
@@ -50,7 +50,7 @@ const BRANCHES: [Branch; 3] = [Branch::Spectra, Branch::Time, Branch::Order];
 struct Scratch {
     first: Vec<f32>,
     second: Vec<f32>,
-    tally: Tally,
+    tally: DistinctCounter,
     spectrum: Spectrum,
 }
 
@@ -181,7 +181,7 @@ impl Job<'_> {
             values[..n].copy_from_slice(&x[..n]);
             // Copies of a value lie in one piece, so the splits that lead to the ranks serve the tally too.
             let most = if plan.has(Stages::DISTINCT) { MOST_TALLIED } else { n };
-            select::pieces(simd, Part::whole(&mut values[..n], spare), most, &mut |piece| {
+            select::pieces(simd, Partition::whole(&mut values[..n], spare), most, &mut |piece| {
                 if plan.has(Stages::DISTINCT) {
                     stopwatch.lap("select");
                     summary.repeats += if piece.all_equal {

@@ -190,8 +190,8 @@ impl Planner {
         let plan = match latest.take(|plan| (plan.samples, plan.rate) == (samples, rate)) {
             Some(plan) => plan,
             None => {
-                let kin = latest.iter().find(|plan| plan.rate == rate);
-                Arc::new(Plan::new(&self.selection, samples, rate, self.band, kin.map(Arc::as_ref))?)
+                let reuse_from = latest.iter().find(|plan| plan.rate == rate);
+                Arc::new(Plan::new(&self.selection, samples, rate, self.band, reuse_from.map(Arc::as_ref))?)
             }
         };
         latest.keep(plan.clone());

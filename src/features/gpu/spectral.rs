@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 use std::ops::Range;
 
-use super::fft::{self, Point, Sink, Source, Transform};
+use super::fft::{self, FftInput, Point, Sink, Transform};
 use super::threads_for;
 use crate::compute::gpu::recipe::{Buffer, Dispatch, MOST_THREADS, Output, Recipe, field};
 use crate::features::plan::{HEAD_SAMPLES, Morlet};
@@ -14,7 +14,7 @@ const SPECTRUM: Buffer = Buffer::Scratch("spectrum");
 
 pub fn add(recipe: &mut Recipe, plan: &Plan) {
     if plan.has(Stages::ON_SPECTRUM) {
-        let untangle = real_transform(recipe, "fft", plan.samples, Source::SamplePairs);
+        let untangle = real_transform(recipe, "fft", plan.samples, FftInput::SamplePairs);
         recipe.dispatches.push(untangle);
     }
     for (stage, bins, field) in [
@@ -33,7 +33,7 @@ pub fn add(recipe: &mut Recipe, plan: &Plan) {
         morlet(recipe, plan);
     }
     if plan.has(Stages::HEAD_MEL) {
-        let untangle = real_transform(recipe, "mfcc", HEAD_SAMPLES, Source::EmphasisedPairs);
+        let untangle = real_transform(recipe, "mfcc", HEAD_SAMPLES, FftInput::EmphasisedPairs);
         let untangle = untangle.reads_windows().reads("spectrum_of_ones", recipe.table(&plan.head.spectrum_of_ones));
         recipe.dispatches.push(untangle);
         ramps(recipe, "mfcc", plan.head.spectrum_of_ones.len(), &[(&plan.head.filters.runs, field!(head_mel))]);
@@ -41,7 +41,7 @@ pub fn add(recipe: &mut Recipe, plan: &Plan) {
 }
 
 /// Adds the FFT, and returns the dispatch that makes the one-sided spectrum of it.
-fn real_transform(recipe: &mut Recipe, stage: &'static str, length: usize, pairs: Source) -> Dispatch {
+fn real_transform(recipe: &mut Recipe, stage: &'static str, length: usize, pairs: FftInput) -> Dispatch {
     let (half, bins) = (length / 2, length / 2 + 1);
     let threads = if bins < 2048 { 64 } else { MOST_THREADS };
     let dispatch = Dispatch::new(stage, "spectrum.wgsl", bins.div_ceil(threads), threads)
@@ -53,7 +53,7 @@ fn real_transform(recipe: &mut Recipe, stage: &'static str, length: usize, pairs
             fft::add_any(recipe, Transform::new(stage, half), pairs, half),
         )
     } else {
-        (dispatch, fft::add_any(recipe, Transform::new(stage, length), Source::Samples, bins))
+        (dispatch, fft::add_any(recipe, Transform::new(stage, length), FftInput::Samples, bins))
     };
     dispatch.reads("source", points).constant("POINTS", stride)
 }
@@ -137,7 +137,7 @@ fn morlet(recipe: &mut Recipe, plan: &Plan) {
             alike.iter().flat_map(|morlet| morlet.weights.iter().copied().chain(std::iter::repeat(0.0)).take(length));
         let weights = recipe.table(&padded.collect::<Vec<f32>>());
         let first_bins = alike.iter().map(|morlet| morlet.first_bin).collect();
-        let source = Source::Morlet { spectrum: SPECTRUM, bins: plan.bins(), weights, first_bins };
+        let source = FftInput::Morlet { spectrum: SPECTRUM, bins: plan.bins(), weights, first_bins };
         let transform = Transform { count: alike.len(), ..Transform::new("morlet", length) };
         fft::add(recipe, transform, source, Sink::Magnitudes { buffer, stride, start });
         envelopes.extend((0..alike.len()).map(|i| [(start + i * length) as u32, length as u32]));

@@ -1,6 +1,6 @@
 //! Sums, counts and lags.
 
-use super::fft::{self, Sink, Source, Transform};
+use super::fft::{self, FftInput, Sink, Transform};
 use super::threads_for;
 use crate::compute::fft::smooth_length;
 use crate::compute::gpu::recipe::{Buffer, Dispatch, Recipe, field};
@@ -97,7 +97,7 @@ fn lags(recipe: &mut Recipe, plan: &Plan) {
             pending: Some(pending),
             ..Transform::new(STAGE, smooth_length((plan.samples + plan.last_lag()).div_ceil(2)))
         };
-        let spectrum = fft::add(recipe, transform, Source::SamplePairs, Sink::Points);
-        fft::add(recipe, transform, Source::Power(spectrum), Sink::Decorrelation { word, last_lag: plan.last_lag() });
+        let spectrum = fft::add(recipe, transform, FftInput::SamplePairs, Sink::Points);
+        fft::add(recipe, transform, FftInput::Power(spectrum), Sink::Decorrelation { word, last_lag: plan.last_lag() });
     }
 }

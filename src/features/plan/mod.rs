@@ -42,13 +42,13 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// `kin` differs only in its length, and lends the tables that do not depend on that.
+    /// `reuse_from` differs only in its length, and lends the tables that do not depend on that.
     pub fn new(
         selection: &Selection,
         samples: usize,
         rate: f64,
         band: Option<Band>,
-        kin: Option<&Self>,
+        reuse_from: Option<&Self>,
     ) -> Result<Self> {
         Self::check(selection, samples, rate, band)?;
         let stages = selection.stages();
@@ -68,16 +68,16 @@ impl Plan {
             }),
             subbands: for_stage(stages, Stages::SUBBANDS, || split_evenly(band_bins.clone(), BAND_BINS)),
             mel: for_stage(stages, Stages::MEL, || MelFilters::across(band, band_bins.clone(), rate / samples as f64)),
-            head: for_stage(stages, Stages::HEAD_MEL, || match kin {
-                Some(kin) if kin.head.samples == samples.min(HEAD_SAMPLES) => kin.head.clone(),
+            head: for_stage(stages, Stages::HEAD_MEL, || match reuse_from {
+                Some(reuse_from) if reuse_from.head.samples == samples.min(HEAD_SAMPLES) => reuse_from.head.clone(),
                 _ => Head::new(samples, rate).into(),
             }),
-            spectrogram: for_stage(stages, Stages::SPECTROGRAM, || match kin {
-                Some(kin) => kin.spectrogram.resized(samples),
+            spectrogram: for_stage(stages, Stages::SPECTROGRAM, || match reuse_from {
+                Some(reuse_from) => reuse_from.spectrogram.resized(samples),
                 None => FrameBank::new(samples, SPECTROGRAM_FRAME, 0..FRAME_BINS),
             }),
-            stft: for_stage(stages, Stages::STFT, || match (kin, band_frame(rate, band)) {
-                (Some(kin), _) => kin.stft.resized(samples),
+            stft: for_stage(stages, Stages::STFT, || match (reuse_from, band_frame(rate, band)) {
+                (Some(reuse_from), _) => reuse_from.stft.resized(samples),
                 (None, (length, bins)) => FrameBank::new(samples, length, bins),
             }),
             morlet: for_stage(stages, Stages::MORLET, || Morlet::bank(band, samples, rate)),

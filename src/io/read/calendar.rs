@@ -157,7 +157,7 @@ struct Cursor<'a>(&'a [u8]);
 
 /// One of the three parts of a date.
 #[derive(Clone, Copy)]
-enum Part {
+enum DateField {
     Number { value: i64, digits: u32 },
     Month(i64),
 }
@@ -189,15 +189,15 @@ impl Cursor<'_> {
         (digits > 0).then_some((value, digits))
     }
 
-    fn part(&mut self) -> Option<Part> {
+    fn part(&mut self) -> Option<DateField> {
         const MONTHS: [&[u8]; 12] =
             [b"jan", b"feb", b"mar", b"apr", b"may", b"jun", b"jul", b"aug", b"sep", b"oct", b"nov", b"dec"];
         if let Some((value, digits)) = self.number(4) {
-            return Some(Part::Number { value, digits });
+            return Some(DateField::Number { value, digits });
         }
         let month = MONTHS.iter().position(|month| self.word(month))?;
         self.0 = &self.0[self.0.iter().take_while(|byte| byte.is_ascii_alphabetic()).count()..];
-        Some(Part::Month(month as i64 + 1))
+        Some(DateField::Month(month as i64 + 1))
     }
 
     fn date(&mut self, order: DateOrder) -> Option<i64> {
@@ -205,24 +205,24 @@ impl Cursor<'_> {
         let separator = *self.0.first().filter(|byte| b"-/. ".contains(byte))?;
         self.skip(&[separator, b' ']);
         let second = self.part()?;
-        let named = matches!(first, Part::Month(_)) || matches!(second, Part::Month(_));
+        let named = matches!(first, DateField::Month(_)) || matches!(second, DateField::Month(_));
         (if named { self.skip(b"-/., ") } else { separator != b' ' && self.take(separator) }).then_some(())?;
         let third = self.part()?;
         let [year, month, day] = match (first, order) {
-            (Part::Number { digits: 4, .. }, _) => [first, second, third],
-            (Part::Month(_), _) => [third, first, second],
+            (DateField::Number { digits: 4, .. }, _) => [first, second, third],
+            (DateField::Month(_), _) => [third, first, second],
             _ if named => [third, second, first],
             (_, DateOrder::Ymd) => [first, second, third],
             (_, DateOrder::Dmy) => [third, second, first],
             (_, DateOrder::Mdy) => [third, first, second],
         };
         let year = match year {
-            Part::Number { value, digits: 4 } => value,
-            Part::Number { value, digits: 2 } => value + if value < 69 { 2000 } else { 1900 },
+            DateField::Number { value, digits: 4 } => value,
+            DateField::Number { value, digits: 2 } => value + if value < 69 { 2000 } else { 1900 },
             _ => return None,
         };
-        let (Part::Number { value: month, .. } | Part::Month(month)) = month;
-        let Part::Number { value: day, digits: ..=2 } = day else { return None };
+        let (DateField::Number { value: month, .. } | DateField::Month(month)) = month;
+        let DateField::Number { value: day, digits: ..=2 } = day else { return None };
         midnight(NaiveDate::from_ymd_opt(year as i32, month as u32, day as u32)?)
     }
 

@@ -140,7 +140,7 @@ impl Format {
             (Some(_), _) => true,
             (None, Some(Self::Npz | Self::Xlsx | Self::Zip)) if head.starts_with(b"PK") => true,
             (None, Some(format)) if format != Self::Text && !has_own_format => false,
-            (None, _) => text::Source::open(input).map_or(has_own_format, |mut source| !source.is_prose()),
+            (None, _) => text::TextSource::open(input).map_or(has_own_format, |mut source| !source.is_prose()),
         }
     }
 

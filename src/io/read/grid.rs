@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::text::cell::{self, Cells, SEPARATORS};
-use super::text::{Source, lines};
+use super::text::{TextSource, lines};
 use super::{Format, Input, Reading, fault, xlsx};
 
 pub struct Grid {
@@ -22,7 +22,7 @@ impl Grid {
         } else {
             None
         };
-        let mut source = sheet.map_or_else(|| Source::open(&input), |(_, sheet)| xlsx::source(&sheet))?;
+        let mut source = sheet.map_or_else(|| TextSource::open(&input), |(_, sheet)| xlsx::source(&sheet))?;
         let newline = source.newline;
         let mut lines = lines(source.whole()?, newline).zip(1..);
         let header = lines.by_ref().find_map(|(line, _)| {

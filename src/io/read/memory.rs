@@ -16,7 +16,7 @@ use crate::compute::transpose::into_columns;
 /// Samples that a thread takes out of interleaved rows at a time.
 const PIECE_VALUES: usize = 1 << 15;
 
-struct Table {
+struct MemoryBlocks {
     table: RecordBatch,
     /// The column of each channel; empty if they are interleaved in the only one.
     signals: Vec<usize>,
@@ -33,7 +33,7 @@ pub fn open(table: &RecordBatch, request: &Request) -> Reading<Opened> {
 
 fn as_written(table: &RecordBatch, conventions: &Conventions) -> Reading<Opened> {
     let (fields, rows) = (table.schema_ref().fields(), table.num_rows());
-    let blocks = |signals, time| Table { table: table.clone(), signals, time, next_row: 0 };
+    let blocks = |signals, time| MemoryBlocks { table: table.clone(), signals, time, next_row: 0 };
     match &fields[..] {
         _ if rows == 0 => fault!("it has no rows"),
         _ if fields.len() as u64 > MOST_CHANNELS => fault!("it is over the limit of {MOST_CHANNELS} channels"),
@@ -66,7 +66,7 @@ where
     columns.into_iter().map(Into::into).collect()
 }
 
-impl Blocks for Table {
+impl Blocks for MemoryBlocks {
     fn next(&mut self, wanted: &[usize], bytes: usize) -> Reading<Option<Block>> {
         let (first, rows) = (self.next_row, rows_in(bytes, wanted.len()).min(self.table.num_rows() - self.next_row));
         if rows == 0 {

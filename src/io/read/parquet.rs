@@ -22,7 +22,7 @@ use crate::io::table::Metadata;
 /// Each reader takes time for every column of the file, so those of a wide one read several.
 const MOST_READERS: usize = 128;
 
-struct Table {
+struct ParquetBlocks {
     store: Store,
     metadata: ArrowReaderMetadata,
     /// The column of each channel.
@@ -41,7 +41,7 @@ pub fn open(store: Store, conventions: &Conventions) -> Reading<Opened> {
     }
     let fields = metadata.schema().fields().clone();
     let length = metadata.metadata().file_metadata().num_rows().max(0) as u64;
-    let mut table = Table::new(store, metadata);
+    let mut table = ParquetBlocks::new(store, metadata);
     let roles = Roles::find(&fields, |column| table.first_rows(column), conventions, true)?;
     (table.signals, table.time) = (roles.signals.clone(), roles.time.clone());
     Ok(roles.opened(&fields, length, table))
@@ -114,7 +114,7 @@ fn reader(
     Ok(builder.with_projection(only).with_batch_size(rows).build()?)
 }
 
-impl Table {
+impl ParquetBlocks {
     fn new(store: Store, metadata: ArrowReaderMetadata) -> Self {
         Self {
             store,
@@ -139,7 +139,7 @@ impl Table {
     }
 }
 
-impl Blocks for Table {
+impl Blocks for ParquetBlocks {
     fn next(&mut self, wanted: &[usize], bytes: usize) -> Reading<Option<Block>> {
         if self.readers.is_empty() {
             let rows = rows_in(bytes, wanted.len() + 1)

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::arrow::{Roles, is_numeric, numbers, unit};
 use super::frame::{Categories, Clock, Column, Frame, Values, Wanted, check_size};
-use super::text::{self, Source};
+use super::text::{self, TextSource};
 use super::time_column::SAMPLE_ROWS;
 use super::{Conventions, Format, Input, LeftOut, Opened, Reading, Recording, Request, Times, fault, xlsx};
 use crate::limits;
@@ -15,7 +15,7 @@ impl Frame {
     /// Any format but Parquet.
     pub fn open(input: &Input, format: Format, conventions: &Conventions, wanted: Wanted) -> Reading<Self> {
         let frames: Vec<Reading<Self>> = match format {
-            Format::Text => vec![text::frame(Source::open(input)?, conventions, wanted)],
+            Format::Text => vec![text::frame(TextSource::open(input)?, conventions, wanted)],
             Format::Xlsx => {
                 let sheet = |(name, sheet)| match text::frame(xlsx::source(&sheet)?, conventions, wanted) {
                     Ok(frame) => Ok(frame),

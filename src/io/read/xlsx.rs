@@ -7,7 +7,7 @@ use std::sync::Arc;
 use calamine::{DataRef, Reader, Xlsx};
 
 use super::store::Store;
-use super::text::{self, Source};
+use super::text::{self, TextSource};
 use super::time_scale::Origin;
 use super::{Conventions, LeftOut, Opened, Reading, fault};
 
@@ -35,8 +35,8 @@ pub fn table_sheets(store: Store, left_out: &mut Vec<LeftOut>) -> Reading<Vec<(S
     Ok(sheets)
 }
 
-pub fn source(sheet: &Arc<[u8]>) -> Reading<Source> {
-    Source::new(Cursor::new(sheet.clone()), sheet.len() as u64, Origin::Spreadsheet)
+pub fn source(sheet: &Arc<[u8]>) -> Reading<TextSource> {
+    TextSource::new(Cursor::new(sheet.clone()), sheet.len() as u64, Origin::Spreadsheet)
 }
 
 /// The name and text of each sheet that is not empty. A line of text is a row of the sheet.

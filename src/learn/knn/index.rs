@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::tree::KdTree;
 use super::{Knn, Neighbour, Weights, cpu, distance, offer};
 use crate::Result;
-use crate::compute::stats::{first_best, mean};
+use crate::compute::stats::{argmax, mean};
 use crate::learn::Compute;
 use crate::learn::gpu::{Candidate, LONGEST_LIST, References, Tiles, Trials};
 
@@ -185,7 +185,7 @@ impl<'a> Index<'a> {
                 unsure += most;
             }
         }
-        let winner = first_best(bounds.iter().map(|bound| bound[0]));
+        let winner = argmax(bounds.iter().map(|bound| bound[0]));
         let rival = bounds
             .iter()
             .enumerate()

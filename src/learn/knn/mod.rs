@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{Compute, Labelled, Prediction};
 use crate::Result;
 use crate::compute::matrix::double_rows;
-use crate::compute::stats::first_best;
+use crate::compute::stats::argmax;
 pub use index::Index;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -50,7 +50,7 @@ pub fn search(
     compute: &Compute,
     mut found: impl FnMut(usize, Prediction),
 ) -> Result<()> {
-    let knn = Knn::fit(settings[first_best(settings.iter().map(|setting| setting.k))], train);
+    let knn = Knn::fit(settings[argmax(settings.iter().map(|setting| setting.k))], train);
     let neighbours = Index::new(&knn, compute).neighbours(&double_rows(test), knn.k())?;
     settings.iter().enumerate().for_each(|(index, &setting)| found(index, knn.vote(&neighbours, setting)));
     Ok(())

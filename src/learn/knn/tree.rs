@@ -5,7 +5,7 @@ use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
 use super::{Neighbour, offer};
-use crate::compute::stats::{extent, first_best};
+use crate::compute::stats::{argmax, extent};
 use crate::{Result, Watch};
 
 /// Up to this width, [`super::distance`] adds its terms in turn, so that the leaves' sums are the same to the last bit.
@@ -95,7 +95,7 @@ fn build(table: &[f64], nodes: &mut [Node], rows: &mut [u32], values: &mut [f64]
     };
     let sample = rows.iter().step_by(rows.len().div_ceil(SAMPLED_ROWS));
     let extents = (0..width).map(|feature| extent(sample.clone().map(|&row| value(row, feature))));
-    let feature = first_best(extents.map(|[low, high]| high - low));
+    let feature = argmax(extents.map(|[low, high]| high - low));
     rows.select_nth_unstable_by(half, |&a, &b| value(a, feature).total_cmp(&value(b, feature)).then(a.cmp(&b)));
     let ((lower, upper), (lower_values, upper_values)) = (rows.split_at_mut(half), values.split_at_mut(half * width));
     let edges = [extent(lower.iter().map(|&row| value(row, feature)))[1], value(upper[0], feature)];

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::Method;
 use super::paths::{Finder, Path};
 use crate::Result;
-use crate::compute::stats::{deviation, first_best, mean};
+use crate::compute::stats::{argmax, deviation, mean};
 use crate::learn::folds::Fold;
-use crate::learn::metrics::Tally;
+use crate::learn::metrics::ClassCounts;
 use crate::learn::model::{Setting, search};
 use crate::learn::study::{Stage, Study};
 use crate::learn::{Family, Prediction};
@@ -32,7 +32,7 @@ pub struct Explored {
 
 impl Trial {
     fn new(features: Vec<usize>, predicted: Vec<u32>, stage: &Stage) -> Self {
-        Self { features, f1: Tally::of(&stage.test.labels, &predicted, stage.test.classes).f1(), predicted }
+        Self { features, f1: ClassCounts::of(&stage.test.labels, &predicted, stage.test.classes).f1(), predicted }
     }
 }
 
@@ -123,6 +123,6 @@ pub fn smallest_good(curves: &BTreeMap<Point, [f64; 2]>) -> Option<Point> {
     let only_pca = curves.keys().all(|point| point.0 == Method::Pca);
     let mut points: Vec<_> = curves.iter().filter(|(point, _)| only_pca || point.0 != Method::Pca).collect();
     points.sort_by(|a, b| a.0.2.cmp(&b.0.2).then(b.1[0].total_cmp(&a.1[0])));
-    let [best, error] = *points.get(first_best(points.iter().map(|point| point.1[0])))?.1;
+    let [best, error] = *points.get(argmax(points.iter().map(|point| point.1[0])))?.1;
     points.into_iter().find(|point| point.1[0] >= best - error - 1e-12).map(|point| *point.0)
 }

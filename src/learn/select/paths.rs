@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::Method;
 use crate::Result;
-use crate::compute::stats::{first_best, highest, mean};
+use crate::compute::stats::{argmax, highest, mean};
 use crate::learn::bayes::moments;
 use crate::learn::clusters::{Clusters, candidates};
 use crate::learn::folds::{Fold, thinned};
@@ -122,7 +122,7 @@ impl<'a> Finder<'a> {
             members.iter_mut().for_each(|member| *member = self.candidates[*member]);
             members.sort_unstable();
             let ratios = members.iter().map(|&feature| self.ratios[feature].max(0.0));
-            members[if self.study.protocol == Protocol::Paper { 0 } else { first_best(ratios) }]
+            members[if self.study.protocol == Protocol::Paper { 0 } else { argmax(ratios) }]
         };
         let mut features: Vec<_> = clusters.members(count).into_iter().map(pick).collect();
         features.sort_unstable();

@@ -7,7 +7,7 @@ use clap::ValueEnum;
 
 use super::curves::{Explored, Point};
 use super::{Choice, Method, Selected, anova};
-use crate::compute::stats::{falling, first_best, mean};
+use crate::compute::stats::{argmax, argsort_descending, mean};
 use crate::io::table::columns::{floats, integers, table, texts};
 use crate::learn::findings::SHOWN_FEATURES;
 use crate::learn::study::Study;
@@ -52,7 +52,7 @@ impl<'a> Results<'a> {
     fn best(&self, among: impl Fn(&Point) -> bool) -> Option<Choice> {
         let mut points: Vec<_> = self.curves.keys().copied().filter(among).collect();
         points.sort_by_key(|point| point.2);
-        points.get(first_best(points.iter().map(|point| self.curves[point][0]))).map(|&point| self.choice(point))
+        points.get(argmax(points.iter().map(|point| self.curves[point][0]))).map(|&point| self.choice(point))
     }
 
     pub fn comparison(&self) -> Vec<Choice> {
@@ -114,7 +114,7 @@ impl<'a> Results<'a> {
             .figure(self.chart(summary).draw("F1 against the number of features"));
         self.report_models(&mut page);
         let ratios = anova(&self.all_rows);
-        let order = falling(&features.iter().map(|&feature| ratios[feature]).collect::<Vec<_>>());
+        let order = argsort_descending(&features.iter().map(|&feature| ratios[feature]).collect::<Vec<_>>());
         let rows = order.iter().take(3 * SHOWN_FEATURES).map(|&at| {
             let folds = (summary.chosen_in_folds[at] * self.folds.len() as f64).round();
             [summary.features[at].clone(), format!("{folds} of {}", self.folds.len()), rounded(ratios[features[at]])]
@@ -125,7 +125,7 @@ impl<'a> Results<'a> {
         );
         page.section("The chosen features", text).table(["feature", "folds that chose it", "ANOVA F"], rows);
         self.study.report_confusion(predicted, &mut page);
-        let mut leading = falling(&ratios);
+        let mut leading = argsort_descending(&ratios);
         leading.sort_by_key(|feature| features.binary_search(feature).is_err());
         self.report_importances(&summary.choice, ratios, &mut page);
         self.study.report_likeness(&self.all_rows, &leading, &mut page);
@@ -184,7 +184,7 @@ impl<'a> Results<'a> {
             }
             _ => (&ratios, "How far the states lie apart in each feature on its own (ANOVA's F).", rounded),
         };
-        let order = falling(values).into_iter().take(SHOWN_FEATURES).filter(|&at| !values[at].is_nan());
+        let order = argsort_descending(values).into_iter().take(SHOWN_FEATURES).filter(|&at| !values[at].is_nan());
         let rows: Vec<_> =
             order.map(|at| (self.study.numbers.names[at].as_str(), values[at], label(values[at]))).collect();
         page.section("The features that matter most", text).figure(bars("Importances", &rows));

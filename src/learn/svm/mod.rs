@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Compute, Labelled, Prediction};
 use crate::Result;
 use crate::compute::matrix::centred;
-use crate::compute::stats::{first_best, mean};
+use crate::compute::stats::{argmax, mean};
 pub use kernel::{Kernel, Shape};
 use kernel::{Points, norms};
 use solver::Solver;
@@ -193,7 +193,7 @@ impl Svm {
             for (row, (class, scores)) in classes.iter_mut().zip(scores.chunks_exact_mut(self.classes)).enumerate() {
                 let (winner, mut worst) = self.vote(&pulls, row);
                 // When no class beats all others, the vote still decides which scores highest.
-                let safest = first_best(&worst);
+                let safest = argmax(&worst);
                 worst.swap(winner, safest);
                 self.sides.iter().zip(worst).for_each(|(side, margin)| scores[side.class] = margin);
                 *class = self.sides[winner].class as u32;
@@ -212,7 +212,7 @@ impl Svm {
             votes[if margin > 0.0 { a } else { b }] += 1;
             (worst[a], worst[b]) = (worst[a].min(margin), worst[b].min(-margin));
         }
-        (first_best(votes), worst)
+        (argmax(votes), worst)
     }
 
     /// For a row and its donors: its class in each trial, by feature and repeat. Only one term of each product changes.
@@ -249,16 +249,16 @@ impl Svm {
 /// The factor on held-out scores that makes their softmax the likeliest probabilities, with Platt's guard against
 /// certainty.
 pub fn sharpness(scores: &[f64], labels: &[u32], classes: usize) -> f64 {
-    let doubt = 1.0 / (labels.len() as f64 + 2.0);
+    let smoothing = 1.0 / (labels.len() as f64 + 2.0);
     let likelihood = |factor: f64| {
         let of_row = |(row, &label): (&[f64], &u32)| {
             let mut weights = row.to_vec();
             super::exponentiate(&mut weights, factor);
             let right = (weights[label as usize] / weights.iter().sum::<f64>()).clamp(1e-12, 1.0 - 1e-12);
-            (1.0 - doubt) * right.ln() + doubt * (1.0 - right).ln()
+            (1.0 - smoothing) * right.ln() + smoothing * (1.0 - right).ln()
         };
         scores.chunks_exact(classes).zip(labels).map(of_row).sum::<f64>()
     };
     let factors: Vec<_> = (-30..=50).map(|step| 1.2_f64.powi(step)).collect();
-    factors[first_best(factors.par_iter().map(|&factor| likelihood(factor)).collect::<Vec<_>>())]
+    factors[argmax(factors.par_iter().map(|&factor| likelihood(factor)).collect::<Vec<_>>())]
 }

@@ -155,7 +155,7 @@ impl Solver {
         let padded = |value: &dyn Fn(usize) -> f32, padding| {
             (0..stride).map(|at| if at < rows.len() { value(at) } else { padding }).collect()
         };
-        let mut part = Part {
+        let mut part = WorkingSet {
             diagonal: padded(&|at| values[at * stride + at], 0.0),
             slopes: padded(&|at| (self.slopes[rows[at]] - bottom.midpoint(top)) as f32, 0.0),
             no_rise: padded(&|at| barrier(self.can_rise(rows[at])), f32::INFINITY),
@@ -223,7 +223,7 @@ fn square(kernel: Kernel, points: Points, stride: usize) -> Vec<f32> {
 }
 
 /// A working set, padded to whole vectors.
-struct Part {
+struct WorkingSet {
     values: Vec<f32>,
     diagonal: Vec<f32>,
     slopes: Vec<f32>,
@@ -266,7 +266,7 @@ impl<S: Simd> Leader<S> {
 /// Takes steps until the slopes differ by less than `enough`, or it is time for a smaller set.
 /// Each step raises the weight with the highest slope and lowers the one that gains most with it.
 #[simd]
-fn descend<S: Simd>(simd: S, part: &mut Part, enough: f32) -> usize {
+fn descend<S: Simd>(simd: S, part: &mut WorkingSet, enough: f32) -> usize {
     const LEAST_CURVATURE: f32 = 1e-12;
     let (lanes, stride) = (S::f32s::LEN, part.slopes.len());
     let (slopes, diagonal) = (&mut part.slopes[..stride], &part.diagonal[..stride]);

@@ -61,7 +61,7 @@ fn edges(values: &[f64]) -> ([f32; BINS], usize) {
     let gaps: Vec<_> = (1..sorted.len()).filter(|&at| sorted[at - 1] < sorted[at]).collect();
     let stretch = |gap: usize| if gaps.len() < BINS { gap } else { (gap - 1) * (BINS - 1) / sorted.len() };
     let widest =
-        |gaps: &[usize]| gaps[crate::compute::stats::first_best(gaps.iter().map(|&at| sorted[at] - sorted[at - 1]))];
+        |gaps: &[usize]| gaps[crate::compute::stats::argmax(gaps.iter().map(|&at| sorted[at] - sorted[at - 1]))];
     let (mut edges, mut count) = ([f32::INFINITY; BINS], 0);
     for gaps in gaps.chunk_by(|&a, &b| stretch(a) == stretch(b)) {
         edges[count] = sorted[widest(gaps) - 1];

@@ -15,8 +15,8 @@ const FETCHED_ROWS: usize = 64;
 
 /// A sum of residuals in fixed point, with the count of rows in its low bits. One addition updates
 /// both, and the result is exact, so that it does not depend on the threads.
-type Tally = i64;
-type Histogram = Vec<[Tally; BINS]>;
+type FixedPointSum = i64;
+type Histogram = Vec<[FixedPointSum; BINS]>;
 
 /// The bins a row after another, as histograms are filled.
 pub struct RowBins(Vec<u8>);
@@ -32,7 +32,7 @@ impl RowBins {
 }
 
 pub struct State {
-    total: Tally,
+    total: FixedPointSum,
     histogram: Histogram,
 }
 
@@ -43,7 +43,7 @@ pub struct Residuals<'a> {
     count_bits: u32,
     /// The residual that one step of the fixed point stands for.
     unit: f64,
-    tallies: Vec<Tally>,
+    tallies: Vec<FixedPointSum>,
     spare: Vec<Histogram>,
 }
 
@@ -64,7 +64,7 @@ impl<'a> Residuals<'a> {
         State { total, histogram: self.histogram(rows) }
     }
 
-    fn count(&self, tally: Tally) -> i64 {
+    fn count(&self, tally: FixedPointSum) -> i64 {
         tally & ((1 << self.count_bits) - 1)
     }
 
@@ -121,7 +121,7 @@ impl Criterion for Residuals<'_> {
 
     fn divide(&mut self, state: State, split: &Split, sides: [&[u32]; 2], leaves: bool) -> [State; 2] {
         let State { total, mut histogram } = state;
-        let left: Tally = histogram[split.feature][..=split.bin.into()].iter().sum();
+        let left: FixedPointSum = histogram[split.feature][..=split.bin.into()].iter().sum();
         let mut states = [left, total - left].map(|total| State { total, histogram: Vec::new() });
         if leaves {
             self.spare.push(histogram);

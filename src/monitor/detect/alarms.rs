@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::compute::stats::falling;
+use crate::compute::stats::argsort_descending;
 use crate::dataset::Chronology;
 use crate::io::read::calendar;
 
@@ -80,7 +80,7 @@ impl Open {
             ongoing,
             rows: self.rows,
             peak: self.peak,
-            channels: falling(&self.blame)
+            channels: argsort_descending(&self.blame)
                 .into_iter()
                 .take_while(is_needed)
                 .take(MOST_NAMED)

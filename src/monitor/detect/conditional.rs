@@ -1,5 +1,5 @@
 //! The default detector. Each channel is predicted from the others, which takes out whatever moves them together, such
-//! as the weather. The surprises are smoothed, and the indicator is their Mahalanobis length.
+//! as the weather. The standardised residuals are smoothed, and the indicator is their Mahalanobis length.
 
 use faer::{Mat, MatRef};
 use rayon::prelude::*;
@@ -33,7 +33,7 @@ const MOST_FITTED_ROWS: usize = 1 << 15;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Conditional {
     gaussian: Gaussian,
-    /// The inverse of the smoothed surprises' covariance.
+    /// The inverse of the smoothed standardised residuals' covariance.
     metric: Vec<f64>,
     /// The indicator at which an alarm starts, and that at which it ends.
     levels: [f64; 2],
@@ -117,7 +117,7 @@ impl Conditional {
             gaussian
                 .clone()
                 .fit(&without(block.clone()), watch)?
-                .surprises(&mut baseline[block.start * size..block.end * size]);
+                .standardised_residuals(&mut baseline[block.start * size..block.end * size]);
         }
         let smoothing = if reduced {
             (count as f64 * REDUCED_SMOOTHING[0]).recip().clamp(REDUCED_SMOOTHING[1], SMOOTHING)
@@ -138,7 +138,7 @@ impl Conditional {
     /// Replaces each value of `rows` by its channel's part of the squared indicator.
     pub fn score(&mut self, rows: &mut [f64]) -> Vec<Reading> {
         let size = self.smoothed.len();
-        self.gaussian.surprises(rows);
+        self.gaussian.standardised_residuals(rows);
         smooth(&mut self.smoothed, self.smoothing, rows);
         let length = |pull: &mut Vec<f64>, row: &mut [f64]| {
             apply(&self.metric, row, pull);

@@ -6,6 +6,7 @@ use super::alarms::{Alarm, Open};
 use super::channels::Channels;
 use super::conditional::Conditional;
 use super::projection::Projection;
+use super::projection::SolverWork;
 use super::{DetectMethod, DetectOptions, Reading};
 use crate::compute::stats::extent;
 use crate::dataset::{Chronology, Dataset, Extraction, Numbers};
@@ -58,8 +59,7 @@ pub struct Scored {
     /// The places of each alarm's first and last row.
     pub spans: Vec<[usize; 2]>,
     pub unseen_weather: Vec<bool>,
-    /// The solver's steps, and the windows in which it gave up.
-    pub effort: [usize; 2],
+    pub work: SolverWork,
 }
 
 impl Detector {
@@ -123,7 +123,7 @@ impl Detector {
         Ok((detector, Input { numbers, weather, first: rows, notes: Vec::new() }))
     }
 
-    /// Rows that the model has seen are passed over, so a table that has grown can be given whole.
+    /// Rows that the model has seen are skipped, so a table that has grown can be given whole.
     pub fn resume(self, table: &mut Dataset, order: &Chronology) -> Result<(Self, Input)> {
         let weather_names: Vec<_> = self.weather.iter().map(|(name, _)| name.clone()).collect();
         table.check_extraction(self.extraction.as_ref(), &[&self.channels.names[..], &weather_names].concat())?;
@@ -143,9 +143,10 @@ impl Detector {
             let [earlier, until] = [last - 1, *last].map(|limit| times.partition_point(|&time| time <= limit));
             // Rows may share a time, and the pieces may have been cut between those.
             first = (earlier..until).find(is_last).map_or(if earlier > 0 { until } else { 0 }, |at| at + 1);
-            notes.extend((first > 0).then(|| {
-                format!("Passed over as seen before, up to {}: {}.", day_and_time(*last), count(first, "row"))
-            }));
+            notes.extend(
+                (first > 0)
+                    .then(|| format!("Already processed, up to {}: {}.", day_and_time(*last), count(first, "row"))),
+            );
         }
         Ok((self, Input { numbers, weather, first, notes }))
     }
@@ -159,8 +160,13 @@ impl Detector {
                 .any(|((_, [low, high]), column)| column[at] < *low || column[at] > *high)
         };
         let unseen_weather = (input.first..end).map(is_unseen).collect();
-        let mut scored =
-            Scored { readings: Vec::new(), alarms: Vec::new(), spans: Vec::new(), unseen_weather, effort: [0; 2] };
+        let mut scored = Scored {
+            readings: Vec::new(),
+            alarms: Vec::new(),
+            spans: Vec::new(),
+            unseen_weather,
+            work: SolverWork::default(),
+        };
         let block = if self.method == DetectMethod::Nlrmc { 256 } else { BLOCK_CELLS / size + 1 };
         watch.plan((end - input.first).div_ceil(block));
         let mut began = input.first;
@@ -188,7 +194,7 @@ impl Detector {
             scored.spans.push([began, end - 1]);
         }
         if let Scorer::Projection(scorer) = &self.scorer {
-            scored.effort = scorer.effort;
+            scored.work = scorer.work;
         }
         if self.last.is_none() || end > input.first {
             self.last = order

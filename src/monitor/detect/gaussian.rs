@@ -140,21 +140,22 @@ impl Gaussian {
 
     fn expected_products(&self, rows: &[&[f64]]) -> Mat<f64> {
         let (size, mut gaps) = (self.mean.len(), Gaps::default());
-        let (mut filled, mut doubt) = (vec![1.0; rows.len() * (size + 1)], Mat::<f64>::zeros(size + 1, size + 1));
+        let (mut filled, mut conditional_covariance) =
+            (vec![1.0; rows.len() * (size + 1)], Mat::<f64>::zeros(size + 1, size + 1));
         for (row, filled) in rows.iter().zip(filled.chunks_exact_mut(size + 1)) {
             gaps.fill(row, self, &mut filled[..size]);
             filled.iter_mut().zip(&self.mean).for_each(|(value, mean)| *value += mean);
             for (&a, line) in gaps.channels.iter().zip(gaps.covariance.chunks_exact(gaps.channels.len())) {
-                let column = doubt.col_as_slice_mut(a);
+                let column = conditional_covariance.col_as_slice_mut(a);
                 gaps.channels.iter().zip(line).for_each(|(&b, value)| column[b] += value);
             }
         }
         let filled = MatRef::from_row_major_slice(&filled, rows.len(), size + 1);
-        filled.transpose() * filled + doubt
+        filled.transpose() * filled + conditional_covariance
     }
 
     /// Replaces each value by its distance, in standard deviations, from what the row's other values predict.
-    pub fn surprises(&self, rows: &mut [f64]) {
+    pub fn standardised_residuals(&self, rows: &mut [f64]) {
         let size = self.mean.len();
         rows.par_chunks_mut(PIECE_ROWS * size).for_each(|rows| {
             let (mut gaps, [mut filled, mut pull, mut diagonal, mut shared]) =

@@ -50,7 +50,7 @@ pub struct DetectOptions {
     /// For nlrmc: rows in the moving window; by default the baseline's
     #[arg(long, value_name = "ROWS")]
     pub window: Option<usize>,
-    /// For nlrmc: the price of the sparse part; by default 2 over the root of the window
+    /// For nlrmc: weight of the outlier penalty; larger values treat fewer points as outliers. By default 2/√window
     #[arg(long)]
     pub lambda: Option<f64>,
     /// For nlrmc and pca: the share of the variance that is put down to the weather; by default 0.9

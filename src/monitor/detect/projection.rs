@@ -11,6 +11,13 @@ use crate::compute::stats::{deviation, mean};
 use crate::monitor::nlrmc::{Effort, Window};
 use crate::{Result, Watch};
 
+#[derive(Clone, Copy, Default)]
+pub struct SolverWork {
+    pub iterations: usize,
+    /// Windows in which the solver stopped before it met its tolerance.
+    pub unconverged: usize,
+}
+
 const EFFORT: Effort = Effort { tolerance: 1e-4, most_iterations: 500, adapting_iterations: 0 };
 const USUAL_VARIANCE_SHARE: f64 = 0.9;
 const USUAL_BETA: f64 = 0.2;
@@ -20,7 +27,7 @@ const NEGLIGIBLE: f64 = 1e-4;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Projection {
-    /// With none, rows that have gaps are passed over.
+    /// With none, rows that have gaps are skipped.
     window: Option<Window>,
     mean: Vec<f64>,
     /// The inverse of the covariance, without the main components.
@@ -32,9 +39,9 @@ pub struct Projection {
     average: f64,
     /// The weight that the starting value still has in the average.
     memory: f64,
-    /// Steps of the solver in this run, and the windows in which it gave up.
+    /// In this run.
     #[serde(skip)]
-    pub effort: [usize; 2],
+    pub work: SolverWork,
 }
 
 impl Projection {
@@ -103,7 +110,7 @@ impl Projection {
             beta,
             average: centre,
             memory: 1.0,
-            effort: [0; 2],
+            work: SolverWork::default(),
         }))
     }
 
@@ -117,8 +124,8 @@ impl Projection {
             {
                 let place = window.push(row);
                 let convergence = window.solve(workspace, EFFORT, watch)?;
-                self.effort =
-                    [self.effort[0] + convergence.iterations, self.effort[1] + usize::from(!convergence.converged)];
+                self.work.iterations += convergence.iterations;
+                self.work.unconverged += usize::from(!convergence.converged);
                 row.iter_mut().enumerate().for_each(|(channel, value)| *value = window.low_rank(place, channel));
             }
             if row.iter().any(|value| value.is_nan()) {

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::compute::matrix::matrix;
-use crate::compute::stats::{falling, first_best, mean, present, ranks};
+use crate::compute::stats::{argmax, argsort_descending, mean, present, ranks};
 use crate::learn::clusters::{Clusters, Distance, candidates};
 
 /// Columns count as one from this correlation. A lower one would join the modes, and damage shows in their differences.
@@ -33,7 +33,7 @@ pub fn reduce(columns: &[Vec<f64>], most: usize) -> Vec<usize> {
     };
     let slowness: Vec<_> = columns.par_iter().map(|column| slow_share(&present(column))).collect();
     let usable = candidates(usable, &slowness);
-    let slowest = |places: Vec<usize>| places[first_best(places.iter().map(|&place| slowness[place]))];
+    let slowest = |places: Vec<usize>| places[argmax(places.iter().map(|&place| slowness[place]))];
     let leaders = |places: &[usize], count: &dyn Fn(&Clusters) -> usize| {
         let clusters = Clusters::new(&filled(places), Distance::Correlation);
         clusters
@@ -43,7 +43,7 @@ pub fn reduce(columns: &[Vec<f64>], most: usize) -> Vec<usize> {
             .collect::<Vec<_>>()
     };
     let distinct = leaders(&usable, &|clusters| clusters.count_below((2.0 - 2.0 * ALIKE).sqrt()));
-    let mut kept: Vec<_> = falling(&distinct.iter().map(|&place| slowness[place]).collect::<Vec<_>>())
+    let mut kept: Vec<_> = argsort_descending(&distinct.iter().map(|&place| slowness[place]).collect::<Vec<_>>())
         .into_iter()
         .map(|at| distinct[at])
         .collect();

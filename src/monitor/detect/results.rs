@@ -7,7 +7,7 @@ use arrow_array::{Int64Array, RecordBatch};
 
 use super::detector::{Detector, Input, Scored};
 use super::{Alarm, DetectMethod, Detection};
-use crate::compute::stats::{extent, falling, first_best};
+use crate::compute::stats::{argmax, argsort_descending, extent};
 use crate::dataset::{Chronology, time_array};
 use crate::io::read::calendar::{DateOrder, date_time};
 use crate::io::table::columns::{floats, integers, table, texts, truths};
@@ -55,11 +55,9 @@ pub fn outcome(
         .extend((!silent.is_empty()).then(|| {
             format!("No values in any monitored row, so a change there cannot be seen: {}.", listed(&silent))
         }));
-    notes.extend(
-        (scored.effort[1] > 0).then(|| {
-            format!("The solver stopped before it met its tolerance in {}.", count(scored.effort[1], "window"))
-        }),
-    );
+    notes.extend((scored.work.unconverged > 0).then(|| {
+        format!("The solver stopped before it met its tolerance in {}.", count(scored.work.unconverged, "window"))
+    }));
     let alarm_rows = readings.iter().filter(|reading| reading.alarm).count();
     let summary = Detection {
         finding: finding(&scored.alarms, alarm_rows, monitored.len()),
@@ -70,7 +68,7 @@ pub fn outcome(
         alarm_rows,
         alarms: scored.alarms.clone(),
         unseen_weather_rows,
-        iterations: scored.effort[0],
+        iterations: scored.work.iterations,
         notes,
     };
     let columns = [
@@ -100,7 +98,7 @@ fn ends(alarm: &Alarm) -> [String; 2] {
 
 fn finding(alarms: &[Alarm], alarm_rows: usize, monitored: usize) -> String {
     let rows = count(monitored, "monitored row");
-    let Some(longest) = alarms.get(first_best(alarms.iter().map(|alarm| alarm.rows))) else {
+    let Some(longest) = alarms.get(argmax(alarms.iter().map(|alarm| alarm.rows))) else {
         return match monitored {
             0 => "There are no new rows to monitor. The model is saved; give it later rows with --from.".into(),
             _ => format!("No alarm: in all {rows} the structure behaves as it did in the baseline."),
@@ -161,7 +159,7 @@ fn page(summary: &Detection, path: &Path, input: &Input, order: &Chronology, sco
         page.section("Control chart", text).figure(chart.draw("Control chart"));
     }
 
-    let mut longest = falling(&summary.alarms.iter().map(|alarm| alarm.rows as f64).collect::<Vec<_>>());
+    let mut longest = argsort_descending(&summary.alarms.iter().map(|alarm| alarm.rows as f64).collect::<Vec<_>>());
     longest.truncate(SHOWN_ALARMS);
     let blamed: Vec<_> = longest.iter().flat_map(|&at| &summary.alarms[at].channels).collect();
     longest.sort_unstable();

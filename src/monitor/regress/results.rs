@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::tuning::Tuned;
 use super::{Predicted, Regressor};
-use crate::compute::stats::{extent, falling, mean};
+use crate::compute::stats::{argsort_descending, extent, mean};
 use crate::io::table::columns::{floats, table, texts};
 use crate::learn::boost::BoostSetting;
 use crate::monitor::day_and_time;
@@ -114,7 +114,7 @@ fn effects<'a>(model: &'a Regressor, predicted: &Predicted, rows: &[usize]) -> V
         .filter(|(_, own)| own.start < model.width)
         .map(|group| Some(effect(group)))
         .collect();
-    falling(&effects.iter().flatten().map(|effect| effect.influence).collect::<Vec<_>>())
+    argsort_descending(&effects.iter().flatten().map(|effect| effect.influence).collect::<Vec<_>>())
         .into_iter()
         .filter_map(|at| effects[at].take())
         .collect()
@@ -253,7 +253,7 @@ fn page(summary: &Regression, path: &Path, predicted: &Predicted, effects: &[Eff
         summary.inputs[0], summary.settings
     );
     page.section("Errors", text)
-        .table(["model", "period", "rows", "mean error", "RMS error", "inside the band"], rows.map(row));
+        .table(["model", "period", "rows", "mean absolute error", "RMS error", "inside the band"], rows.map(row));
     let influences: Vec<_> =
         effects.iter().take(25).map(|effect| (effect.name, effect.influence, percent(effect.influence))).collect();
     page.section("What drives it", "Each input's share of what the trees have learned, its trailing means included.")

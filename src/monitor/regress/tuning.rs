@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::Result;
-use crate::compute::stats::{first_best, mean};
+use crate::compute::stats::{argmax, mean};
 use crate::learn::boost::{BoostSetting, Booster};
 use crate::learn::prepare::Scaler;
 use crate::learn::{Compute, parameters};
@@ -144,5 +144,5 @@ pub fn tune(
             ));
         }
     }
-    Ok(candidates.swap_remove(first_best(candidates.iter().map(|candidate| -candidate.0))).1)
+    Ok(candidates.swap_remove(argmax(candidates.iter().map(|candidate| -candidate.0))).1)
 }

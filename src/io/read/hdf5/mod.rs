@@ -44,7 +44,7 @@ pub fn open(store: Store, request: &Request) -> Reading<Opened> {
     if start.starts_with(b"CDF") {
         fault!("it is in netCDF's classic format; convert it with `nccopy -k nc4`");
     }
-    let root = File::from_source(source::Source(store.clone()))?.root();
+    let root = File::from_source(source::Hdf5Source(store.clone()))?.root();
     let (matlab, netcdf) = (start == b"MATLAB", root.attrs()?.contains_key("_NCProperties"));
     let mut walk = Walk {
         store,

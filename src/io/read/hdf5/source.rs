@@ -11,9 +11,9 @@ use crate::io::read::store::Store;
 
 const LAYOUT_MESSAGE: u8 = 8;
 
-pub struct Source(pub Store);
+pub struct Hdf5Source(pub Store);
 
-impl hdf5_pure::Source for Source {
+impl hdf5_pure::Source for Hdf5Source {
     fn len(&self) -> u64 {
         self.0.size()
     }

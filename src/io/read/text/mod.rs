@@ -25,15 +25,15 @@ use layout::Layout;
 use roles::Sample;
 use rows::{Role, RowParser};
 pub use rows::{lines, pieces};
-pub use source::Source;
-use table::Table;
+pub use source::TextSource;
+use table::TextTable;
 pub use whole::frame;
 
 /// Text from which the layout is found: usually, and when lines are long or a column starts empty.
 const SAMPLE_BYTES: usize = 1 << 16;
 const LONG_SAMPLE_BYTES: usize = 1 << 22;
 
-impl Source {
+impl TextSource {
     /// Whether it has too few numbers to be a recording.
     pub fn is_prose(&mut self) -> bool {
         let newline = self.newline;
@@ -58,26 +58,28 @@ pub fn with_lists(items: &[String]) -> crate::Result<Vec<String>> {
 
 /// The items of a short list with one on each line. Lines that start with `#` are comments.
 fn list(path: &Path) -> Reading<Vec<String>> {
-    let mut source = Source::open(&Input::file(path))?;
+    let mut source = TextSource::open(&Input::file(path))?;
     let newline = source.newline;
     let items = lines(source.whole()?, newline).flat_map(|line| Cells::new(line, b',').next()).map(cell::text);
     Ok(items.filter(|item| !item.is_empty() && !item.starts_with('#')).collect())
 }
 
 pub fn open(input: &Input, conventions: &Conventions) -> Reading<Opened> {
-    let mut first = Source::open(input)?;
+    let mut first = TextSource::open(input)?;
     let known =
         conventions.format.is_none().then(|| wrapped::open_known(first.peek(0).unwrap_or_default(), || input.store()));
     let first = std::cell::Cell::new(Some(first));
-    known.flatten().unwrap_or_else(|| recordings(|| first.take().map_or_else(|| Source::open(input), Ok), conventions))
+    known
+        .flatten()
+        .unwrap_or_else(|| recordings(|| first.take().map_or_else(|| TextSource::open(input), Ok), conventions))
 }
 
 /// `open` is called again for each further group of channels with a clock of its own.
-pub fn recordings(open: impl Fn() -> Reading<Source>, conventions: &Conventions) -> Reading<Opened> {
+pub fn recordings(open: impl Fn() -> Reading<TextSource>, conventions: &Conventions) -> Reading<Opened> {
     from_sample(&open, SAMPLE_BYTES, conventions)
 }
 
-fn from_sample(open: &dyn Fn() -> Reading<Source>, mut bytes: usize, conventions: &Conventions) -> Reading<Opened> {
+fn from_sample(open: &dyn Fn() -> Reading<TextSource>, mut bytes: usize, conventions: &Conventions) -> Reading<Opened> {
     let mut source = open()?;
     let (newline, size, origin) = (source.newline, source.size, source.origin);
     while lines(source.peek(bytes)?, newline).nth(100).is_none() && !source.ended && bytes < LONG_SAMPLE_BYTES {
@@ -133,7 +135,7 @@ fn from_sample(open: &dyn Fn() -> Reading<Source>, mut bytes: usize, conventions
         let stamped = group.roles.iter().any(|role| role.is_time());
         let mut parser = parser.clone();
         (parser.roles, parser.ends_early) = (group.roles, group.ends_early);
-        let table = Table::new(source, parser, layout.preamble, group.lvm);
+        let table = TextTable::new(source, parser, layout.preamble, group.lvm);
         Ok(Recording {
             channels,
             rate: group.rate,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::Source;
+use super::TextSource;
 use super::cell::{self, Cells, DecimalMark};
 use super::last_line::{ROWS_COMPARED, is_cut_short};
 use super::layout::{Layout, is_blank, is_comment};
@@ -117,7 +117,12 @@ impl RowParser {
     }
 
     /// The rows in about `bytes` of the source, or `None` at its end.
-    pub fn parse_next(&self, source: &mut Source, bytes: usize, position: &mut Position) -> Reading<Option<Vec<Rows>>> {
+    pub fn parse_next(
+        &self,
+        source: &mut TextSource,
+        bytes: usize,
+        position: &mut Position,
+    ) -> Reading<Option<Vec<Rows>>> {
         let text = source.peek(bytes)?;
         // A carriage return ends a line, even if its line feed is still to come.
         let ended = if text.ends_with(b"\r") {

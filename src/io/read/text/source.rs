@@ -14,7 +14,7 @@ const LONGEST_LINE: usize = 4 << 20;
 /// Room for a line on each of millions of files.
 const LARGEST_LIST: usize = 256 << 20;
 
-pub struct Source {
+pub struct TextSource {
     reader: Box<dyn Read + Send>,
     /// Read and not yet consumed.
     buffer: Vec<u8>,
@@ -27,7 +27,7 @@ pub struct Source {
     pub origin: Origin,
 }
 
-impl Source {
+impl TextSource {
     pub fn open(input: &Input) -> Reading<Self> {
         input.stream().and_then(|(bytes, size)| Self::new(bytes, size, Origin::Unknown))
     }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use rayon::prelude::*;
 
-use super::Source;
+use super::TextSource;
 use super::groups::Segments;
 use super::rows::{Position, Role, RowParser, Rows};
 use crate::io::read::calendar::DAY;
@@ -19,8 +19,8 @@ struct Days {
     last: i64,
 }
 
-pub struct Table {
-    source: Source,
+pub struct TextTable {
+    source: TextSource,
     parser: RowParser,
     position: Position,
     lvm: Option<Segments>,
@@ -28,9 +28,9 @@ pub struct Table {
     ready: VecDeque<Block>,
 }
 
-impl Table {
+impl TextTable {
     /// `source` stands at the first row, after `lines_read` lines.
-    pub fn new(source: Source, parser: RowParser, lines_read: usize, lvm: Option<Segments>) -> Self {
+    pub fn new(source: TextSource, parser: RowParser, lines_read: usize, lvm: Option<Segments>) -> Self {
         Self {
             source,
             parser,
@@ -94,7 +94,7 @@ impl Table {
     }
 }
 
-impl Blocks for Table {
+impl Blocks for TextTable {
     fn next(&mut self, wanted: &[usize], bytes: usize) -> Reading<Option<Block>> {
         while self.ready.is_empty() {
             let Some(pieces) = self.parse(wanted, bytes)? else { break };

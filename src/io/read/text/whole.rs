@@ -7,13 +7,13 @@ use super::groups::Group;
 use super::layout::Layout;
 use super::roles::Sample;
 use super::rows::{Position, Role, RowParser, Rows};
-use super::{LONG_SAMPLE_BYTES, Source, sample_lines};
+use super::{LONG_SAMPLE_BYTES, TextSource, sample_lines};
 use crate::io::read::frame::{Categories, Clock, Column, Frame, Values, Wanted, check_size};
 use crate::io::read::{Conventions, Reading};
 
 const CHUNK_BYTES: usize = 16 << 20;
 
-pub fn frame(mut source: Source, conventions: &Conventions, wanted: Wanted) -> Reading<Frame> {
+pub fn frame(mut source: TextSource, conventions: &Conventions, wanted: Wanted) -> Reading<Frame> {
     let (newline, origin) = (source.newline, source.origin);
     let first = sample_lines(source.peek(LONG_SAMPLE_BYTES)?, newline);
     let layout = Layout::find(&first)?;

@@ -12,7 +12,7 @@ const KEY_WORDS: usize = size_of::<Key>() / size_of::<f64>();
 /// Bytes read back from disk at a time.
 const REPLAY_BYTES: usize = 1 << 20;
 
-pub struct Held {
+pub struct SpillBuffer {
     /// Of a row: its key, then its values.
     words: usize,
     bytes: usize,
@@ -34,7 +34,7 @@ struct Queue {
     at: usize,
 }
 
-impl Held {
+impl SpillBuffer {
     pub fn new(columns: usize, most_bytes: usize, folder: &Path) -> Self {
         Self { words: KEY_WORDS + columns, bytes: 0, most_bytes, folder: folder.to_owned(), queues: Vec::new() }
     }
