@@ -81,7 +81,8 @@ impl Signal {
         let folder = tempfile::tempdir().map_err(|cause| Error::output(&std::env::temp_dir(), cause))?;
         for (part, number) in signal.chunks(windows.len().div_ceil(FILES) * window).zip(0..) {
             let path = folder.path().join(format!("{number}.npy"));
-            ndarray_npy::write_npy(&path, &ArrayView1::from(part)).map_err(|cause| Error::output(&path, cause))?;
+            ndarray_npy::write_npy(&path, &ArrayView1::from(part))
+                .map_err(|cause| Error::output(&path, crate::Cause::of(cause)))?;
         }
         let job = Job::new([folder.path()], Length::Samples(window), folder.path().join("features.parquet"));
         let job = Job { rate: Some(RATE), overwrite: true, ..job };

@@ -54,11 +54,13 @@ mod io;
 mod learn;
 mod limits;
 mod monitor;
+mod options;
 mod predict;
 mod prose;
 mod report;
 mod signal;
 mod simulate;
+mod spelling;
 mod sweep;
 mod watch;
 
@@ -66,7 +68,7 @@ pub use compute::device::Device;
 pub use compute::gpu::{Adapter, AdapterKind, adapters};
 pub use compute::{LONGEST_WINDOW, Quality, Window};
 pub use dataset::{Data, Until};
-pub use error::{Error, Result};
+pub use error::{Cause, Error, ErrorKind, Result};
 pub use features::{Extractor, Feature, FeatureSet, Features, Selection, Settings, Tolerance};
 pub use io::model::Model;
 pub use io::read::{Channel, Conventions, DateOrder, DecimalMark, Format, TimeUnit, TimeZone};
@@ -83,9 +85,10 @@ pub use predict::predict;
 pub use report::{Outcome, check_output};
 pub use signal::{Band, Labels, Length};
 pub use simulate::{FileFormat, Simulation, State, Truth};
+pub use spelling::Spelling;
 pub use sweep::{
-    FileInfo, Gap, Inventory, Job, Progress, RecordingInfo, Report, Shard, Skipped, describe, shard_sizes, sweep,
-    sweep_to_memory,
+    FileInfo, Gap, Inventory, Job, Progress, RecordingInfo, Report, Shard, Skipped, describe, describe_with,
+    shard_sizes, sweep, sweep_to_memory,
 };
 pub use watch::Watch;
 

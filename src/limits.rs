@@ -32,7 +32,7 @@ pub fn check_chunks(needed: u64, memory: u64) -> Result<(), String> {
         return Ok(());
     }
     Err(format!(
-        "its chunks need {} of memory to unpack, over the limit of {}; save it in smaller chunks, or give `extract` more --memory",
+        "its chunks need {} of memory to unpack, over the limit of {}; save it in smaller chunks, or give `extract` more ‹memory›",
         bytes(needed),
         bytes(memory / 4 * 3)
     ))

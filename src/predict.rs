@@ -17,7 +17,7 @@ pub fn predict(model: &Model, data: &Data, run: &Run) -> Result<RecordBatch> {
         if model.is::<Regressor>() {
             let regressor: Regressor = model.decode()?;
             let mut rows = Dataset::open(data, &[], regressor.columns())?;
-            return regressor.apply(&mut rows).map(|predictions| with_notes(predictions, &rows));
+            return regressor.apply(&mut rows).map(|predictions| with_notes(predictions, &rows, run));
         }
         let classifier: Classifier = model.decode()?;
         let mut rows = Dataset::open(data, &[], &classifier.columns)?;
@@ -28,12 +28,16 @@ pub fn predict(model: &Model, data: &Data, run: &Run) -> Result<RecordBatch> {
             keys.push(("source", texts((0..rows.rows).map(|row| windows.sources.get(row).unwrap_or_default()))));
             keys.push(("start_sample", integers(windows.start_samples.iter().map(|&start| start as usize))));
         }
-        Ok(with_notes(table(keys.into_iter().map(|(name, column)| (name.to_owned(), column)).chain(results)), &rows))
+        Ok(with_notes(
+            table(keys.into_iter().map(|(name, column)| (name.to_owned(), column)).chain(results)),
+            &rows,
+            run,
+        ))
     })
 }
 
-fn with_notes(mut predictions: RecordBatch, table: &Dataset) -> RecordBatch {
-    let notes = table.notes();
+fn with_notes(mut predictions: RecordBatch, table: &Dataset, run: &Run) -> RecordBatch {
+    let notes = table.notes(run.spelling);
     if !notes.is_empty() {
         predictions.schema_metadata_mut().insert("notes".to_owned(), notes.join("\n"));
     }

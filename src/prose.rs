@@ -55,35 +55,3 @@ pub fn listed(names: &[String]) -> String {
 pub fn bytes(count: impl TryInto<u64>) -> String {
     indicatif::DecimalBytes(count.try_into().unwrap_or(u64::MAX)).to_string()
 }
-
-/// Has serde read and write settings as the command line spells them.
-macro_rules! serde_as_text {
-    ($($setting:ty),+) => {$(
-        impl serde::Serialize for $setting {
-            fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
-            }
-        }
-
-        impl<'de> serde::Deserialize<'de> for $setting {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
-            }
-        }
-    )+};
-}
-pub(crate) use serde_as_text;
-
-/// A count with an optional `k`, `M`, `G` or `T`, perhaps followed by `B` or, for powers of 1024, `iB`.
-pub fn amount(text: &str) -> Result<usize, String> {
-    let lower = text.to_lowercase();
-    let (number, unit) = lower.split_at(lower.trim_end_matches(|c: char| c.is_ascii_alphabetic()).len());
-    let unit = unit.strip_suffix('b').unwrap_or(unit);
-    let (prefix, base) = unit.strip_suffix('i').map_or((unit, 1000.0_f64), |prefix| (prefix, 1024.0));
-    let power = ["", "k", "m", "g", "t"].iter().position(|&known| known == prefix);
-    let amount = number.trim().parse::<f64>().ok().zip(power).map(|(number, power)| number * base.powi(power as i32));
-    amount
-        .filter(|amount| (1.0..1e18).contains(amount))
-        .map(|amount| amount as usize)
-        .ok_or("write an amount such as 500M or 2GB".into())
-}

@@ -31,8 +31,14 @@ fn a_row_depends_only_on_its_window() {
     let windows =
         ndarray::concatenate![ndarray::Axis(0), windows("modes", 9), windows("steps", 9), windows("drift", 9)];
     for device in devices() {
-        let mut many_threads =
-            Extractor::new(Settings { features: both_sets(), device, threads: Some(3), band: None }).unwrap();
+        let mut many_threads = Extractor::new(Settings {
+            features: both_sets(),
+            device,
+            threads: Some(3),
+            band: None,
+            ..Settings::default()
+        })
+        .unwrap();
         let together = many_threads.extract(windows.view(), RATE).unwrap().values;
         let mut one_thread = Extractor::new(Settings { threads: Some(1), ..many_threads.settings().clone() }).unwrap();
         let backwards = one_thread.extract(windows.slice(s![..;-2, ..]), RATE).unwrap().values;

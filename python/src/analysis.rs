@@ -10,7 +10,7 @@ use pyo3::types::PyBytes;
 use serde::{Deserialize, Serialize};
 use spanwise::{Conventions, Data, DetectOptions, Run};
 
-use crate::calls::{exception, options, parsed, released, table};
+use crate::calls::{KEYWORDS, exception, options, parsed, released, table};
 
 #[derive(FromPyObject)]
 pub enum Source {
@@ -38,7 +38,7 @@ fn prepare(source: Source, json: &str) -> PyResult<(Data, Run)> {
         Source::Memory(table) => Data::arrow(table.0),
     };
     (data.columns, data.conventions) = (columns, conventions);
-    Ok((data, Run { threads, device: parsed(device)?.unwrap_or_default(), seed, ..Run::default() }))
+    Ok((data, Run { threads, device: parsed(device)?.unwrap_or_default(), seed, spelling: KEYWORDS, ..Run::default() }))
 }
 
 /// A fitted classifier, regression or detector.

@@ -15,41 +15,25 @@ use pyo3::exceptions::{
 use pyo3::intern;
 use pyo3::prelude::*;
 use serde::de::DeserializeOwned;
-use spanwise::{Error, Watch};
+use spanwise::{Error, ErrorKind, Spelling, Watch};
 
 const SIGNAL_CHECKS: Duration = Duration::from_millis(50);
 
-/// Messages name flags, and here those are keywords: `--fill-gaps` is `fill_gaps`.
-fn in_keywords(message: &str) -> String {
-    let word = |word: &str| match word
-        .strip_prefix("--")
-        .filter(|flag| flag.starts_with(|first: char| first.is_ascii_lowercase()))
-    {
-        Some(flag) => {
-            let (name, rest) =
-                flag.split_at(flag.find(|c: char| !c.is_ascii_lowercase() && c != '-').unwrap_or(flag.len()));
-            let renamed = [("from", "resume"), ("lambda", "lambda_"), ("model", "models"), ("param", "params")];
-            format!(
-                "`{}`{rest}",
-                renamed.iter().find(|pair| pair.0 == name).map_or(name, |pair| pair.1).replace('-', "_")
-            )
-        }
-        None => word.to_owned(),
-    };
-    message.split(' ').map(word).collect::<Vec<_>>().join(" ")
-}
+/// Two of the library's names are reserved words in Python.
+pub const KEYWORDS: Spelling = Spelling(|name| match name {
+    "from" => "`resume`".into(),
+    "lambda" => "`lambda_`".into(),
+    _ => format!("`{name}`"),
+});
 
 pub fn exception(error: Error) -> PyErr {
-    let message = in_keywords(&error.to_string());
-    match error {
-        Error::Input { path, cause } if cause.contains("(os error") && !path.exists() => {
-            PyFileNotFoundError::new_err(message)
-        }
-        Error::Input { cause, .. } if cause.contains("(os error") => PyOSError::new_err(message),
-        Error::Output { cause, .. } if cause.contains("--overwrite") => PyFileExistsError::new_err(message),
-        Error::Output { .. } => PyOSError::new_err(message),
-        Error::Gpu(_) => PyRuntimeError::new_err(message),
-        Error::Stopped => PyKeyboardInterrupt::new_err(message),
+    let message = error.message(KEYWORDS);
+    match error.kind() {
+        ErrorKind::NotFound => PyFileNotFoundError::new_err(message),
+        ErrorKind::AlreadyExists => PyFileExistsError::new_err(message),
+        ErrorKind::Io => PyOSError::new_err(message),
+        ErrorKind::Gpu => PyRuntimeError::new_err(message),
+        ErrorKind::Stopped => PyKeyboardInterrupt::new_err(message),
         _ => PyValueError::new_err(message),
     }
 }

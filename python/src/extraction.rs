@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use serde::Deserialize;
 use spanwise::{FeatureSet, Job, Report, Selection, Settings};
 
-use crate::calls::{exception, options, parsed, released, table};
+use crate::calls::{KEYWORDS, exception, options, parsed, released, table};
 
 /// Work on up to this many samples ends before Ctrl-C would be noticed.
 const QUICK_SAMPLES: usize = 1 << 14;
@@ -26,7 +26,7 @@ struct SettingOptions {
 
 fn job(inputs: Vec<PathBuf>, output: PathBuf, json: &str) -> PyResult<Job> {
     let mut job: Job = options(json)?;
-    (job.inputs, job.output) = (inputs, output);
+    (job.inputs, job.output, job.spelling) = (inputs, output, KEYWORDS);
     Ok(job)
 }
 
@@ -63,6 +63,7 @@ impl Extractor {
                 band,
                 device,
                 threads,
+                ..Settings::default()
             })
         };
         released(py, None, open).map(|extractor| Self(extractor.into()))

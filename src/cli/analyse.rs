@@ -7,9 +7,10 @@ use std::time::Duration;
 use clap::Args;
 use serde::Serialize;
 
+use super::file_options::Ambiguities;
 use super::options::Common;
 use super::{Done, console};
-use crate::{Conventions, Data, DetectOptions, Detection, Model, Outcome, Result, Run};
+use crate::{Data, Outcome, Result, Run};
 
 /// Lines of a report's first table that are printed.
 const MOST_LINES: usize = 16;
@@ -30,33 +31,18 @@ pub struct Arguments<Options: Args> {
     #[arg(long)]
     overwrite: bool,
     #[command(flatten)]
-    conventions: Conventions,
+    conventions: Ambiguities,
 }
-
-#[derive(Args)]
-pub struct Detect {
-    #[command(flatten)]
-    options: DetectOptions,
-    /// In place of --baseline: go on from the `model` that an earlier run saved, with its columns and settings
-    #[arg(long, value_name = "MODEL")]
-    from: Option<PathBuf>,
-}
-
-pub fn detect(data: &Data, Detect { options, from }: &Detect, run: &Run) -> Result<Outcome<Detection>> {
-    crate::detect(data, &DetectOptions { from: from.as_ref().map(Model::open).transpose()?, ..options.clone() }, run)
-}
-
-pub type Analysis<Options, Summary> = fn(&Data, &Options, &Run) -> Result<Outcome<Summary>>;
 
 pub fn run<Options: Args, Summary: Serialize>(
     arguments: Arguments<Options>,
-    analysis: Analysis<Options, Summary>,
+    analysis: impl FnOnce(&Data, Options, &Run) -> Result<Outcome<Summary>>,
     common: &Common,
 ) -> Result<Done> {
     let Arguments { table, output, columns, options, overwrite, conventions } = arguments;
     let mut data = Data::file(table);
-    (data.columns, data.conventions) = (columns, conventions);
-    let outcome = saved(&data, &output, overwrite, common, |data, run| analysis(data, &options, run))?;
+    (data.columns, data.conventions) = (columns, conventions.into());
+    let outcome = saved(&data, &output, overwrite, common, |data, run| analysis(data, options, run))?;
     console::summary(common, &outcome.summary, || describe(&outcome, &output));
     Ok(Done::Wholly)
 }

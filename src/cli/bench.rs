@@ -4,12 +4,11 @@ use clap::Args;
 
 use super::Done;
 use super::console::{self, speed};
-use super::options::Common;
+use super::options::{Common, amount};
 use crate::bench::{self, Agreement, Measurement, Signal};
 use crate::features::Plan;
 use crate::io::destination::{self, Kind};
 use crate::learn::timing::{Sample, Timing, time_kernels};
-use crate::prose::amount;
 use crate::prose::rounded;
 use crate::{AdapterKind, Data, Device, Error, Extractor, FeatureSet, Result, Run, Selection, Settings, adapters};
 

@@ -71,7 +71,8 @@ pub fn run(Arguments { output, overwrite }: Arguments, common: &Common) -> Resul
     });
     let study =
         ClassifyOptions { models: vec![Family::Knn, Family::Svm, Family::Forest], ..ClassifyOptions::default() };
-    let options = SelectOptions { study, methods: vec![Method::Anova, Method::Rfe, Method::Cluster] };
+    let options =
+        SelectOptions { study, methods: vec![Method::Anova, Method::Rfe, Method::Cluster], ..SelectOptions::default() };
     let selected =
         analyse::saved(&Data::file(table), &folder, overwrite, common, |data, run| crate::select(data, &options, run))?;
 

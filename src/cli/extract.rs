@@ -3,8 +3,9 @@ use indicatif::HumanCount;
 
 use super::Done;
 use super::console::{self, count};
+use super::file_options::Sweep;
 use super::options::Common;
-use crate::{Band, Extractor, FeatureSet, Job, Report, Result, Selection, Settings, sweep};
+use crate::{Band, Extractor, FeatureSet, Job, Length, Report, Result, Selection, Settings, sweep};
 
 pub const EXAMPLES: &str = "Examples:
   spanwise extract bridge.csv --window 60s -o features.parquet
@@ -22,11 +23,18 @@ pub struct Arguments {
     /// The frequencies in Hz that the shm set looks at [default: up to half the rate]
     #[arg(long, value_name = "LOW:HIGH")]
     band: Option<Band>,
+    /// A duration (60s, 10min), a count of samples, or `all` for each whole recording
+    #[arg(long, default_value = "60s", value_name = "LENGTH")]
+    window: Length,
+    /// One row per window, with the columns CHANNEL__FEATURE
+    #[arg(long)]
+    wide: bool,
     #[command(flatten)]
-    job: Job,
+    sweep: Sweep,
 }
 
-pub fn run(Arguments { set, features, band, job }: Arguments, common: &Common) -> Result<Done> {
+pub fn run(Arguments { set, features, band, window, wide, sweep }: Arguments, common: &Common) -> Result<Done> {
+    let job = Job { wide, ..sweep.job(window) };
     let features = Selection::choose(set, &features, band)?;
     let report = with_progress(Settings { band, ..common.settings(features) }, &job, common)?;
     console::summary(common, &report, || describe(&report));

@@ -4,9 +4,10 @@ use clap::Args;
 
 use super::Done;
 use super::console::{self, count};
-use super::options::Common;
+use super::file_options::Ambiguities;
+use super::options::{Common, FLAGS};
 use crate::prose::listed;
-use crate::{Conventions, Error, FileInfo, RecordingInfo, Result, describe};
+use crate::{Error, FileInfo, RecordingInfo, Result, describe_with};
 
 /// Gaps of one recording that are named on the screen.
 const MOST_NAMED: usize = 5;
@@ -17,14 +18,14 @@ pub struct Arguments {
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     #[command(flatten)]
-    conventions: Conventions,
+    conventions: Ambiguities,
 }
 
 pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
-    let inventory = describe(&arguments.inputs, &arguments.conventions, common.threads)?;
+    let inventory = describe_with(&arguments.inputs, &arguments.conventions.into(), common.threads, FLAGS)?;
     if let ([], [first, others @ ..]) = (&inventory.files[..], &inventory.skipped[..]) {
         console::skipped(others);
-        return Err(Error::input(&first.path, &first.cause));
+        return Err(Error::input(&first.path, &*first.cause));
     }
     let unread =
         inventory.skipped.iter().map(|file| format!("{} cannot be read: {}\n", file.path.display(), file.cause));

@@ -7,17 +7,20 @@ mod demo;
 mod devices;
 mod extract;
 mod features;
+mod file_options;
 mod info;
 mod options;
 mod predict;
 mod simulate;
+mod table_options;
 
 use std::ffi::OsString;
 
 use clap::{Parser, Subcommand};
 
-use crate::{ClassifyOptions, CompleteOptions, Error, RegressOptions, Result, SelectOptions};
-use options::Common;
+use crate::{ErrorKind, Result};
+use options::{Common, FLAGS};
+use table_options::{Classify, Complete, Detect, Regress, Select};
 
 #[derive(Parser)]
 #[command(name = "spanwise", version, about, after_help = AFTER_HELP, max_term_width = 110)]
@@ -39,17 +42,17 @@ enum Command {
     #[command(after_help = extract::EXAMPLES)]
     Extract(Box<extract::Arguments>),
     /// Cross-validate classifiers of the states, and save the best
-    Classify(analyse::Arguments<ClassifyOptions>),
+    Classify(analyse::Arguments<Classify>),
     /// Find the smallest set of features that keeps the score
-    Select(analyse::Arguments<SelectOptions>),
+    Select(analyse::Arguments<Select>),
     /// Apply a saved classifier or regression
     Predict(predict::Arguments),
     /// Learn a healthy baseline, and raise an alarm when later rows leave it
-    Detect(analyse::Arguments<analyse::Detect>),
+    Detect(analyse::Arguments<Detect>),
     /// Fill a table's gaps and take out its outliers, by low-rank completion
-    Complete(analyse::Arguments<CompleteOptions>),
+    Complete(analyse::Arguments<Complete>),
     /// Predict a response from its loads, with a warning band
-    Regress(analyse::Arguments<RegressOptions>),
+    Regress(analyse::Arguments<Regress>),
     /// Show the channels, units, rate, span and gaps of each file
     Info(info::Arguments),
     /// List the columns and what they mean
@@ -84,8 +87,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     }
     let (cause, status) = match std::panic::catch_unwind(|| dispatch(arguments)) {
         Ok(Ok(done)) => return done as u8,
-        Ok(Err(error @ Error::Settings(_))) => (error.to_string(), 2),
-        Ok(Err(error)) => (error.to_string(), 1),
+        Ok(Err(error)) => (error.message(FLAGS), if error.kind() == ErrorKind::Settings { 2 } else { 1 }),
         Err(_) => ("spanwise has a fault of its own; RUST_BACKTRACE=1 shows where".into(), 1),
     };
     console::warn(format_args!("error: {cause}"));
@@ -96,12 +98,22 @@ fn dispatch(Arguments { command, common }: Arguments) -> Result<Done> {
     match command {
         Command::Demo(arguments) => demo::run(arguments, &common),
         Command::Extract(arguments) => extract::run(*arguments, &common),
-        Command::Classify(arguments) => analyse::run(arguments, crate::classify, &common),
-        Command::Select(arguments) => analyse::run(arguments, crate::select, &common),
+        Command::Classify(arguments) => {
+            analyse::run(arguments, |data, flags, run| crate::classify(data, &flags.into(), run), &common)
+        }
+        Command::Select(arguments) => {
+            analyse::run(arguments, |data, flags, run| crate::select(data, &flags.into(), run), &common)
+        }
         Command::Predict(arguments) => predict::run(arguments, &common),
-        Command::Detect(arguments) => analyse::run(arguments, analyse::detect, &common),
-        Command::Complete(arguments) => analyse::run(arguments, crate::complete, &common),
-        Command::Regress(arguments) => analyse::run(arguments, crate::regress, &common),
+        Command::Detect(arguments) => {
+            analyse::run(arguments, |data, flags, run| crate::detect(data, &flags.options()?, run), &common)
+        }
+        Command::Complete(arguments) => {
+            analyse::run(arguments, |data, flags, run| crate::complete(data, &flags.into(), run), &common)
+        }
+        Command::Regress(arguments) => {
+            analyse::run(arguments, |data, flags, run| crate::regress(data, &flags.into(), run), &common)
+        }
         Command::Info(arguments) => info::run(arguments, &common),
         Command::Features(arguments) => features::run(arguments, &common),
         Command::Devices => devices::run(&common),

@@ -2,12 +2,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::file_options::Ambiguities;
 use super::options::Common;
 use super::{Done, console};
 use crate::io::destination::{self, Kind};
 use crate::io::table::write_table;
 use crate::prose::count;
-use crate::{Conventions, Data, Model, Result, predict};
+use crate::{Data, Model, Result, predict};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -22,13 +23,13 @@ pub struct Arguments {
     #[arg(long)]
     overwrite: bool,
     #[command(flatten)]
-    conventions: Conventions,
+    conventions: Ambiguities,
 }
 
 pub fn run(Arguments { model, table, output, overwrite, conventions }: Arguments, common: &Common) -> Result<Done> {
     destination::check_file(&output, Kind::Predictions, overwrite, &[table.clone(), model.clone()])?;
     let mut data = Data::file(table);
-    data.conventions = conventions;
+    data.conventions = conventions.into();
     let predictions = predict(&Model::open(model)?, &data, &common.run())?;
     write_table(&output, &predictions, overwrite)?;
     let notes = predictions.schema_ref().metadata().get("notes");

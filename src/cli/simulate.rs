@@ -4,8 +4,7 @@ use clap::Args;
 
 use super::Done;
 use super::console::{self, count};
-use super::options::Common;
-use crate::prose::amount;
+use super::options::{Common, amount, words};
 use crate::{Error, FileFormat, Length, Result, Simulation, State, Truth};
 
 #[derive(Args)]
@@ -14,7 +13,7 @@ pub struct Arguments {
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
     /// The states, in their order in time
-    #[arg(long, value_delimiter = ',', default_values_t = Simulation::default().states)]
+    #[arg(long, value_delimiter = ',', default_values_t = Simulation::default().states, value_parser = words::<State>())]
     states: Vec<State>,
     /// The share of stiffness that damage takes
     #[arg(long, value_name = "SHARE", default_value_t = Simulation::default().loss)]
@@ -38,7 +37,7 @@ pub struct Arguments {
     #[arg(long, value_name = "HZ", default_value_t = Simulation::default().rate)]
     rate: f64,
     /// The kind of file
-    #[arg(long, default_value = "parquet")]
+    #[arg(long, default_value = "parquet", value_parser = words::<FileFormat>())]
     format: FileFormat,
     /// Replace an earlier simulation in the folder
     #[arg(long)]

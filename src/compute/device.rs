@@ -44,7 +44,7 @@ impl Device {
     pub(crate) fn find(self) -> Result<Option<Adapter>> {
         match self.choose(&adapters()) {
             None if self == Self::Gpu => {
-                Err(Error::Gpu("no adapter was found. Install the card's Vulkan driver, or use --device cpu".into()))
+                Err(Error::Gpu("no adapter was found. Install the card's Vulkan driver, or use ‹device› cpu".into()))
             }
             found => Ok(found.cloned()),
         }

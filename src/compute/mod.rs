@@ -25,7 +25,7 @@ const MOST_THREADS: usize = 4096;
 
 pub fn thread_pool(threads: Option<usize>) -> Result<ThreadPool> {
     if threads.is_some_and(|threads| !(1..=MOST_THREADS).contains(&threads)) {
-        return Err(Error::Settings(format!("--threads must be from 1 to {MOST_THREADS}")));
+        return Err(Error::Settings(format!("‹threads› must be from 1 to {MOST_THREADS}")));
     }
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0)).build();
     pool.map_err(|cause| Error::Failed(format!("cannot start the threads: {cause}")))

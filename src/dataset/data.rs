@@ -41,7 +41,7 @@ impl Data {
 
     pub(super) fn read(&self, wanted: Wanted) -> Reading<(Frame, Option<Metadata>)> {
         let (batch, metadata) = match &self.memory {
-            Some(batch) => (batch.clone(), Metadata::of_schema(batch.schema_ref()).map_err(Fault)?),
+            Some(batch) => (batch.clone(), Metadata::of_schema(batch.schema_ref()).map_err(Fault::new)?),
             None if self.path.is_dir() => read_parts(&self.path)?,
             None => {
                 let input = Input::file(&self.path);
@@ -65,7 +65,7 @@ fn read_parts(folder: &Path) -> Reading<(RecordBatch, Option<Metadata>)> {
     if paths.iter().any(|path| destination::is_result_table(path)) {
         fault!("it holds the results of an analysis, and is no table; name one of its files");
     }
-    let in_part = |path: &Path, cause: Fault| Fault(format!("{}: {}", name(path), cause.0));
+    let in_part = |path: &Path, cause: Fault| Fault(cause.0.at(format_args!("{}", name(path))));
     let size = |path: &PathBuf| {
         ParquetFile::open(&Input::file(path)).map(|file| file.size()).map_err(|cause| in_part(path, cause))
     };

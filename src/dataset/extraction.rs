@@ -16,7 +16,7 @@ pub struct Extraction {
     /// The name is empty where the table has none.
     pub channels: BTreeMap<String, (f64, Option<u64>)>,
     pub whole_recordings: bool,
-    /// `--band` and `--fill-gaps`, if the table has kept its metadata.
+    /// `band` and `fill_gaps`, if the table has kept its metadata.
     pub flags: Option<[Option<String>; 2]>,
     /// Of the channels of a table of features, and of any other columns.
     #[serde(default)]
@@ -82,7 +82,7 @@ impl Extraction {
                 } else if let Some((before, after)) =
                     before.1.zip(after.1).filter(|&(a, b)| !Self::same_rate(a as f64, b as f64))
                 {
-                    found.push(format!("--window was {before} samples and is now {after}"));
+                    found.push(format!("‹window› was {before} samples and is now {after}"));
                 }
             }
         }
@@ -90,7 +90,7 @@ impl Extraction {
             if self.whole_recordings != now.whole_recordings {
                 let window = |whole| if whole { "all" } else { "of a fixed length" };
                 found.push(format!(
-                    "--window was {} and is now {}",
+                    "‹window› was {} and is now {}",
                     window(self.whole_recordings),
                     window(now.whole_recordings)
                 ));
@@ -98,7 +98,7 @@ impl Extraction {
             let uses_band =
                 columns.iter().any(|column| Selection::named([column]).is_ok_and(|feature| feature.uses_band()));
             for (flag, before, after, matters) in
-                [("--band", band, new_band, uses_band), ("--fill-gaps", fill, new_fill, true)]
+                [("‹band›", band, new_band, uses_band), ("‹fill_gaps›", fill, new_fill, true)]
             {
                 if matters && before != after {
                     let [before, after] = [before, after].map(|value| value.as_deref().unwrap_or("not set"));
@@ -141,7 +141,7 @@ impl Dataset {
             .map(|table| table.and_then(|table| table.time_zone.as_deref()).filter(|&zone| zone != "UTC"));
         match [before, now].map(|zone| zone.unwrap_or("not set")) {
             [before, now] if is_local && before != now => {
-                Err(self.error(format!("--time-zone was {before} for the model, and is now {now}")))
+                Err(self.error(format!("‹time_zone› was {before} for the model, and is now {now}")))
             }
             _ => Ok(()),
         }

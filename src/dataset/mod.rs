@@ -7,7 +7,6 @@ mod period;
 mod windows;
 
 use std::collections::HashMap;
-use std::fmt::Display;
 use std::path::PathBuf;
 
 pub use crate::io::read::frame::{Categories, Clock};
@@ -94,7 +93,7 @@ impl Dataset {
             .map_err(|cause| self.error(cause))
     }
 
-    pub fn error(&self, cause: impl Display) -> Error {
+    pub fn error(&self, cause: impl Into<crate::Cause>) -> Error {
         Error::input(&self.path, cause)
     }
 
@@ -111,7 +110,7 @@ impl Dataset {
         let names: Vec<_> = self.columns.iter().map(|column| column.name.clone()).collect();
         match &self.clock {
             Some(clock) if is_called(&clock.name, name) => {
-                self.error(format!("`{name}` is its time; to use it as numbers, give --time-column none"))
+                self.error(format!("`{name}` is its time; to use it as numbers, give ‹time_column› none"))
             }
             _ => self.error(format!("it has no column `{name}`; it has {}", listed(&names))),
         }
@@ -188,20 +187,20 @@ impl Dataset {
         match Format::of_name(&self.path) {
             _ if places.is_empty() => Err(self.error("it has no column of numbers to use")),
             Some(Format::Mat | Format::Hdf5 | Format::NetCdf | Format::Npz) if variables.len() > 1 => {
-                Err(self.error(format!("it holds several variables, {}: choose with --columns", listed(&variables))))
+                Err(self.error(format!("it holds several variables, {}: choose with ‹columns›", listed(&variables))))
             }
             _ => self.take(&places),
         }
     }
 
     /// What was odd in the file, and the columns of text that play no part.
-    pub fn notes(&self) -> Vec<String> {
+    pub fn notes(&self, spelling: crate::Spelling) -> Vec<String> {
         let unread =
             self.columns.iter().filter(|column| matches!(column.values, Values::Unread) && !self.chosen_by_name);
         let unread: Vec<_> = unread.map(|column| column.name.clone()).collect();
         let unread =
             (!unread.is_empty()).then(|| format!("Columns left out for not being numbers: {}.", listed(&unread)));
-        self.remarks.iter().cloned().chain(unread).collect()
+        self.remarks.iter().map(|remark| spelling.apply(remark)).chain(unread).collect()
     }
 
     fn take(&mut self, places: &[usize]) -> Result<Numbers> {

@@ -206,7 +206,7 @@ pub fn check_file(path: &Path, kind: Kind, overwrite: bool, inputs: &[PathBuf]) 
     match path.symlink_metadata().or_else(|_| real.symlink_metadata()) {
         Err(_) => Ok(()),
         Ok(_) if real.is_dir() => Err(Error::output(path, "it is a folder")),
-        Ok(_) if !overwrite => Err(Error::output(path, "it exists; give --overwrite to replace it")),
+        Ok(_) if !overwrite => Err(Error::output(path, "it exists; give ‹overwrite› to replace it")),
         Ok(found) if kind.is_at(&real) || (found.is_file() && found.len() == 0) => Ok(()),
         Ok(_) => Err(not_own(path, kind)),
     }
@@ -217,7 +217,7 @@ fn not_own(path: &Path, kind: Kind) -> Error {
     Error::output(
         path,
         format!(
-            "it is no {kind} that spanwise wrote, so --overwrite leaves it; move it away, or choose another output"
+            "it is no {kind} that spanwise wrote, so ‹overwrite› leaves it; move it away, or choose another output"
         ),
     )
 }

@@ -78,7 +78,7 @@ impl Model {
 
     pub(crate) fn decode<T: Stored>(&self) -> Result<T> {
         if !self.is::<T>() {
-            let command = if self.kind == "detector" { "detect --from" } else { "predict" };
+            let command = if self.kind == "detector" { "detect ‹from›" } else { "predict" };
             return Err(Error::input(&self.name, format!("it is a {}, which `{command}` applies", self.kind)));
         }
         rmp_serde::from_slice(&self.body)

@@ -11,13 +11,15 @@ use crate::compute::stats::mean;
 /// Of the largest variance, added to every variance.
 const SMOOTHING: f64 = 1e-9;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Distribution {
     Gaussian,
     /// Of whether a value is above zero, which after scaling means above the least.
     Bernoulli,
 }
+
+crate::options::words!(Distribution { Gaussian: "gaussian", Bernoulli: "bernoulli" });
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Bayes {

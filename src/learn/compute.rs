@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use crate::compute::thread_pool;
 use crate::learn::gpu::Accelerator;
-use crate::{Adapter, Device, Error, Result, Watch};
+use crate::{Adapter, Device, Error, Result, Spelling, Watch};
 
 /// About the products that one thread makes in the time that it takes to open a GPU and compile a shader.
 const WORK_WORTH_A_GPU_PER_THREAD: u64 = 20_000_000_000;
@@ -20,6 +20,10 @@ pub struct Run {
     pub seed: u64,
     /// Shows the progress, and stops the work.
     pub watch: Watch,
+    /// How notes name options.
+    pub spelling: Spelling,
+    #[doc(hidden)]
+    pub _more: crate::options::MoreToCome,
 }
 
 impl Run {
@@ -32,6 +36,7 @@ impl Run {
 pub struct Compute {
     pub seed: u64,
     pub watch: Watch,
+    pub spelling: Spelling,
     choice: Device,
     gpu: OnceLock<Option<(Adapter, Accelerator)>>,
     /// Why `auto` has left the GPU.
@@ -43,6 +48,7 @@ impl Compute {
         let compute = Self {
             seed: run.seed,
             watch: run.watch.clone(),
+            spelling: run.spelling,
             choice: run.device,
             gpu: OnceLock::new(),
             failure: OnceLock::new(),

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use clap::ValueEnum;
+use crate::options::Words;
 use serde::{Deserialize, Serialize};
 
 use super::Protocol;
@@ -21,20 +21,22 @@ const QUICK_TREES: usize = 50;
 const FULL_TREES: [usize; 2] = [300, 150];
 
 /// A kind of classifier.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Family {
-    /// Nearest neighbours
+    /// Nearest neighbours.
     Knn,
-    /// A support vector machine
+    /// A support vector machine.
     Svm,
-    /// A random forest
+    /// A random forest.
     Forest,
-    /// Bagged trees
+    /// Bagged trees.
     Bagging,
-    /// Naive Bayes
+    /// Naive Bayes.
     Bayes,
 }
+
+crate::options::words!(Family { Knn: "knn", Svm: "svm", Forest: "forest", Bagging: "bagging", Bayes: "bayes" });
 
 impl Family {
     pub(super) fn title(self) -> &'static str {
@@ -42,13 +44,7 @@ impl Family {
     }
 }
 
-impl fmt::Display for Family {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
-}
-
-/// The value of one `--param`.
+/// The value of one of the `params`.
 pub struct Parameter<'a> {
     name: &'a str,
     value: &'a str,
@@ -60,17 +56,13 @@ impl Parameter<'_> {
         number.map(Some).ok_or_else(|| self.refuse(format!("a number from {:?} to {:?}", range.start(), range.end())))
     }
 
-    fn word<T: ValueEnum>(&self) -> Result<Option<T>> {
-        let words: Vec<_> = T::value_variants()
-            .iter()
-            .filter_map(T::to_possible_value)
-            .map(|word| word.get_name().to_owned())
-            .collect();
-        T::from_str(self.value, true).map(Some).map_err(|_| self.refuse(format!("one of {}", words.join(", "))))
+    fn word<T: Words>(&self) -> Result<Option<T>> {
+        let words = Vec::from_iter(T::ALL.iter().map(|known| known.word()));
+        T::of_word(self.value).map(Some).ok_or_else(|| self.refuse(format!("one of {}", words.join(", "))))
     }
 
     fn refuse(&self, expected: String) -> Error {
-        Error::Settings(format!("--param {}={}: it must be {expected}", self.name, self.value))
+        Error::Settings(format!("‹params› {}={}: it must be {expected}", self.name, self.value))
     }
 }
 
@@ -79,7 +71,9 @@ pub fn parameters(texts: &[String], names: &[&str], mut set: impl FnMut(&str, Pa
     texts.iter().try_for_each(|text| {
         match text.split_once('=').map(|(name, value)| (name.trim().to_lowercase(), value.trim())) {
             Some((name, value)) if names.contains(&name.as_str()) => set(&name, Parameter { name: &name, value }),
-            _ => Err(Error::Settings(format!("--param {text}: write NAME=VALUE, with a name of {}", names.join(", ")))),
+            _ => {
+                Err(Error::Settings(format!("‹params› {text}: write NAME=VALUE, with a name of {}", names.join(", "))))
+            }
         }
     })
 }
@@ -131,12 +125,12 @@ impl Grid {
         match family {
             Family::Knn => {
                 for k in self.values(self.k, &Vec::from_iter(3..=20), &Vec::from_iter(3..=20)) {
-                    let kinds = self.values(self.weights, Weights::value_variants(), Weights::value_variants());
+                    let kinds = self.values(self.weights, Weights::ALL, Weights::ALL);
                     all.extend(kinds.into_iter().map(|weights| Setting::Knn(KnnSetting { k, weights })));
                 }
             }
             Family::Svm => {
-                for shape in self.values(self.kernel, &[Shape::Linear, Shape::Rbf], Shape::value_variants()) {
+                for shape in self.values(self.kernel, &[Shape::Linear, Shape::Rbf], Shape::ALL) {
                     // A linear machine with a high cost is slow to fit, and seldom the best.
                     let nested: &[f64] =
                         if shape == Shape::Linear { &[0.1, 1.0, 10.0] } else { &[1.0, 10.0, 100.0, 1000.0] };
@@ -155,7 +149,7 @@ impl Grid {
                 let bagging = family == Family::Bagging;
                 let depths: &[usize] = if bagging { &[4, 5, 6, 7, 8] } else { &[4, 6, 8, 10, 12] };
                 let counts: &[usize] = if bagging { &[100, 150, 300, 500] } else { &[100, 150, 200, 300, 500] };
-                for criterion in self.values(self.criterion, Impurity::value_variants(), Impurity::value_variants()) {
+                for criterion in self.values(self.criterion, Impurity::ALL, Impurity::ALL) {
                     // Few trees favour shallow ones, and many do not. So the nested search keeps to the deepest.
                     for depth in self.values(self.depth, &depths[4..], depths) {
                         let counts = self.values(self.trees, &[QUICK_TREES], counts);
@@ -168,9 +162,7 @@ impl Grid {
                 }
             }
             Family::Bayes => all.extend(
-                self.values(self.distribution, Distribution::value_variants(), Distribution::value_variants())
-                    .into_iter()
-                    .map(Setting::Bayes),
+                self.values(self.distribution, Distribution::ALL, Distribution::ALL).into_iter().map(Setting::Bayes),
             ),
         }
         all

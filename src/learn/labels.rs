@@ -46,7 +46,7 @@ pub fn classes(table: &Dataset, column: &str, usable: impl Fn(usize) -> bool) ->
         classes.sort_by(|a, b| number(a).unwrap_or(0.0).total_cmp(&number(b).unwrap_or(0.0)));
     }
     let problem = match &classes[..] {
-        [] if table.windows.is_some() => "no labels; extract with --labels or --label-from".into(),
+        [] if table.windows.is_some() => "no labels; extract with ‹labels› or ‹label_from›".into(),
         [] => "no labels".into(),
         [only] => format!("only one class, `{}`; for a healthy structure alone there is `detect`", name(only)),
         _ if classes.len() > MOST_CLASSES.min(labelled.len() / 2).max(2) => {

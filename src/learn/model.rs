@@ -80,7 +80,7 @@ pub fn search<T: Send + Sync>(
     Ok(verdicts.into_iter().map(|verdict| verdict.into_inner().expect("the settings are of one kind")).collect())
 }
 
-/// As `--param` takes it.
+/// As `params` takes it.
 impl fmt::Display for Setting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let text = match *self {

@@ -1,67 +1,64 @@
 //! What the user asks of a study.
 
-use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::Family;
 use crate::{Error, Result};
 
 /// How models are tuned and tested.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Protocol {
-    /// Recordings stay whole, and all tuning and selection is done inside the training rows
+    /// Recordings stay whole, and all tuning and selection is done inside the training rows.
     #[default]
     Nested,
-    /// As published: unshuffled stratified folds, and whole grids tuned on the rows that are scored
+    /// As published: unshuffled stratified folds, and whole grids tuned on the rows that are scored.
     Paper,
 }
 
+crate::options::words!(Protocol { Nested: "nested", Paper: "paper" });
+
 /// What to classify, and how.
-#[derive(Clone, Debug, clap::Args, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ClassifyOptions {
-    /// The column of classes
-    #[arg(long, value_name = "COL", default_value = "label")]
+    /// The column of classes.
     pub label: String,
-    /// The classifiers to compare; by default all
-    #[arg(long = "model", alias = "models", value_name = "A,B", value_delimiter = ',', ignore_case = true)]
+    /// The classifiers to compare; by default all.
     pub models: Vec<Family>,
-    /// How models are tuned and tested
-    #[arg(long, default_value = "nested", ignore_case = true)]
+    /// How models are tuned and tested.
     pub protocol: Protocol,
-    /// The number of folds; by default 5, or as many as the classes have recordings
-    #[arg(long, value_name = "K")]
+    /// The number of folds; by default 5, or as many as the classes have recordings.
     pub folds: Option<usize>,
-    /// The column whose equal rows stay on one side of each split, or `none`; by default `source`
-    #[arg(long, value_name = "COL|none")]
+    /// The column whose equal rows stay on one side of each split, or `none`; by default `source`.
     pub groups: Option<String>,
-    /// Project onto the principal components that hold this share of the variance
-    #[arg(long, value_name = "SHARE")]
+    /// Project onto the principal components that hold this share of the variance.
     pub pca: Option<f64>,
-    /// Fix a setting instead of searching it: k, weights, kernel, c, gamma, trees, depth, criterion, distribution
-    #[arg(long = "param", value_name = "NAME=VALUE", value_delimiter = ',')]
+    /// Fix a setting instead of searching it: k, weights, kernel, c, gamma, trees, depth, criterion, distribution.
     pub params: Vec<String>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _more: crate::options::MoreToCome,
 }
 
 impl Default for ClassifyOptions {
     fn default() -> Self {
         let (models, protocol, folds, groups, pca, params) = Default::default();
-        Self { label: "label".into(), models, protocol, folds, groups, pca, params }
+        Self { label: "label".into(), models, protocol, folds, groups, pca, params, _more: Default::default() }
     }
 }
 
 impl ClassifyOptions {
     pub(super) fn check(&self) -> Result<()> {
         let problem = match () {
-            () if self.folds.is_some_and(|folds| !(2..=1000).contains(&folds)) => "--folds must be from 2 to 1000",
+            () if self.folds.is_some_and(|folds| !(2..=1000).contains(&folds)) => "‹folds› must be from 2 to 1000",
             () if self.pca.is_some_and(|share| !(share > 0.0 && share <= 1.0)) => {
-                "--pca is a share of the variance, such as 0.9"
+                "‹pca› is a share of the variance, such as 0.9"
             }
             () if self.protocol == Protocol::Paper
                 && self.groups.as_ref().is_some_and(|name| !name.eq_ignore_ascii_case("none")) =>
             {
-                "--protocol paper has no groups"
+                "‹protocol› paper has no groups"
             }
             () => return Ok(()),
         };

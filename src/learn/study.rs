@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::ValueEnum;
+use crate::options::Words;
 use rayon::prelude::*;
 
 use super::folds::{Fold, Ties, stratified, thinned};
@@ -91,16 +91,15 @@ impl<'a> Study<'a> {
         );
         notes
             .extend((!empty.is_empty()).then(|| format!("Columns left out for having no values: {}.", listed(&empty))));
-        notes.extend(table.notes());
+        notes.extend(table.notes(compute.spelling));
         table.check_memory(numbers.names.len(), BYTES_PER_VALUE)?;
-        let mut families =
-            if options.models.is_empty() { Family::value_variants().to_vec() } else { options.models.clone() };
+        let mut families = if options.models.is_empty() { Family::ALL.to_vec() } else { options.models.clone() };
         families.sort();
         families.dedup();
         if options.models.is_empty() && labels.len() > MOST_ROWS_FOR_SVM {
             families.retain(|&family| family != Family::Svm);
             notes.push(format!(
-                "The SVM is slow beyond {}, and was left out; --model svm runs it.",
+                "The SVM is slow beyond {}, and was left out; ‹models› svm runs it.",
                 count(MOST_ROWS_FOR_SVM, "row")
             ));
         }
@@ -123,6 +122,7 @@ impl<'a> Study<'a> {
             spans,
         };
         study.make_folds(options.folds)?;
+        compute.spelling.apply_to(&mut study.notes);
         Ok(study)
     }
 
@@ -142,7 +142,7 @@ impl<'a> Study<'a> {
                     names(&split.blocked)
                 ));
             } else if self.group_column.is_none() {
-                self.notes.push("No column says which rows are of one recording, so each class was cut into consecutive blocks. --groups names such a column.".into());
+                self.notes.push("No column says which rows are of one recording, so each class was cut into consecutive blocks. ‹groups› names such a column.".into());
             }
             (self.folds, self.units) = (split.folds, split.units);
         }

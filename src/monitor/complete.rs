@@ -22,15 +22,16 @@ const OUTLIER: f64 = 2.0;
 const SHOWN_CHANNELS: usize = 14;
 
 /// How to complete a table.
-#[derive(Clone, Debug, Default, clap::Args, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CompleteOptions {
-    /// Weight of the outlier penalty; larger values treat fewer points as outliers. By default 2/√rows
-    #[arg(long)]
+    /// Weight of the outlier penalty; larger values treat fewer points as outliers. By default 2/√rows.
     pub lambda: Option<f64>,
-    /// Do not take each column's median out first
-    #[arg(long, alias = "no-center")]
+    /// Do not take each column's median out first.
     pub no_centre: bool,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _more: crate::options::MoreToCome,
 }
 
 /// The summary of [`complete`].
@@ -64,7 +65,7 @@ pub struct Completion {
 pub(super) fn check_lambda(lambda: Option<f64>) -> Result<()> {
     match lambda {
         Some(lambda) if !(lambda > 0.0 && lambda.is_finite()) => {
-            Err(Error::Settings("--lambda must be above zero".into()))
+            Err(Error::Settings("‹lambda› must be above zero".into()))
         }
         _ => Ok(()),
     }
@@ -89,7 +90,7 @@ pub fn complete(data: &Data, options: &CompleteOptions, run: &Run) -> Result<Out
             )));
         }
         input.check_memory(columns, BYTES_PER_VALUE)?;
-        let mut notes = input.notes();
+        let mut notes = input.notes(compute.spelling);
         notes
             .extend((!empty.is_empty()).then(|| format!("Columns left out for having no values: {}.", listed(&empty))));
         let (parts, summary) = separate(numbers, options, notes, &compute.watch)?;

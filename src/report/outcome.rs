@@ -15,7 +15,7 @@ use crate::{Data, Error, Result};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Outcome<S> {
-    /// The figures that `--json` prints.
+    /// The figures, as the command prints them in JSON.
     pub summary: S,
     /// Each under the name of its Parquet file, such as `scores`.
     pub tables: Vec<(&'static str, RecordBatch)>,

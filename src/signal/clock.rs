@@ -36,7 +36,7 @@ impl Clock {
         let mut forward: Vec<_> = steps.iter().copied().filter(|&step| step > 0).collect();
         if 2 * forward.len() <= steps.iter().filter(|&&step| step != 0).count() {
             fault!(
-                "its times do not advance, so they give no rate; to do without them, give --time-column none and --rate"
+                "its times do not advance, so they give no rate; to do without them, give ‹time_column› none and ‹rate›"
             );
         }
         let middle = (forward.len() - 1) / 2;
@@ -54,7 +54,7 @@ impl Clock {
             let seconds = |step: Option<&i64>| *step.unwrap_or(&0) as f64 / SECOND as f64;
             let (least, most) = (seconds(steps.iter().min()), seconds(steps.iter().max()));
             fault!(
-                "the sampling is uneven, with steps from {least} to {most} s; resample it, or give --time-column none and --rate"
+                "the sampling is uneven, with steps from {least} to {most} s; resample it, or give ‹time_column› none and ‹rate›"
             );
         }
         // Each unbroken stretch is timed by its two ends. Where samples share stamps, their count is off by one at most.
@@ -201,10 +201,10 @@ mod tests {
     /// The nominal rate, and the rows before which the stamps break.
     fn follow(seconds: impl IntoIterator<Item = f64>) -> Result<(f64, Vec<usize>), String> {
         let times: Vec<_> = seconds.into_iter().map(|time| (time * 1e9).round() as i64).collect();
-        let mut clock = Clock::estimate(&times[..times.len().min(10_000)]).map_err(|fault| fault.0)?;
+        let mut clock = Clock::estimate(&times[..times.len().min(10_000)]).map_err(|fault| fault.0.to_string())?;
         let mut breaks = Vec::new();
         for (row, &time) in times.iter().enumerate() {
-            breaks.extend(clock.breaks_at(time).map_err(|fault| fault.0)?.then_some(row));
+            breaks.extend(clock.breaks_at(time).map_err(|fault| fault.0.to_string())?.then_some(row));
         }
         Ok((clock.nominal_rate(), breaks))
     }

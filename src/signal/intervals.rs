@@ -77,7 +77,7 @@ impl SourceLabels {
         let zone = |utc| if utc { "are tied to UTC" } else { "have no offset from UTC" };
         match epoch {
             Some(_) if self.dated && utc != self.utc => fault!(
-                "its times {} and those of its labels {}, which is ambiguous: give --time-zone for the local ones",
+                "its times {} and those of its labels {}, which is ambiguous: give ‹time_zone› for the local ones",
                 zone(utc),
                 zone(self.utc)
             ),

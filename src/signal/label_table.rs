@@ -82,7 +82,7 @@ impl LabelTable {
                 Some((dated, _)) if *dated != kinds[0].0 => {
                     fault!("line {line}: dates and numbers of seconds are mixed")
                 }
-                Some(_) => fault!("line {line}: times with and without an offset are mixed: give --time-zone"),
+                Some(_) => fault!("line {line}: times with and without an offset are mixed: give ‹time_zone›"),
                 None => {}
             }
             let label = *indices.entry(&row[label]).or_insert_with(|| {

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use clap::{ArgMatches, Args, Command, FromArgMatches};
 use regex::Regex;
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -13,7 +12,7 @@ use crate::{Error, Result};
 
 /// Where each window's label comes from.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(from = "LabelFlags")]
+#[serde(from = "LabelOptions")]
 pub enum Labels {
     /// Nowhere: every label is null.
     #[default]
@@ -29,7 +28,7 @@ pub enum Labels {
 }
 
 impl Labels {
-    /// As the flags `--labels` and `--label-from` choose.
+    /// As the options `labels` and `label_from` choose.
     pub fn choose(table: Option<PathBuf>, from: Option<&str>) -> Self {
         match (table, from) {
             (Some(path), _) => Self::Table(path),
@@ -40,40 +39,15 @@ impl Labels {
     }
 }
 
-/// The two flags that choose among [`Labels`].
-#[derive(Args, Deserialize)]
-struct LabelFlags {
-    /// A table of start, end and label, or of source and label
-    #[arg(long, value_name = "FILE", conflicts_with = "label_from")]
+#[derive(Deserialize)]
+struct LabelOptions {
     labels: Option<PathBuf>,
-    /// The label from the path: the first folder below the input, the file's name, or a pattern's first group
-    #[arg(long, value_name = "folder|file|REGEX")]
     label_from: Option<String>,
 }
 
-impl From<LabelFlags> for Labels {
-    fn from(flags: LabelFlags) -> Self {
-        Self::choose(flags.labels, flags.label_from.as_deref())
-    }
-}
-
-impl FromArgMatches for Labels {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        LabelFlags::from_arg_matches(matches).map(Into::into)
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|labels| *self = labels)
-    }
-}
-
-impl Args for Labels {
-    fn augment_args(command: Command) -> Command {
-        LabelFlags::augment_args(command)
-    }
-
-    fn augment_args_for_update(command: Command) -> Command {
-        LabelFlags::augment_args_for_update(command)
+impl From<LabelOptions> for Labels {
+    fn from(options: LabelOptions) -> Self {
+        Self::choose(options.labels, options.label_from.as_deref())
     }
 }
 
@@ -109,7 +83,7 @@ impl Labeller {
             Labels::Folder => Self::Folder,
             Labels::File => Self::File,
             Labels::Pattern(pattern) => {
-                Self::Pattern(Regex::new(pattern).map_err(|cause| Error::Settings(format!("--label-from: {cause}")))?)
+                Self::Pattern(Regex::new(pattern).map_err(|cause| Error::Settings(format!("‹label_from›: {cause}")))?)
             }
         })
     }

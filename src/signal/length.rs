@@ -69,4 +69,4 @@ impl fmt::Display for Length {
     }
 }
 
-crate::prose::serde_as_text!(Length);
+crate::options::serde_as_text!(Length);

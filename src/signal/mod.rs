@@ -121,7 +121,7 @@ impl Windower {
             None => self.end_stretch(&mut runs),
         }
         if self.shape.sliding.is_none() && self.stretch.rows > LONGEST_WINDOW as u64 {
-            fault!("it is over the limit of {LONGEST_WINDOW} samples for one window: give --window a length");
+            fault!("it is over the limit of {LONGEST_WINDOW} samples for one window: give ‹window› a length");
         }
         self.tally.windows += runs.iter().map(|run| run.starts.len() as u64).sum::<u64>();
         Ok(runs)

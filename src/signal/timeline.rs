@@ -57,8 +57,8 @@ impl Timeline {
                 let is_unit =
                     clock.is_some() && [1e3, 1e6, 1e9].iter().any(|factor| (given / own / factor - 1.0).abs() < 0.01);
                 fault!(
-                    "--rate {given} differs from its own {own} Hz{}",
-                    if is_unit { "; if its times are not in seconds, give --time-unit" } else { "" }
+                    "‹rate› {given} differs from its own {own} Hz{}",
+                    if is_unit { "; if its times are not in seconds, give ‹time_unit›" } else { "" }
                 )
             }
             _ => {}
@@ -125,7 +125,7 @@ impl Timeline {
             let Some(&time) = times.get(row) else { break };
             if clock
                 .breaks_at(time)
-                .map_err(|fault| Fault(format!("before row {}: {}", first_row + row as u64 + 1, fault.0)))?
+                .map_err(|fault| Fault(fault.0.at(format_args!("before row {}", first_row + row as u64 + 1))))?
             {
                 starts.push((row, Some(time - row.checked_sub(1).map_or(self.anchor.1, |before| times[before]))));
             }

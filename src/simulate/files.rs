@@ -26,7 +26,7 @@ pub fn write(path: &Path, simulation: &Simulation, mut response: Response, start
             layout: Layout::Standard,
             shape: vec![rows, simulation.sensors],
         };
-        header.write(&mut file).map_err(|cause| Error::output(path, cause))?;
+        header.write(&mut file).map_err(|cause| Error::output(path, crate::Cause::of(cause)))?;
         for (_, columns) in blocks {
             let interleaved: Vec<f32> =
                 (0..columns[0].len()).flat_map(|row| columns.iter().map(move |column| column[row])).collect();

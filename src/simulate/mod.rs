@@ -28,9 +28,8 @@ const TRUTH: &str = "truth.json";
 const START: i64 = 19_814 * DAY;
 
 /// The condition of the bridge.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[value(rename_all = "snake_case")]
 pub enum State {
     /// As built.
     Healthy,
@@ -42,8 +41,15 @@ pub enum State {
     Softened,
 }
 
+crate::options::words!(State {
+    Healthy: "healthy",
+    MidspanCrack: "midspan_crack",
+    QuarterCrack: "quarter_crack",
+    Softened: "softened"
+});
+
 /// The kind of file to write.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileFormat {
     /// With a time column.
     Parquet,
@@ -52,6 +58,8 @@ pub enum FileFormat {
     /// Samples by sensors, with no rate or time.
     Npy,
 }
+
+crate::options::words!(FileFormat { Parquet: "parquet", Csv: "csv", Npy: "npy" });
 
 /// An archive to simulate. The states follow each other in time.
 #[derive(Clone, Debug)]
@@ -124,10 +132,10 @@ impl Simulation {
         let count = self.files.saturating_mul(self.states.len());
         let problem = match () {
             () if !(1..=10_000_000).contains(&count) => "there must be from 1 to 10,000,000 files",
-            () if !(1..=4096).contains(&self.sensors) => "--sensors must be from 1 to 4096",
-            () if !(4.0..=100_000.0).contains(&self.rate) => "--rate must be from 4 to 100000 Hz",
-            () if !(0.0..=0.5).contains(&self.loss) => "--loss is a share from 0 to 0.5, such as 0.04",
-            () if self.rows() < 2 => "--duration must cover two samples",
+            () if !(1..=4096).contains(&self.sensors) => "‹sensors› must be from 1 to 4096",
+            () if !(4.0..=100_000.0).contains(&self.rate) => "‹rate› must be from 4 to 100000 Hz",
+            () if !(0.0..=0.5).contains(&self.loss) => "‹loss› is a share from 0 to 0.5, such as 0.04",
+            () if self.rows() < 2 => "‹duration› must cover two samples",
             () if self.spacing() * count as f64 > 2e9 => "the archive must span less than 60 years",
             () => return Ok(()),
         };
@@ -230,13 +238,7 @@ fn earlier_sources(folder: &Path, overwrite: bool) -> Result<HashSet<String>> {
         Some(truths) if overwrite => {
             Ok(truths.iter().filter_map(|truth| truth["source"].as_str()).filter(inside).map(Into::into).collect())
         }
-        Some(_) => Err(Error::output(folder, "it holds a simulation; give --overwrite to replace it")),
+        Some(_) => Err(Error::output(folder, "it holds a simulation; give ‹overwrite› to replace it")),
         None => Err(Error::output(folder, "it holds other files; name a new or an empty folder")),
-    }
-}
-
-impl std::fmt::Display for State {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(serde_json::json!(self).as_str().unwrap_or_default())
     }
 }

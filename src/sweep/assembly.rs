@@ -107,7 +107,8 @@ impl<'a> Assembly<'a> {
         }
     }
 
-    fn skip(&mut self, source: &Source, Fault(mut cause): Fault) {
+    fn skip(&mut self, source: &Source, Fault(cause): Fault) {
+        let mut cause = cause.to_string();
         self.discard_rows();
         let kept = self.placer.rows_of(source);
         if kept > 0 {

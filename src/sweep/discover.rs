@@ -13,7 +13,7 @@ use walkdir::WalkDir;
 use super::report::{SKIPPED_SUFFIX, Skipped};
 use crate::io::read::{Archive, Conventions, Format, Input, natural_key, proprietary};
 use crate::io::table::stamp::{Member, Stamp};
-use crate::{Error, Result};
+use crate::{Cause, Error, Result};
 
 #[derive(Clone)]
 pub struct Source {
@@ -84,11 +84,11 @@ impl Listing {
     fn refuse_if(&self, is_empty: bool) -> Result<()> {
         match self.inputs.first() {
             Some(_) if is_empty && !self.found.proprietary.is_empty() => {
-                Err(Error::input(&self.found.proprietary[0].path, &self.found.proprietary[0].cause))
+                Err(Error::input(&self.found.proprietary[0].path, &*self.found.proprietary[0].cause))
             }
             Some((input, ..)) if is_empty => Err(Error::input(
                 input,
-                "no recordings were found there; for files with other extensions, give --format",
+                "no recordings were found there; for files with other extensions, give ‹format›",
             )),
             None => Err(Error::Settings("no input is named".into())),
             _ => Ok(()),
@@ -201,14 +201,14 @@ fn expand(input: &Path) -> Result<(PathBuf, Vec<PathBuf>)> {
         Ok(_) => Ok((input.parent().unwrap_or(input).to_owned(), vec![input.to_owned()])),
         Err(_) if is_glob(input.as_os_str()) => {
             let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-            let paths =
-                glob::glob_with(&input.to_string_lossy(), options).map_err(|cause| Error::input(input, cause))?;
+            let paths = glob::glob_with(&input.to_string_lossy(), options)
+                .map_err(|cause| Error::input(input, Cause::of(cause)))?;
             let root = input
                 .components()
                 .take_while(|part| !is_glob(part.as_os_str()))
                 .filter(|part| *part != Component::CurDir)
                 .collect();
-            Ok((root, paths.collect::<Result<_, _>>().map_err(|cause| Error::input(input, cause))?))
+            Ok((root, paths.collect::<Result<_, _>>().map_err(|cause| Error::input(input, Cause::of(cause)))?))
         }
         Err(cause) => Err(Error::input(input, cause)),
     }

@@ -84,7 +84,7 @@ pub fn open_wanted(job: &Job, source: &Source) -> Reading<(Vec<Wanted>, Vec<Stri
     };
     let lists: Vec<_> = recordings.iter().map(|recording| &recording.channels[..]).collect();
     let wanted = job.choose(&lists, &mut left_out)?;
-    LeftOut::check(&left_out).or_else(|fault| fault!("{}; --channels can leave it out", fault.0))?;
+    LeftOut::check(&left_out).or_else(|fault| fault!("{}; ‹channels› can leave it out", fault.0))?;
     let mut chosen: Vec<_> = recordings.into_iter().zip(wanted).filter(|(_, wanted)| !wanted.is_empty()).collect();
     let untimed = (job.channels.is_empty() && job.rate.is_none()).then(|| leave_out_untimed(&mut chosen)).flatten();
     Ok((chosen, left_out.iter().map(ToString::to_string).chain(untimed).chain(notes).collect()))
@@ -114,7 +114,7 @@ fn places(wide: &HashMap<String, usize>, channels: &[String]) -> Reading<Vec<usi
     let place = |name| match wide.get(name) {
         Some(&place) => Ok(place),
         None => {
-            fault!("the wide table has no columns for its channel `{name}`; start the table again with --overwrite")
+            fault!("the wide table has no columns for its channel `{name}`; start the table again with ‹overwrite›")
         }
     };
     channels.iter().map(place).collect()
@@ -150,7 +150,7 @@ impl<'a> OpenFile<'a> {
         let (waiting, mut notes) = open_wanted(context.job, source)?;
         let needs = waiting.iter().map(|(recording, wanted)| recording.blocks.working_bytes(wanted));
         let working_bytes = needs.max().unwrap_or(0);
-        limits::check_chunks(working_bytes, context.job.memory as u64).map_err(Fault)?;
+        limits::check_chunks(working_bytes, context.job.memory as u64).map_err(Fault::new)?;
         let (channels, labels) =
             (channel_names(&waiting), context.labeller.of(&source.name, source.folder.as_deref())?);
         let places = context.wide.map_or(Ok(Vec::new()), |wide| places(wide, &channels))?;
@@ -183,12 +183,14 @@ impl<'a> OpenFile<'a> {
         let (epoch, channels, name) = (recording.epoch, wanted.len(), recording.channels[wanted[0]].name.clone());
         let utc = recording.utc;
         let timeline = Timeline::open(recording, wanted, self.block_bytes, job.rate)?;
-        let Some(rate) = timeline.rate else { fault!("it gives no rate for the channel `{name}`: give --rate") };
+        let Some(rate) = timeline.rate else { fault!("it gives no rate for the channel `{name}`: give ‹rate›") };
         let first_channel = self.channels_begun;
         self.channels_begun += channels;
-        let shape = match job.shape(settings, rate).map_err(|error| format!("at {rate} Hz, {error}")) {
+        let shape = match job.shape(settings, rate).map_err(|error| format!("at {rate} Hz, {}", error.text())) {
             Ok(shape) => shape,
-            Err(cause) if self.waiting.is_empty() && self.outcome.recordings.is_empty() => return Err(Fault(cause)),
+            Err(cause) if self.waiting.is_empty() && self.outcome.recordings.is_empty() => {
+                return Err(Fault::new(cause));
+            }
             Err(cause) => {
                 let names = listed(&self.outcome.names.channels[first_channel..][..channels]);
                 self.outcome.notes.push(format!("these channels are left out: {names} ({cause})"));

@@ -23,7 +23,7 @@ use crate::io::table::{TableSettings, part_paths};
 use crate::{Error, Result};
 
 pub struct Folder {
-    /// Absolute. With `--overwrite`, the parts go to a hidden folder beside it until all are done.
+    /// Absolute. With `overwrite`, the parts go to a hidden folder beside it until all are done.
     pub path: PathBuf,
     draft: Option<PathBuf>,
     shard: Shard,
@@ -36,7 +36,7 @@ pub struct Folder {
 pub struct Contents {
     /// Those that it adds to.
     pub parts: Vec<Part>,
-    /// Those that `--overwrite` will remove.
+    /// Those that `overwrite` will remove.
     pub overwritten: Vec<Part>,
 }
 
@@ -72,7 +72,7 @@ impl Folder {
             Some(_) if folder.draft.is_some() => folder.clear_draft().map(|()| contents.parts.clear())?,
             Some(list) => {
                 let cause =
-                    format!("it was made with other settings: {}. Use another folder, or --overwrite", list.join("; "));
+                    format!("it was made with other settings: {}. Use another folder, or ‹overwrite›", list.join("; "));
                 return Err(Error::output(&job.output, cause));
             }
             None => {}
@@ -104,7 +104,7 @@ impl Folder {
         parts::remove_doubles(&mut parts).map(|()| parts)
     }
 
-    /// What an interrupted `--overwrite` left is taken up only if all its files are among the `sources`, untouched.
+    /// What an interrupted `overwrite` left is taken up only if all its files are among the `sources`, untouched.
     pub fn manifest(&self, parts: Vec<Part>, sources: &[Source]) -> Result<Manifest> {
         let manifest = Manifest::new(&self.path, parts, sources);
         if self.draft.is_some() && manifest.entries.iter().any(|entry| !entry.unchanged) {

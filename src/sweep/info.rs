@@ -7,12 +7,12 @@ use serde::Serialize;
 
 use super::discover::{Known, Listing, Source};
 use super::report::{Skipped, lossy_path};
-use crate::Result;
 use crate::compute::thread_pool;
 use crate::io::read::calendar::{self, SECOND};
 use crate::io::read::contain_panics;
 use crate::io::read::{Channel, Conventions, Format, Opened, Reading, Recording, Request};
 use crate::signal::Timeline;
+use crate::{Result, Spelling};
 
 const BLOCK_BYTES: usize = 4 << 20;
 /// Breaks listed for one recording. All are counted.
@@ -83,14 +83,27 @@ pub struct Gap {
 
 /// Reads through files, folders and globs.
 pub fn describe(inputs: &[PathBuf], conventions: &Conventions, threads: Option<usize>) -> Result<Inventory> {
+    describe_with(inputs, conventions, threads, Spelling::default())
+}
+
+/// As [`describe`], with a spelling of its own for the options that notes name.
+pub fn describe_with(
+    inputs: &[PathBuf],
+    conventions: &Conventions,
+    threads: Option<usize>,
+    spelling: Spelling,
+) -> Result<Inventory> {
     thread_pool(threads)?.install(|| {
         let found = Listing::new(inputs, &[], conventions)?.recordings(&Known::default())?;
         let request = Request::of_samples(conventions, crate::limits::memory() / rayon::current_num_threads() as u64);
         let described = found.sources.into_par_iter().map(|source| {
-            contain_panics(|| file(&source, &request)).map_err(|fault| Skipped { path: source.path, cause: fault.0 })
+            contain_panics(|| file(&source, &request))
+                .map_err(|fault| Skipped { path: source.path, cause: fault.0.to_string() })
         });
-        let (files, skipped): (_, Vec<_>) =
+        let (mut files, mut skipped): (Vec<FileInfo>, Vec<Skipped>) =
             described.partition_map(|result| result.map_or_else(rayon::iter::Either::Right, rayon::iter::Either::Left));
+        let notes = files.iter_mut().flat_map(|file| &mut file.notes);
+        spelling.apply_to(notes.chain(skipped.iter_mut().map(|file| &mut file.cause)));
         let mut strays: Vec<_> = found.strays.iter().map(|path| path.to_string_lossy().into_owned()).collect();
         strays.sort();
         Ok(Inventory {

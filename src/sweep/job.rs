@@ -9,9 +9,8 @@ use crate::features::Plan;
 use crate::io::read::text::with_lists;
 use crate::io::read::{Channel, Conventions, LeftOut, Reading, fault, name_and_unit};
 use crate::io::table::{TableSettings, has_extension};
-use crate::prose::amount;
 use crate::signal::{Labels, Length, Lengths};
-use crate::{Band, Error, FeatureSet, Result, Selection, Settings};
+use crate::{Band, Error, FeatureSet, Result, Selection, Settings, Spelling};
 
 /// The least memory that the buffers can be sized for.
 const LEAST_MEMORY: usize = 32 << 20;
@@ -19,56 +18,46 @@ const LEAST_MEMORY: usize = 32 << 20;
 /// Which files to read, how to cut them, and where the table goes.
 // The command line and Python both fill this type. What serde writes of it is stored with the table and compared
 // by later runs, so a setting that affects no value has to say so.
-#[derive(Clone, Debug, clap::Args, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default = "Job::without_files")]
 #[non_exhaustive]
 pub struct Job {
-    /// Files, folders (searched recursively) or globs
-    #[arg(required = true, value_name = "INPUT")]
+    /// Files, folders (searched recursively) or globs.
     #[serde(skip)]
     pub inputs: Vec<PathBuf>,
-    /// A .parquet or .csv file; any other name is a folder of Parquet parts, which a later run extends
-    #[arg(short, long, value_name = "OUT")]
+    /// A .parquet or .csv file; any other name is a folder of Parquet parts, which a later run extends.
     #[serde(skip)]
     pub output: PathBuf,
-    /// A duration (60s, 10min), a count of samples, or `all` for each whole recording
-    #[arg(long, default_value = "60s", value_name = "LENGTH")]
+    /// A duration (60s, 10min), a count of samples, or `all` for each whole recording.
     pub window: Length,
-    /// From the start of one window to that of the next; by default the window
-    #[arg(long, value_name = "LENGTH")]
+    /// From the start of one window to that of the next; by default the window.
     pub hop: Option<Length>,
-    /// The sampling rate. Needed where a file has none, and an error where it differs from a file's by over 1%
-    #[arg(long, value_name = "HZ", allow_negative_numbers = true)]
+    /// The sampling rate. Needed where a file has none, and an error where it differs from a file's by over 1%.
     pub rate: Option<f64>,
-    /// Names or globs; by default every numeric channel
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    /// Names or globs; by default every numeric channel.
     pub channels: Vec<String>,
-    /// Bridge gaps and missing samples up to this long with a straight line, and flag their windows
-    #[arg(long, value_name = "LENGTH")]
+    /// Bridge gaps and missing samples up to this long with a straight line, and flag their windows.
     pub fill_gaps: Option<Length>,
-    /// Where labels come from
-    #[command(flatten)]
+    /// Where labels come from.
     #[serde(flatten)]
     pub labels: Labels,
-    /// One row per window, with the columns CHANNEL__FEATURE
-    #[arg(long)]
+    /// One row per window, with the columns CHANNEL__FEATURE.
     pub wide: bool,
-    /// Only this share of the files, with I from 0; the shares may fill one folder at the same time
-    #[arg(long, value_name = "I/N")]
+    /// Only this share of the files, with I from 0; the shares may fill one folder at the same time.
     #[serde(skip_serializing)]
     pub shard: Option<Shard>,
-    /// The memory that buffers are sized to stay under
-    #[arg(long, default_value = "1GB", value_name = "BYTES", value_parser = amount)]
+    /// The memory that buffers are sized to stay under.
     #[serde(skip_serializing)]
     pub memory: usize,
-    /// Replace an existing result, once the new one is complete
-    #[arg(long)]
+    /// Replace an existing result, once the new one is complete.
     #[serde(skip_serializing)]
     pub overwrite: bool,
-    /// Answers for what the files leave ambiguous
-    #[command(flatten)]
+    /// Answers for what the files leave ambiguous.
     #[serde(flatten)]
     pub conventions: Conventions,
+    /// How the report names options.
+    #[serde(skip)]
+    pub spelling: Spelling,
 }
 
 impl Job {
@@ -92,6 +81,7 @@ impl Job {
             shard: None,
             memory: 1_000_000_000,
             overwrite: false,
+            spelling: Spelling::default(),
         }
     }
 
@@ -112,20 +102,20 @@ impl Job {
         let refuse = |message: &str| Err(Error::Settings(message.into()));
         match (self.window, self.hop) {
             (Length::All, Some(Length::Samples(_) | Length::Seconds(_))) => {
-                return refuse("--hop has no meaning with --window all");
+                return refuse("‹hop› has no meaning with ‹window› all");
             }
             (Length::Samples(_) | Length::Seconds(_), Some(Length::All)) => {
-                return refuse("--hop all needs --window all");
+                return refuse("‹hop› all needs ‹window› all");
             }
             _ if self.fill_gaps == Some(Length::All) => {
-                return refuse("--fill-gaps needs a duration or a count of samples");
+                return refuse("‹fill_gaps› needs a duration or a count of samples");
             }
-            _ if self.memory < LEAST_MEMORY => return refuse("--memory must be at least 34MB"),
+            _ if self.memory < LEAST_MEMORY => return refuse("‹memory› must be at least 34MB"),
             _ if self.shard.is_some() && !self.writes_folder() => {
-                return refuse("--shard needs a folder as the output");
+                return refuse("‹shard› needs a folder as the output");
             }
             _ if self.shard.is_some() && self.overwrite => {
-                return refuse("shards cannot --overwrite a folder together; use a new one");
+                return refuse("shards cannot ‹overwrite› a folder together; use a new one");
             }
             _ => {}
         }
@@ -142,12 +132,12 @@ impl Job {
         Plan::check(&settings.features, window.unwrap_or(crate::LONGEST_WINDOW), rate, settings.band)?;
         let hop = self.hop.unwrap_or(self.window).samples(rate);
         if hop == Some(0) {
-            return Err(Error::Settings(format!("--hop is less than one sample at {rate} Hz")));
+            return Err(Error::Settings(format!("‹hop› is less than one sample at {rate} Hz")));
         }
         let fill = self.fill_gaps.and_then(|longest| longest.samples(rate)).unwrap_or(0);
         if fill > crate::LONGEST_WINDOW / 16 {
             return Err(Error::Settings(format!(
-                "--fill-gaps is over the limit of {} samples",
+                "‹fill_gaps› is over the limit of {} samples",
                 crate::LONGEST_WINDOW / 16
             )));
         }
@@ -196,12 +186,12 @@ impl Job {
 }
 
 impl Selection {
-    /// As the flags `--set` and `--features` choose: the `names`, with each `@FILE` for its lines, or else the set.
+    /// As the options `set` and `features` choose: the `names`, with each `@FILE` for its lines, or else the set.
     pub fn choose(set: FeatureSet, names: &[String], band: Option<Band>) -> Result<Self> {
         match Self::from(set) {
             _ if !names.is_empty() => Self::named(with_lists(names)?),
             whole if band.is_some() && !whole.uses_band() => {
-                Err(Error::Settings(format!("--band has no effect on the {set} set")))
+                Err(Error::Settings(format!("‹band› has no effect on the {set} set")))
             }
             whole => Ok(whole),
         }
@@ -249,7 +239,7 @@ impl FromStr for Shard {
     }
 }
 
-crate::prose::serde_as_text!(Shard);
+crate::options::serde_as_text!(Shard);
 
 impl fmt::Display for Shard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -26,7 +26,7 @@ use arrow_array::RecordBatch;
 
 use crate::{Error, Extractor, Result};
 use discover::Known;
-pub use info::{FileInfo, Gap, Inventory, RecordingInfo, describe};
+pub use info::{FileInfo, Gap, Inventory, RecordingInfo, describe, describe_with};
 pub use job::{Job, Shard};
 use pipeline::{SMALL_BYTES, Sweep};
 use plan::Ends;
@@ -63,7 +63,7 @@ pub fn sweep_to_memory(
     signals: Option<RecordBatch>,
 ) -> Result<(Vec<RecordBatch>, Report)> {
     if job.shard.is_some() {
-        return Err(Error::Settings("--shard needs a folder as the output".into()));
+        return Err(Error::Settings("‹shard› needs a folder as the output".into()));
     }
     let (pool, is_small) =
         (extractor.pool(), signals.as_ref().is_some_and(|table| table.get_array_memory_size() <= SMALL_BYTES));

@@ -124,8 +124,8 @@ impl<'a> Output<'a> {
         }
         if self.footer_bytes > self.job.memory / 3 {
             let cause = format!(
-                "this wide table is too long for one Parquet file within a --memory of {}; leave out --wide, write \
-                shorter recordings to a folder, or give more --memory",
+                "this wide table is too long for one Parquet file within a ‹memory› of {}; leave out ‹wide›, write \
+                shorter recordings to a folder, or give more ‹memory›",
                 bytes(self.job.memory)
             );
             return Err(Error::output(&self.job.output, cause));

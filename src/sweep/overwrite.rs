@@ -1,4 +1,4 @@
-//! What `--overwrite` would cost: rows that the new table cannot make again.
+//! What `overwrite` would cost: rows that the new table cannot make again.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;

@@ -86,11 +86,11 @@ impl Part {
         let read = || {
             let footer =
                 ParquetMetaDataReader::new().with_metadata_options(Some(lean)).parse_and_finish(&File::open(&path)?)?;
-            Metadata::of(&footer).map_err(crate::io::read::Fault)
+            Metadata::of(&footer).map_err(crate::io::read::Fault::new)
         };
         let cause = match path.is_file().then(|| contain_panics(read)) {
             Some(Ok(Some(metadata))) if !metadata.sources.is_empty() => return Ok(Self { path, metadata }),
-            Some(Err(fault)) => fault.0,
+            Some(Err(fault)) => fault.0.to_string(),
             _ => "spanwise did not write it as a part of this folder".into(),
         };
         Err(Error::input(&path, format!("{cause}. Move it out of the folder, or choose another output")))
@@ -107,8 +107,7 @@ impl Part {
         if self.metadata.sources.is_empty() {
             return fs::remove_file(&self.path).map_err(|cause| Error::output(&self.path, cause));
         }
-        let unreadable = |cause: &dyn std::fmt::Display| Error::input(&self.path, cause);
-        let batches = self.batches().map_err(|fault| unreadable(&fault.0))?;
+        let batches = self.batches().map_err(|fault| Error::input(&self.path, fault.0))?;
         let mut writer = Writer::create(&self.path, &arrow_array::RecordBatchReader::schema(&batches))?;
         for batch in batches {
             let kept = batch.and_then(|batch| {
@@ -116,7 +115,7 @@ impl Part {
                     BooleanArray::from_unary(batch["source"].as_string::<i32>(), |source| !sources.contains(source));
                 arrow_select::filter::filter_record_batch(&batch, &keep)
             });
-            writer.write(&kept.map_err(|cause| unreadable(&cause))?)?;
+            writer.write(&kept.map_err(|cause| Error::input(&self.path, crate::Cause::of(cause)))?)?;
         }
         writer.finish(Some(&self.metadata), true)
     }

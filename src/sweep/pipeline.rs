@@ -76,12 +76,13 @@ impl<'a> Sweep<'a> {
             refuse_if_empty(job, &sources, &report, longest_stretch)?;
         }
         if output.mixes_zones() && !sources.is_empty() {
-            report.notices.push("some times are in UTC and others local; give --time-zone to put all in UTC".into());
+            report.notices.push("some times are in UTC and others local; give ‹time_zone› to put all in UTC".into());
         }
         report.shapes = output.shapes().to_vec();
         let batches = pool.install(|| output.finish())?;
         report.device = device_name(self.extractor.adapter().is_some(), &report).into();
         report.notices.extend(self.extractor.take_notices());
+        job.spelling.apply_to(report.notices.iter_mut().chain(report.skipped.iter_mut().map(|file| &mut file.cause)));
         report.seconds = self.started.elapsed().as_secs_f64();
         report.samples_per_second = report.samples as f64 / report.seconds;
         Ok((batches, report))
@@ -194,7 +195,7 @@ fn expected_samples(job: &Job, sources: &[Source]) -> u64 {
 fn refuse_if_empty(job: &Job, sources: &[Source], report: &Report, longest_stretch: u64) -> Result<()> {
     match &report.skipped[..] {
         _ if report.rows > 0 => Ok(()),
-        [only] if report.files == 0 => Err(Error::input(&only.path, &only.cause)),
+        [only] if report.files == 0 => Err(Error::input(&only.path, &*only.cause)),
         [first, others @ ..] if report.files == 0 => Err(Error::input(
             &first.path,
             format!("{} (nor can the {} other files be used)", first.cause, others.len()),
@@ -206,7 +207,7 @@ fn refuse_if_empty(job: &Job, sources: &[Source], report: &Report, longest_stret
                     .iter()
                     .find(|source| source.memory.is_some())
                     .map_or_else(|| &job.inputs[0], |source| &source.path),
-                format!("{cause}, too few for --window {} and these features", job.window),
+                format!("{cause}, too few for ‹window› {} and these features", job.window),
             ))
         }
     }

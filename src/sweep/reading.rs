@@ -95,7 +95,7 @@ impl<'a> Readers<'a> {
         Some(first..left.start)
     }
 
-    /// All work is done on the pool, so that `--threads` holds, and all waiting off it.
+    /// All work is done on the pool, so that `threads` holds, and all waiting off it.
     /// A file whose reader needs much memory waits for the files before it, so that only one such is unpacked at a time.
     fn send_group(
         self,

@@ -13,7 +13,7 @@ use crate::io::table::Key;
 use crate::prose::{bytes, count};
 use crate::{Error, Result, Settings};
 
-/// A column's encoder takes about half of this, which leaves the rest of `--memory` for rows.
+/// A column's encoder takes about half of this, which leaves the rest of `memory` for rows.
 const MEMORY_FOR_A_COLUMN: usize = 10_000;
 
 /// The channels of all files, in the order in which they first occur.
@@ -35,8 +35,8 @@ pub fn check_width(job: &Job, settings: &Settings, channels: &[String]) -> Resul
         return Ok(());
     }
     Err(Error::Failed(format!(
-        "--wide would give {} for {}, and the limit is {} within a --memory of {}; leave out --wide, choose \
-        fewer --channels or --features, or give more --memory",
+        "‹wide› would give {} for {}, and the limit is {} within a ‹memory› of {}; leave out ‹wide›, choose \
+        fewer ‹channels› or ‹features›, or give more ‹memory›",
         count(columns, "column"),
         count(channels.len(), "channel"),
         count(limit, "column"),

@@ -28,6 +28,8 @@ pub struct Settings {
     pub device: Device,
     /// The default is one for each core.
     pub threads: Option<usize>,
+    #[doc(hidden)]
+    pub _more: crate::options::MoreToCome,
 }
 
 /// The features of some windows.

@@ -93,24 +93,24 @@ impl Plan {
         }
         if samples > LONGEST_WINDOW {
             return refuse(format!(
-                "a window of {samples} samples is over the limit of {LONGEST_WINDOW}: shorten --window"
+                "a window of {samples} samples is over the limit of {LONGEST_WINDOW}: shorten ‹window›"
             ));
         }
         let band = band.filter(|_| selection.uses_band());
         if let Some(band) = band {
             if band.high > rate / 2.0 {
-                return refuse(format!("--band {band} reaches above {} Hz, half of the rate", rate / 2.0));
+                return refuse(format!("‹band› {band} reaches above {} Hz, half of the rate", rate / 2.0));
             }
             if selection.stages().contains(Stages::STFT) && band_frame_span(rate, band) > LONGEST_FRAME as f64 {
                 let narrowest = BAND_BINS as f64 * rate / LONGEST_FRAME as f64;
-                return refuse(format!("--band {band} is too narrow: at {rate} Hz it must span {narrowest:.3e} Hz"));
+                return refuse(format!("‹band› {band} is too narrow: at {rate} Hz it must span {narrowest:.3e} Hz"));
             }
         }
         let (feature, needed) = selection.most_demanding(rate, band);
         if samples < needed {
-            let or_band = if band.is_some() && feature.uses_band() { ", widen --band" } else { "" };
+            let or_band = if band.is_some() && feature.uses_band() { ", widen ‹band›" } else { "" };
             return refuse(format!(
-                "a window of {samples} samples is too short: {} needs {needed}. Lengthen --window{or_band} or choose --features",
+                "a window of {samples} samples is too short: {} needs {needed}. Lengthen ‹window›{or_band} or choose ‹features›",
                 feature.name()
             ));
         }
@@ -223,7 +223,7 @@ mod tests {
     fn impossible_jobs_are_refused_with_the_reason() {
         assert!(refusal(FeatureSet::Tsfel, 8, None).contains("spectrogram_mean_coefficient needs 62"));
         assert!(refusal(FeatureSet::Shm, 119, None).contains("band_centroid needs 120"));
-        assert!(refusal(FeatureSet::Shm, 500, Some("0:10")).contains("needs 600. Lengthen --window, widen --band"));
+        assert!(refusal(FeatureSet::Shm, 500, Some("0:10")).contains("needs 600. Lengthen ‹window›, widen ‹band›"));
         assert!(refusal(FeatureSet::Shm, 500, Some("0:60")).contains("above 50 Hz"));
         assert!(refusal(FeatureSet::Shm, 1 << 22, Some("1:1.001")).contains("too narrow"));
         assert!(refusal(FeatureSet::Shm, LONGEST_WINDOW + 1, None).contains("over the limit"));

@@ -69,7 +69,7 @@ impl DateOrder {
         let best = &readings[0];
         if readings.iter().any(|other| rank(other) == rank(best) && other.1 != best.1) {
             let cell = String::from_utf8_lossy(cells.first().copied().unwrap_or_default());
-            fault!("the date `{cell}` can be read in more than one way: give --date-order dmy, mdy or ymd");
+            fault!("the date `{cell}` can be read in more than one way: give ‹date_order› dmy, mdy or ymd");
         }
         Ok(best.0)
     }
@@ -249,7 +249,7 @@ mod tests {
 
     fn read(cells: &[&str]) -> std::result::Result<String, String> {
         let cells: Vec<_> = cells.iter().map(|cell| cell.as_bytes()).collect();
-        let order = DateOrder::of(&cells, None, true).map_err(|fault| fault.0)?;
+        let order = DateOrder::of(&cells, None, true).map_err(|fault| fault.0.to_string())?;
         date_time(cells[0], order).map(format).ok_or_else(|| "no date".into())
     }
 
@@ -272,7 +272,7 @@ mod tests {
 
     #[test]
     fn ambiguous_dates_are_settled_by_their_neighbours_or_refused() {
-        assert!(read(&["01/02/2024 10:00"]).unwrap_err().contains("--date-order"));
+        assert!(read(&["01/02/2024 10:00"]).unwrap_err().contains("‹date_order›"));
         assert_eq!(read(&["01/02/2024 23:59", "02/02/2024 00:00"]).unwrap(), "2024-02-01T23:59:00");
         assert_eq!(read(&["24/07/20 23:30", "24/07/21 00:00"]).unwrap(), "2024-07-20T23:30:00");
     }

@@ -41,7 +41,7 @@ pub struct Clock {
 
 /// Refuses a table that is too large to be read and analysed.
 pub fn check_size(rows: u64, values: u64) -> Reading<()> {
-    limits::check_table(rows, values, limits::BYTES_PER_VALUE).map_err(super::Fault)
+    limits::check_table(rows, values, limits::BYTES_PER_VALUE).map_err(super::Fault::new)
 }
 
 /// What the caller needs of a table.

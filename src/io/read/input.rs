@@ -82,6 +82,8 @@ impl<R: Read> Read for Bounded<R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         let count = self.bytes.read(out)?;
         self.unpacked += count as u64;
-        check_expansion(self.packed, self.unpacked).map_err(|fault| io::Error::other(fault.0)).map(|()| count)
+        check_expansion(self.packed, self.unpacked)
+            .map_err(|fault| io::Error::other(fault.0.to_string()))
+            .map(|()| count)
     }
 }

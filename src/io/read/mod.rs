@@ -40,6 +40,7 @@ mod zone;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use crate::Cause;
 pub use block::{Block, Samples, Times};
 pub use calendar::DateOrder;
 pub use columns::{name_and_unit, natural_key};
@@ -56,11 +57,17 @@ pub use zone::TimeZone;
 
 /// Why a file cannot be read: the place in it and the cause. The caller adds the file's name.
 #[derive(Debug)]
-pub struct Fault(pub String);
+pub struct Fault(pub Cause);
 
-impl<E: std::error::Error> From<E> for Fault {
+impl Fault {
+    pub fn new(cause: impl Into<Cause>) -> Self {
+        Self(cause.into())
+    }
+}
+
+impl<E: std::error::Error + Send + Sync + 'static> From<E> for Fault {
     fn from(error: E) -> Self {
-        Self(error.to_string())
+        Self(Cause::of(error))
     }
 }
 
@@ -69,7 +76,7 @@ pub type Reading<T> = Result<T, Fault>;
 /// Returns a [`Fault`] with a formatted message.
 macro_rules! fault {
     ($($message:tt)+) => {
-        return Err($crate::io::read::Fault(format!($($message)+)))
+        return Err($crate::io::read::Fault::new(format!($($message)+)))
     };
 }
 pub(crate) use fault;
@@ -168,7 +175,7 @@ impl LeftOut {
     }
 
     pub fn damaged(name: impl Into<String>, fault: Fault) -> Self {
-        Self { is_damaged: true, ..Self::new(name, fault.0) }
+        Self { is_damaged: true, ..Self::new(name, &*fault.0) }
     }
 
     /// Fails with the first that is damaged.
@@ -204,7 +211,7 @@ impl Opened {
         recordings.retain(|recording| !recording.channels.is_empty());
         if recordings.is_empty() {
             LeftOut::check(&left_out)?;
-            return Err(Fault(left_out.first().map_or("it holds no numeric channel".into(), ToString::to_string)));
+            return Err(Fault::new(left_out.first().map_or("it holds no numeric channel".into(), ToString::to_string)));
         }
         columns::make_unique(
             recordings.iter_mut().flat_map(|recording| &mut recording.channels).map(|channel| &mut channel.name),

@@ -79,7 +79,7 @@ impl ParquetFile {
     /// Every column, and what spanwise has put in the footer.
     pub fn read(self) -> Reading<(RecordBatch, Option<Metadata>)> {
         let Self { store, metadata } = self;
-        let (own, schema) = (Metadata::of(metadata.metadata()).map_err(Fault)?, metadata.schema().clone());
+        let (own, schema) = (Metadata::of(metadata.metadata()).map_err(Fault::new)?, metadata.schema().clone());
         let read = |reader: ParquetRecordBatchReader| {
             let (schema, batches) = (reader.schema(), reader.collect::<Result<Vec<_>, _>>()?);
             Ok(arrow_select::concat::concat_batches(&schema, &batches)?.into_parts().1)
@@ -195,6 +195,6 @@ impl ChunkReader for Store {
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<bytes::Bytes> {
-        self.bytes(start, length as u64).map(Into::into).map_err(|fault| ParquetError::EOF(fault.0))
+        self.bytes(start, length as u64).map(Into::into).map_err(|fault| ParquetError::EOF(fault.0.to_string()))
     }
 }

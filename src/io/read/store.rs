@@ -86,7 +86,8 @@ impl Store {
     }
 
     pub fn read_at(&self, offset: u64, out: &mut [u8]) -> io::Result<()> {
-        self.check(offset, out.len() as u64).map_err(|fault| io::Error::new(io::ErrorKind::UnexpectedEof, fault.0))?;
+        self.check(offset, out.len() as u64)
+            .map_err(|fault| io::Error::new(io::ErrorKind::UnexpectedEof, fault.0.to_string()))?;
         match &*self.bytes {
             Bytes::File(file) => read_file_at(file, self.start + offset, out),
             Bytes::Memory(bytes) => io::Read::read_exact(&mut &bytes[(self.start + offset) as usize..], out),

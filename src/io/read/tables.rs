@@ -45,7 +45,7 @@ impl Frame {
         if let [first, second, ..] = &frames[..] {
             let name = |frame: &Self| frame.columns.first().map_or(String::new(), |column| column.name.clone());
             fault!(
-                "it holds several tables, one with `{}` and one with `{}`: choose columns of one with --columns",
+                "it holds several tables, one with `{}` and one with `{}`: choose columns of one with ‹columns›",
                 name(first),
                 name(second)
             );

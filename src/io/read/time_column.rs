@@ -62,7 +62,7 @@ impl Choice {
         match names.clone().position(|name| name == wanted || name_and_unit(name).0.eq_ignore_ascii_case(wanted)) {
             Some(column) => Ok(Self::Column(column)),
             None if wanted.eq_ignore_ascii_case("none") => Ok(Self::None),
-            None => fault!("--time-column {wanted} is not among its columns: {}", Vec::from_iter(names).join(", ")),
+            None => fault!("‹time_column› {wanted} is not among its columns: {}", Vec::from_iter(names).join(", ")),
         }
     }
 }

@@ -126,14 +126,14 @@ impl TimeScale {
             (Some(date), _) => match calendar::date_time(date.as_bytes(), DateOrder::Ymd) {
                 Some(epoch) => Self { nanoseconds, epoch, ..Self::UNIX },
                 None => {
-                    fault!("its times count from `{date}`, which is no date from 1834 to 2106; give --time-unit {step}")
+                    fault!("its times count from `{date}`, which is no date from 1834 to 2106; give ‹time_unit› {step}")
                 }
             },
             (None, 0.5e18..2.9e18) => Self { nanoseconds, ..Self::UNIX },
             (None, 2.9e18..4.3e18) if origin == Origin::Labview && nanoseconds == 1e9 => Self::LABVIEW,
             (None, 2.9e18..4.3e18) => fault!(
                 "the time {first} is too late for a Unix time, and may count from LabVIEW's epoch of 1904: give \
-                --time-unit labview, or --time-unit '{step} since DATE'"
+                ‹time_unit› labview, or ‹time_unit› '{step} since DATE'"
             ),
             _ => Self { nanoseconds, ..Self::SECONDS },
         }))
@@ -165,14 +165,14 @@ impl TimeScale {
                 (true, true) if is_native && !is_round => return Ok(days),
                 (true, true) if is_native || !is_round => {
                     let flag = if counts_days == Origin::Matlab { "matlab" } else { "excel" };
-                    fault!("the time {first} may be seconds or a date number: give --time-unit s or --time-unit {flag}")
+                    fault!("the time {first} may be seconds or a date number: give ‹time_unit› s or ‹time_unit› {flag}")
                 }
                 _ => {}
             }
         }
         if !unix.dated && (first.abs() >= 4.3e9 || series && step >= 1e5) {
             fault!(
-                "the times from {first} are too large for seconds: give their unit, such as --time-unit ns for nanoseconds"
+                "the times from {first} are too large for seconds: give their unit, such as ‹time_unit› ns for nanoseconds"
             );
         }
         if unix.dated { Ok(unix) } else { Ok(Self::of_unit("s", first, origin)?.unwrap_or(unix)) }
@@ -212,7 +212,7 @@ mod tests {
 
     fn guess(first: f64, step: f64, origin: Origin) -> Result<String, String> {
         let values: Vec<_> = (0..200).map(|row| first + f64::from(row) * step).collect();
-        let scale = TimeScale::guess(&values, origin, true).map_err(|fault| fault.0)?;
+        let scale = TimeScale::guess(&values, origin, true).map_err(|fault| fault.0.to_string())?;
         Ok(if scale.dated {
             calendar::format(scale.convert(first).unwrap())
         } else {
@@ -242,7 +242,7 @@ mod tests {
             (739_326.0, 1.0, Origin::Matlab, "matlab"),
             (45_366.5, 1.0 / 24.0, Origin::Unknown, "excel"),
         ] {
-            assert!(guess(first, step, origin).unwrap_err().contains(&format!("--time-unit {flag}")), "{first}");
+            assert!(guess(first, step, origin).unwrap_err().contains(&format!("‹time_unit› {flag}")), "{first}");
         }
     }
 }

@@ -172,7 +172,7 @@ pub fn open_known(head: &[u8], store: impl FnOnce() -> Reading<Store>) -> Option
         _ if first.contains("corrected accel") && first.contains("chan") => "a CSMIP or COSMOS",
         _ => return None,
     };
-    Some(Err(super::Fault(format!("it is {kind} record, {WAY_OUT}"))))
+    Some(Err(super::Fault::new(format!("it is {kind} record, {WAY_OUT}"))))
 }
 
 pub const WAY_OUT: &str = "with one series at several values to a line; save it as one column, or as miniSEED or SAC";

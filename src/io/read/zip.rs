@@ -93,8 +93,8 @@ impl Archive {
     }
 
     fn entries(&self) -> Reading<&BTreeMap<String, Entry>> {
-        let read = || super::contain_panics(|| self.read_directory()).map_err(|fault| fault.0);
-        self.entries.get_or_init(read).as_ref().map_err(|cause| Fault(cause.clone()))
+        let read = || super::contain_panics(|| self.read_directory()).map_err(|fault| fault.0.to_string());
+        self.entries.get_or_init(read).as_ref().map_err(|cause| Fault::new(cause.clone()))
     }
 
     /// The names of its files.

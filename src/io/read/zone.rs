@@ -45,7 +45,7 @@ impl TimeZone {
             // Some zones skip midnight, but their day starts all the same.
             AmbiguousOffset::Gap { before, .. } if local % DAY == 0 => [before; 2],
             AmbiguousOffset::Gap { before, .. } => fault!(
-                "the time {} does not exist in {self}. For a clock that ignores summer time, give --time-zone {}",
+                "the time {} does not exist in {self}. For a clock that ignores summer time, give ‹time_zone› {}",
                 calendar::format(local),
                 Self(jiff::tz::TimeZone::fixed(before))
             ),

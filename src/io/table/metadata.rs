@@ -40,7 +40,7 @@ pub struct Metadata {
     pub channel_lists: BTreeMap<u64, Vec<String>>,
 }
 
-/// Every setting that affects a value. Each is named as its flag is.
+/// Every setting that affects a value. Each is named as its option is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TableSettings {
     pub features: Vec<String>,
@@ -189,8 +189,8 @@ impl TableSettings {
         };
         // Times that stay as they are written are the same as times in UTC.
         let is_unconverted = |zone: &Value| zone.is_null() || zone == "UTC";
-        let flag = |name: &str| {
-            if name == "features" { "--set or --features".into() } else { format!("--{}", name.replace('_', "-")) }
+        let option = |name: &str| {
+            if name == "features" { "‹set› or ‹features›".into() } else { format!("‹{name}›") }
         };
         let (ours, theirs) = (json!(self), json!(other));
         let pairs =
@@ -199,7 +199,7 @@ impl TableSettings {
             .filter(|(name, was, now)| {
                 was != now && !(*name == "time_zone" && is_unconverted(was) && is_unconverted(now))
             })
-            .map(|(name, was, now)| format!("{} was {} and is now {}", flag(name), show(was), show(now)))
+            .map(|(name, was, now)| format!("{} was {} and is now {}", option(name), show(was), show(now)))
             .collect()
     }
 }

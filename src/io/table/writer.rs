@@ -14,7 +14,7 @@ use rayon::prelude::*;
 
 use super::metadata::Metadata;
 use super::{atomic, csv};
-use crate::{Error, Result};
+use crate::{Cause, Error, Result};
 
 pub(super) type Failure = Box<dyn std::error::Error + Send + Sync>;
 
@@ -43,7 +43,7 @@ impl Writer {
         } else {
             Encoder::parquet(file, schema)
         };
-        Ok(Self { path: path.to_owned(), encoder: encoder.map_err(|cause| Error::output(path, cause))? })
+        Ok(Self { path: path.to_owned(), encoder: encoder.map_err(|cause| Error::output(path, Cause::of(cause)))? })
     }
 
     /// CSV has no metadata to say that its times are in UTC, so each has to.
@@ -59,12 +59,12 @@ impl Writer {
         if batch.num_rows() == 0 {
             return Ok(());
         }
-        self.encoder.write(batch).map_err(|cause| Error::output(&self.path, cause))
+        self.encoder.write(batch).map_err(|cause| Error::output(&self.path, Cause::of(cause)))
     }
 
     /// CSV has no place for metadata.
     pub fn finish(self, metadata: Option<&Metadata>, overwrite: bool) -> Result<()> {
-        let file = self.encoder.finish(metadata).map_err(|cause| Error::output(&self.path, cause))?;
+        let file = self.encoder.finish(metadata).map_err(|cause| Error::output(&self.path, Cause::of(cause)))?;
         atomic::publish(file, &self.path, overwrite)
     }
 }

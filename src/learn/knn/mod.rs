@@ -16,13 +16,15 @@ use crate::compute::matrix::double_rows;
 use crate::compute::stats::argmax;
 pub use index::Index;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Weights {
     Uniform,
     /// By the inverse distance. If any neighbour is at no distance, only those count.
     Distance,
 }
+
+crate::options::words!(Weights { Uniform: "uniform", Distance: "distance" });
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KnnSetting {

@@ -6,9 +6,7 @@ mod plan;
 mod results;
 
 use std::collections::{BTreeMap, HashMap};
-use std::fmt;
 
-use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::study::Study;
@@ -21,38 +19,41 @@ pub(super) use paths::anova;
 use plan::Plan;
 
 /// A way to reduce the features.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Method {
-    /// The features with the highest ANOVA F
+    /// The features with the highest ANOVA F.
     Anova,
-    /// Recursive elimination by a model's own importances
+    /// Recursive elimination by a model's own importances.
     Rfe,
-    /// One feature for each cluster of correlated ones
+    /// One feature for each cluster of correlated ones.
     Cluster,
-    /// Recursive elimination by permutation importance, after clustering
+    /// Recursive elimination by permutation importance, after clustering.
     Permutation,
-    /// Principal components, as a benchmark
+    /// Principal components, as a benchmark.
     Pca,
 }
 
-impl fmt::Display for Method {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
-}
+crate::options::words!(Method {
+    Anova: "anova",
+    Rfe: "rfe",
+    Cluster: "cluster",
+    Permutation: "permutation",
+    Pca: "pca"
+});
 
 /// What to select features for, and how.
-#[derive(Clone, Debug, Default, clap::Args, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct SelectOptions {
-    /// As for `classify`. `pca` is the share of the method `pca`, by default 0.9
-    #[command(flatten)]
+    /// As for `classify`. `pca` is the share of the method `pca`, by default 0.9.
     #[serde(flatten)]
     pub study: ClassifyOptions,
-    /// The ways to reduce the features; by default all
-    #[arg(long = "method", alias = "methods", value_name = "A,B", value_delimiter = ',', ignore_case = true)]
+    /// The ways to reduce the features; by default all.
     pub methods: Vec<Method>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _more: crate::options::MoreToCome,
 }
 
 /// A method and a model with a number of features.

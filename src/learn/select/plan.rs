@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use clap::ValueEnum;
+use crate::options::Words;
 
 use super::curves::{Explored, Point, Settings, curves, explore, smallest_good};
 use super::paths::Finder;
@@ -36,7 +36,7 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub fn new(study: &'a Study, options: &SelectOptions) -> Result<Self> {
         let is_asked = |method: &Method| options.methods.is_empty() || options.methods.contains(method);
-        let mut methods: Vec<_> = Method::value_variants().iter().copied().filter(is_asked).collect();
+        let mut methods: Vec<_> = Method::ALL.iter().copied().filter(is_asked).collect();
         methods.retain(|&method| method != Method::Pca);
         let pca = is_asked(&Method::Pca).then(|| options.study.pca.unwrap_or(USUAL_VARIANCE_SHARE));
         let rankers =

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::options::Words;
 use arrow_array::RecordBatch;
-use clap::ValueEnum;
 
 use super::curves::{Explored, Point};
 use super::{Choice, Method, Selected, anova};
@@ -59,10 +59,7 @@ impl<'a> Results<'a> {
         let whole = self
             .best(|point| point.2 == self.study.numbers.names.len())
             .map(|choice| Choice { method: None, ..choice });
-        whole
-            .into_iter()
-            .chain(Method::value_variants().iter().filter_map(|&method| self.best(|point| point.0 == method)))
-            .collect()
+        whole.into_iter().chain(Method::ALL.iter().filter_map(|&method| self.best(|point| point.0 == method))).collect()
     }
 
     pub fn tables(&self) -> Vec<(&'static str, RecordBatch)> {
@@ -156,7 +153,7 @@ impl<'a> Results<'a> {
 
     fn chart(&self, summary: &Selected) -> Chart {
         let mut chart = Chart::new(Axis::Logarithmic("features".into()), Axis::Linear("F1, %".into()), 340.0);
-        for (colour, &method) in Method::value_variants().iter().enumerate() {
+        for (colour, &method) in Method::ALL.iter().enumerate() {
             let mut best = BTreeMap::new();
             for choice in self.curves.keys().filter(|point| point.0 == method).map(|&point| self.choice(point)) {
                 let f1: &mut f64 = best.entry(choice.features).or_default();

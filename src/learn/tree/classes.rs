@@ -15,12 +15,14 @@ pub const VOTE: u32 = u16::MAX as u32;
 /// Up to this many rows, comparing each with every other is quicker than a histogram.
 const FEW_ROWS: usize = 160;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Impurity {
     Gini,
     Entropy,
 }
+
+crate::options::words!(Impurity { Gini: "gini", Entropy: "entropy" });
 
 /// A class in the upper half, and its share of [`VOTE`] in the lower.
 pub type Vote = u32;

@@ -17,51 +17,52 @@ pub use alarms::Alarm;
 use detector::Detector;
 
 /// How rows are scored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum DetectMethod {
-    /// Each channel against what the others predict
+    /// Each channel against what the others predict.
     Conditional,
-    /// Matrix completion in a moving window, then as `pca`
+    /// Matrix completion in a moving window, then as `pca`.
     Nlrmc,
-    /// The Mahalanobis distance outside the main components, on an EWMA chart
+    /// The Mahalanobis distance outside the main components, on an EWMA chart.
     Pca,
-    /// The plain Mahalanobis distance, on an EWMA chart
+    /// The plain Mahalanobis distance, on an EWMA chart.
     Mahalanobis,
 }
 
+crate::options::words!(DetectMethod {
+    Conditional: "conditional",
+    Nlrmc: "nlrmc",
+    Pca: "pca",
+    Mahalanobis: "mahalanobis"
+});
+
 /// What to take as healthy, and how to score the rest.
-#[derive(Clone, Debug, Default, clap::Args, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct DetectOptions {
-    /// The healthy start of the table: a count of rows, or its last date
-    #[arg(long, value_name = "ROWS|DATE")]
+    /// The healthy start of the table: a count of rows, or its last date.
     pub baseline: Option<Until>,
-    /// Go on from the state that an earlier run saved, with its columns and settings
-    #[arg(skip)]
+    /// Go on from the state that an earlier run saved, with its columns and settings.
     #[serde(skip)]
     pub from: Option<Model>,
-    /// How rows are scored; by default `conditional`
-    #[arg(long, ignore_case = true)]
+    /// How rows are scored; by default `conditional`.
     pub method: Option<DetectMethod>,
-    /// Columns such as the temperature, to tell when it is outside the baseline's range
-    #[arg(long, value_name = "COL", value_delimiter = ',')]
+    /// Columns such as the temperature, to tell when it is outside the baseline's range.
     pub weather: Vec<String>,
-    /// For nlrmc: rows in the moving window; by default the baseline's
-    #[arg(long, value_name = "ROWS")]
+    /// For nlrmc: rows in the moving window; by default the baseline's.
     pub window: Option<usize>,
-    /// For nlrmc: weight of the outlier penalty; larger values treat fewer points as outliers. By default 2/√window
-    #[arg(long)]
+    /// For nlrmc: weight of the outlier penalty; larger values treat fewer points as outliers. By default 2/√window.
     pub lambda: Option<f64>,
-    /// For nlrmc and pca: the share of the variance that is put down to the weather; by default 0.9
-    #[arg(long, alias = "variance-share", value_name = "SHARE")]
+    /// For nlrmc and pca: the share of the variance that is put down to the weather; by default 0.9.
     pub variance: Option<f64>,
-    /// For an EWMA chart: the weight of the newest row; by default 0.2
-    #[arg(long)]
+    /// For an EWMA chart: the weight of the newest row; by default 0.2.
     pub beta: Option<f64>,
-    /// For an EWMA chart: the width of its limits, in standard deviations; by default 5
-    #[arg(long)]
+    /// For an EWMA chart: the width of its limits, in standard deviations; by default 5.
     pub rho: Option<f64>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _more: crate::options::MoreToCome,
 }
 
 /// The summary of [`detect`].
@@ -117,21 +118,21 @@ impl DetectOptions {
         let any = of_nlrmc || of_chart || self.variance.is_some() || !data.columns.is_empty();
         let problem = match self.method() {
             _ if self.baseline.is_some() == self.from.is_some() => {
-                "give either --baseline or --from: the last healthy date or a count of rows, or an earlier model"
+                "give either ‹baseline› or ‹from›: the last healthy date or a count of rows, or an earlier model"
             }
-            _ if self.from.is_some() && any => "with --from, the columns and settings are the model's",
+            _ if self.from.is_some() && any => "with ‹from›, the columns and settings are the model's",
             _ if self.variance.is_some_and(|share| !(0.0..1.0).contains(&share)) => {
-                "--variance is a share below 1, such as 0.9"
+                "‹variance› is a share below 1, such as 0.9"
             }
-            _ if self.beta.is_some_and(|beta| !(beta > 0.0 && beta <= 1.0)) => "--beta must be above 0 and at most 1",
-            _ if self.rho.is_some_and(|rho| !(rho > 0.0 && rho.is_finite())) => "--rho must be above zero",
+            _ if self.beta.is_some_and(|beta| !(beta > 0.0 && beta <= 1.0)) => "‹beta› must be above 0 and at most 1",
+            _ if self.rho.is_some_and(|rho| !(rho > 0.0 && rho.is_finite())) => "‹rho› must be above zero",
             DetectMethod::Conditional | DetectMethod::Pca | DetectMethod::Mahalanobis if of_nlrmc => {
-                "--window and --lambda need --method nlrmc"
+                "‹window› and ‹lambda› need ‹method› nlrmc"
             }
             DetectMethod::Conditional | DetectMethod::Mahalanobis if self.variance.is_some() => {
-                "--variance needs --method nlrmc or pca"
+                "‹variance› needs ‹method› nlrmc or pca"
             }
-            DetectMethod::Conditional if of_chart => "--beta and --rho need --method nlrmc, pca or mahalanobis",
+            DetectMethod::Conditional if of_chart => "‹beta› and ‹rho› need ‹method› nlrmc, pca or mahalanobis",
             _ => return Ok(()),
         };
         Err(Error::Settings(problem.into()))
@@ -159,8 +160,8 @@ pub fn detect(data: &Data, options: &DetectOptions, run: &Run) -> Result<Outcome
                 Detector::fit(&mut table, &order, rows, options, &compute.watch)?
             }
         };
-        order.notes.extend(table.notes());
+        order.notes.extend(table.notes(compute.spelling));
         let scored = detector.monitor(&input, &order, &compute.watch)?;
-        Ok(results::outcome(&detector, &table.path, &input, &order, scored).of(data))
+        Ok(results::outcome(&detector, &table.path, &input, &order, scored, compute.spelling).of(data))
     })
 }

@@ -63,7 +63,7 @@ impl Projection {
         };
         let (rows, window) = match (options.method(), options.window) {
             (DetectMethod::Nlrmc, Some(rows)) if !(2 * size..=count).contains(&rows) => {
-                return Ok(Err(format!("--window must be from {} to the baseline's {count} rows", 2 * size)));
+                return Ok(Err(format!("‹window› must be from {} to the baseline's {count} rows", 2 * size)));
             }
             (DetectMethod::Nlrmc, rows) => {
                 let whole = solved(count)?;
@@ -92,7 +92,7 @@ impl Projection {
         let held = |count: usize| values[..count].iter().map(|value| value * value).sum::<f64>();
         let real = values.iter().filter(|&&value| value > NEGLIGIBLE * values[0]).count();
         if real == 0 {
-            return Ok(Err("nothing of the baseline is left in the low-rank part; raise --lambda".into()));
+            return Ok(Err("nothing of the baseline is left in the low-rank part; raise ‹lambda›".into()));
         }
         let first = (0..real - 1).find(|&count| held(count) >= share * held(size)).unwrap_or(real - 1);
         let degrees = (rows.nrows() as f64 - 1.0).sqrt();

@@ -25,6 +25,7 @@ pub fn outcome(
     input: &Input,
     order: &Chronology,
     scored: Scored,
+    spelling: crate::Spelling,
 ) -> Outcome<Detection> {
     let (monitored, readings) = (input.first..order.rows.len(), &scored.readings);
     let unseen_weather_rows = scored.unseen_weather.iter().filter(|&&unseen| unseen).count();
@@ -60,7 +61,7 @@ pub fn outcome(
     }));
     let alarm_rows = readings.iter().filter(|reading| reading.alarm).count();
     let summary = Detection {
-        finding: finding(&scored.alarms, alarm_rows, monitored.len()),
+        finding: spelling.apply(&finding(&scored.alarms, alarm_rows, monitored.len())),
         method: detector.method,
         columns: detector.channels.names.clone(),
         baseline_rows: detector.baseline_rows,
@@ -100,7 +101,7 @@ fn finding(alarms: &[Alarm], alarm_rows: usize, monitored: usize) -> String {
     let rows = count(monitored, "monitored row");
     let Some(longest) = alarms.get(argmax(alarms.iter().map(|alarm| alarm.rows))) else {
         return match monitored {
-            0 => "There are no new rows to monitor. The model is saved; give it later rows with --from.".into(),
+            0 => "There are no new rows to monitor. The model is saved; give it later rows with ‹from›.".into(),
             _ => format!("No alarm: in all {rows} the structure behaves as it did in the baseline."),
         };
     };

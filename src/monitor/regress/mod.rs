@@ -26,21 +26,20 @@ use tuning::{Fixed, LEAST_ROWS, fit, tune};
 const BLOCK_ROWS: usize = 1 << 16;
 
 /// What to predict, and from what.
-#[derive(Clone, Debug, Default, clap::Args, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct RegressOptions {
-    /// The column to predict; it may have far fewer values than the inputs
-    #[arg(long, value_name = "COL")]
+    /// The column to predict; it may have far fewer values than the inputs.
     pub target: String,
-    /// The loads, such as the water level and the air temperature; the linear model takes the first for the level
-    #[arg(long, value_name = "A,B", value_delimiter = ',', required = true)]
+    /// The loads, such as the water level and the air temperature; the linear model takes the first for the level.
     pub inputs: Vec<String>,
-    /// The last date or year of training, or for a table with no dates a count of rows; by default all rows
-    #[arg(long, value_name = "DATE")]
+    /// The last date or year of training, or for a table with no dates a count of rows; by default all rows.
     pub train_until: Option<Until>,
-    /// Fix a setting: trees, rate, depth, leaf, subsample, or elapsed (1 to learn from the elapsed time, 0 not to)
-    #[arg(long = "param", value_name = "NAME=VALUE", value_delimiter = ',')]
+    /// Fix a setting: trees, rate, depth, leaf, subsample, or elapsed (1 to learn from the elapsed time, 0 not to).
     pub params: Vec<String>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub _more: crate::options::MoreToCome,
 }
 
 /// A regression as it is saved and applied.
@@ -83,12 +82,12 @@ struct Predicted {
 pub fn regress(data: &Data, options: &RegressOptions, run: &Run) -> Result<Outcome<Regression>> {
     let fixed = Fixed::new(&options.params)?;
     if !data.columns.is_empty() || options.inputs.is_empty() {
-        return Err(Error::Settings("name the columns to learn from with --inputs".into()));
+        return Err(Error::Settings("name the columns to learn from with ‹inputs›".into()));
     }
     run.install(|compute| {
         let mut input = Dataset::open(data, &[], &options.inputs)?;
         let (mut order, mut target) = (input.chronology()?, input.take_named(std::slice::from_ref(&options.target))?);
-        order.notes.extend(input.notes());
+        order.notes.extend(input.notes(compute.spelling));
         let mut loads = input.take_matching(&options.inputs)?;
         [&mut target, &mut loads].into_iter().for_each(|columns| columns.pick_rows(&order.rows));
         let training = training_rows(&input, &order, options.train_until.as_ref())?;

@@ -31,7 +31,7 @@ pub struct Regression {
     pub target: String,
     /// The columns that it is predicted from.
     pub inputs: Vec<String>,
-    /// As `--param` takes them.
+    /// As `params` takes them.
     pub settings: String,
     /// Half the width of the warning band.
     pub band: f64,

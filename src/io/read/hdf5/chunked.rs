@@ -84,7 +84,7 @@ impl Chunked {
 
 impl Matrix for Chunked {
     fn read(&self, wanted: &[usize], rows: Range<u64>) -> Reading<Vec<Samples>> {
-        crate::limits::check_chunks(self.working_bytes(wanted), self.memory).map_err(Fault)?;
+        crate::limits::check_chunks(self.working_bytes(wanted), self.memory).map_err(Fault::new)?;
         let (slice, first) = (rows.start / self.axes.rows(), rows.start % self.axes.rows());
         let rows = first..first + (rows.end - rows.start);
         let stripes = wanted.par_chunk_by(|a, b| a / self.tile_channels == b / self.tile_channels).map(|channels| {

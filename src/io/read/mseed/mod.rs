@@ -97,7 +97,7 @@ pub fn open(store: Store) -> Reading<Opened> {
 }
 
 fn at(offset: u64) -> impl Fn(Fault) -> Fault {
-    move |cause| Fault(format!("the record at byte {offset}: {}", cause.0))
+    move |cause| Fault(cause.0.at(format_args!("the record at byte {offset}")))
 }
 
 impl Trace {

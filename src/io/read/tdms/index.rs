@@ -95,7 +95,7 @@ pub fn read(store: &Store) -> Reading<(Vec<Object>, bool)> {
     while offset < store.size() {
         offset = index
             .segment(store, offset)
-            .map_err(|cause| Fault(format!("the segment at byte {offset}: {}", cause.0)))?;
+            .map_err(|cause| Fault(cause.0.at(format_args!("the segment at byte {offset}"))))?;
     }
     Ok((index.objects, index.is_damaged))
 }
@@ -131,7 +131,7 @@ fn size_of_kind(kind: u32) -> Reading<u64> {
         11 | 0x1B | 0x10_000D => Ok(16),
         _ => number(kind, false)
             .map(|number| number.bytes as u64)
-            .ok_or_else(|| Fault(format!("the type {kind:#x} is unknown"))),
+            .ok_or_else(|| Fault::new(format!("the type {kind:#x} is unknown"))),
     }
 }
 
@@ -347,7 +347,7 @@ impl Object {
         }
         let column = &mut self.columns[at].1;
         if column.number != number {
-            self.fault = Some(Fault("it changes its type within the file".into()));
+            self.fault = Some(Fault::new("it changes its type within the file"));
         }
         column.extents.push(Extent { first_row: column.rows(), ..extent });
     }

@@ -89,7 +89,7 @@ pub fn open(store: Store, request: &Request) -> Reading<Opened> {
         all[at]
             .scaled
             .scalings
-            .push(scaling.map_err(|cause| format!("the channel {name} has {cause}; leave it out with --channels")));
+            .push(scaling.map_err(|cause| format!("the channel {name} has {cause}; leave it out with ‹channels›")));
         all[at].channels.push(channel);
         all[at].scaled.stored.columns.push(column);
     }

@@ -116,7 +116,7 @@ pub fn hint(cell: &[u8]) -> &'static str {
             ": it seems to end in an SI prefix, so export plain numbers"
         }
         (Kind::Date | Kind::TimeOfDay, [_, _, ..]) => {
-            ": it ends in a zone's name with no offset, so remove the names and give --time-zone"
+            ": it ends in a zone's name with no offset, so remove the names and give ‹time_zone›"
         }
         _ => "",
     }
@@ -125,9 +125,9 @@ pub fn hint(cell: &[u8]) -> &'static str {
 /// For a column that is meant as the time, with its first cells.
 pub fn is_no_time(column: &str, cells: &[&[u8]], series: bool) -> Fault {
     let cell = cells.iter().find(|cell| kind(cell) == Kind::Text).or(cells.first()).copied().unwrap_or_default();
-    let (text, hint, rate) = (excerpt(cell), hint(cell), if series { " and --rate" } else { "" });
-    Fault(format!(
-        "`{text}` in the column `{column}` is no time that can be read{hint}; to do without it, give --time-column none{rate}"
+    let (text, hint, rate) = (excerpt(cell), hint(cell), if series { " and ‹rate›" } else { "" });
+    Fault::new(format!(
+        "`{text}` in the column `{column}` is no time that can be read{hint}; to do without it, give ‹time_column› none{rate}"
     ))
 }
 
@@ -214,7 +214,7 @@ pub fn decimal_mark<'a>(cells: impl Iterator<Item = &'a [u8]>, separator: u8) ->
         _ if commas > points => Ok(DecimalMark::Comma),
         Some(_) if points == 0 && separator == b';' => Ok(DecimalMark::Comma),
         Some(cell) if points == 0 => fault!(
-            "`{}` may have a decimal comma or a comma between thousands: give --decimal comma or point",
+            "`{}` may have a decimal comma or a comma between thousands: give ‹decimal› comma or point",
             text(cell)
         ),
         _ => Ok(DecimalMark::Point),

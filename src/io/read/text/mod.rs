@@ -114,7 +114,7 @@ fn from_sample(open: &dyn Fn() -> Reading<TextSource>, mut bytes: usize, convent
     let length = if complete { rows.len() as u64 } else { size * rows.len() as u64 / text.len() as u64 };
     let has_clock = groups.iter().any(|group| group.rate.is_some() || group.roles.iter().any(|role| role.is_time()));
     if is_guarded && !has_clock && sample.is_one_series(preamble, length) {
-        fault!("it seems to be a record {}. If its columns are channels, give --format text", wrapped::WAY_OUT);
+        fault!("it seems to be a record {}. If its columns are channels, give ‹format› text", wrapped::WAY_OUT);
     }
 
     let parser = RowParser::new(&layout, preamble, newline, sample.mark);

@@ -38,7 +38,7 @@ impl TextSource {
         source.fill(1 << 16)?;
         if source.buffer.iter().take(1024).filter(|&&byte| byte == 0).count() > 1 {
             fault!(
-                "it is neither text nor a binary format that spanwise knows by its name or its first bytes; give --format"
+                "it is neither text nor a binary format that spanwise knows by its name or its first bytes; give ‹format›"
             );
         }
         if !source.buffer.contains(&b'\n') && source.buffer.contains(&b'\r') {

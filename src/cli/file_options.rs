@@ -1,0 +1,99 @@
+//! The flags that say how files are read and cut.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::options::{FLAGS, amount};
+use crate::{Conventions, DateOrder, DecimalMark, Format, Job, Labels, Length, Shard, TimeUnit, TimeZone};
+
+/// Each command that takes these adds a `--window` with a default of its own.
+#[derive(Args)]
+pub struct Sweep {
+    /// Files, folders (searched recursively) or globs
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// A .parquet or .csv file; any other name is a folder of Parquet parts, which a later run extends
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    /// From the start of one window to that of the next; by default the window
+    #[arg(long, value_name = "LENGTH")]
+    hop: Option<Length>,
+    /// The sampling rate. Needed where a file has none, and an error where it differs from a file's by over 1%
+    #[arg(long, value_name = "HZ", allow_negative_numbers = true)]
+    rate: Option<f64>,
+    /// Names or globs; by default every numeric channel
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    channels: Vec<String>,
+    /// Bridge gaps and missing samples up to this long with a straight line, and flag their windows
+    #[arg(long, value_name = "LENGTH")]
+    fill_gaps: Option<Length>,
+    /// A table of start, end and label, or of source and label
+    #[arg(long, value_name = "FILE", conflicts_with = "label_from")]
+    labels: Option<PathBuf>,
+    /// The label from the path: the first folder below the input, the file's name, or a pattern's first group
+    #[arg(long, value_name = "folder|file|REGEX")]
+    label_from: Option<String>,
+    /// Only this share of the files, with I from 0; the shares may fill one folder at the same time
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// The memory that buffers are sized to stay under
+    #[arg(long, default_value = "1GB", value_name = "BYTES", value_parser = amount)]
+    memory: usize,
+    /// Replace an existing result, once the new one is complete
+    #[arg(long)]
+    overwrite: bool,
+    #[command(flatten)]
+    conventions: Ambiguities,
+}
+
+impl Sweep {
+    pub fn job(self, window: Length) -> Job {
+        let Self {
+            inputs,
+            output,
+            hop,
+            rate,
+            channels,
+            fill_gaps,
+            labels,
+            label_from,
+            shard,
+            memory,
+            overwrite,
+            conventions,
+        } = self;
+        let (labels, conventions) = (Labels::choose(labels, label_from.as_deref()), conventions.into());
+        let job = Job::new(inputs, window, output);
+        Job { hop, rate, channels, fill_gaps, labels, shard, memory, overwrite, conventions, spelling: FLAGS, ..job }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "For files that are ambiguous")]
+pub struct Ambiguities {
+    /// The format of files whose extension does not tell it, such as text, tdms, miniseed, sac or uff
+    #[arg(long, value_name = "NAME")]
+    format: Option<Format>,
+    /// The column that holds the time, or `none`; by default it is found by its name or content
+    #[arg(long, value_name = "NAME")]
+    time_column: Option<String>,
+    /// What its numbers count: s, ms, us, ns, min, h, d, 's since DATE', or the dates of excel, matlab or labview
+    #[arg(long, value_name = "UNIT")]
+    time_unit: Option<TimeUnit>,
+    /// The zone of stamps that have no offset, such as Europe/Berlin, UTC or +01:00; they become UTC
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    time_zone: Option<TimeZone>,
+    /// How to read dates such as 01/02/2024
+    #[arg(long, value_name = "dmy|mdy|ymd")]
+    date_order: Option<DateOrder>,
+    /// The decimal mark of numbers such as 1,234
+    #[arg(long = "decimal", value_name = "point|comma")]
+    decimal_mark: Option<DecimalMark>,
+}
+
+impl From<Ambiguities> for Conventions {
+    fn from(Ambiguities { format, time_column, time_unit, time_zone, date_order, decimal_mark }: Ambiguities) -> Self {
+        Self { format, time_column, time_unit, time_zone, date_order, decimal_mark, ..Self::default() }
+    }
+}

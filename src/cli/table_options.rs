@@ -1,0 +1,145 @@
+//! The flags of the commands on tables.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::options::words;
+use crate::{
+    ClassifyOptions, CompleteOptions, DetectMethod, DetectOptions, Family, Method, Model, Protocol, RegressOptions,
+    Result, SelectOptions, Until,
+};
+
+#[derive(Args)]
+pub struct Classify {
+    /// The column of classes
+    #[arg(long, value_name = "COL", default_value = "label")]
+    label: String,
+    /// The classifiers to compare; by default all
+    #[arg(long = "model", alias = "models", value_name = "A,B", value_delimiter = ',', ignore_case = true, value_parser = words::<Family>())]
+    models: Vec<Family>,
+    /// `nested` keeps recordings whole and tunes inside the training rows; `paper` is as published
+    #[arg(long, default_value = "nested", ignore_case = true, value_parser = words::<Protocol>())]
+    protocol: Protocol,
+    /// The number of folds; by default 5, or as many as the classes have recordings
+    #[arg(long, value_name = "K")]
+    folds: Option<usize>,
+    /// The column whose equal rows stay on one side of each split, or `none`; by default `source`
+    #[arg(long, value_name = "COL|none")]
+    groups: Option<String>,
+    /// Project onto the principal components that hold this share of the variance
+    #[arg(long, value_name = "SHARE")]
+    pca: Option<f64>,
+    /// Fix a setting instead of searching it: k, weights, kernel, c, gamma, trees, depth, criterion, distribution
+    #[arg(long = "param", value_name = "NAME=VALUE", value_delimiter = ',')]
+    params: Vec<String>,
+}
+
+impl From<Classify> for ClassifyOptions {
+    fn from(Classify { label, models, protocol, folds, groups, pca, params }: Classify) -> Self {
+        Self { label, models, protocol, folds, groups, pca, params, ..Self::default() }
+    }
+}
+
+#[derive(Args)]
+pub struct Select {
+    #[command(flatten)]
+    study: Classify,
+    /// The ways to reduce the features; by default all
+    #[arg(long = "method", alias = "methods", value_name = "A,B", value_delimiter = ',', ignore_case = true, value_parser = words::<Method>())]
+    methods: Vec<Method>,
+}
+
+impl From<Select> for SelectOptions {
+    fn from(Select { study, methods }: Select) -> Self {
+        Self { study: study.into(), methods, ..Self::default() }
+    }
+}
+
+#[derive(Args)]
+pub struct Complete {
+    /// Weight of the outlier penalty; larger values treat fewer points as outliers. By default 2/√rows
+    #[arg(long)]
+    lambda: Option<f64>,
+    /// Do not take each column's median out first
+    #[arg(long, alias = "no-center")]
+    no_centre: bool,
+}
+
+impl From<Complete> for CompleteOptions {
+    fn from(Complete { lambda, no_centre }: Complete) -> Self {
+        Self { lambda, no_centre, ..Self::default() }
+    }
+}
+
+#[derive(Args)]
+pub struct Regress {
+    /// The column to predict; it may have far fewer values than the inputs
+    #[arg(long, value_name = "COL")]
+    target: String,
+    /// The loads, such as the water level and the air temperature; the linear model takes the first for the level
+    #[arg(long, value_name = "A,B", value_delimiter = ',', required = true)]
+    inputs: Vec<String>,
+    /// The last date or year of training, or for a table with no dates a count of rows; by default all rows
+    #[arg(long, value_name = "DATE")]
+    train_until: Option<Until>,
+    /// Fix a setting: trees, rate, depth, leaf, subsample, or elapsed (1 to learn from the elapsed time, 0 not to)
+    #[arg(long = "param", value_name = "NAME=VALUE", value_delimiter = ',')]
+    params: Vec<String>,
+}
+
+impl From<Regress> for RegressOptions {
+    fn from(Regress { target, inputs, train_until, params }: Regress) -> Self {
+        Self { target, inputs, train_until, params, ..Self::default() }
+    }
+}
+
+#[derive(Args)]
+pub struct Detect {
+    /// The healthy start of the table: a count of rows, or its last date
+    #[arg(long, value_name = "ROWS|DATE")]
+    baseline: Option<Until>,
+    /// In place of --baseline: go on from the `model` that an earlier run saved, with its columns and settings
+    #[arg(long, value_name = "MODEL")]
+    from: Option<PathBuf>,
+    /// By default `conditional`, which scores each channel against what the others predict
+    #[arg(long, ignore_case = true, value_parser = words::<DetectMethod>())]
+    method: Option<DetectMethod>,
+    /// Columns such as the temperature, to tell when it is outside the baseline's range
+    #[arg(long, value_name = "COL", value_delimiter = ',')]
+    weather: Vec<String>,
+    /// For nlrmc: rows in the moving window; by default the baseline's
+    #[arg(long, value_name = "ROWS")]
+    window: Option<usize>,
+    /// For nlrmc: weight of the outlier penalty; larger values treat fewer points as outliers. By default 2/√window
+    #[arg(long)]
+    lambda: Option<f64>,
+    /// For nlrmc and pca: the share of the variance that is put down to the weather; by default 0.9
+    #[arg(long, alias = "variance-share", value_name = "SHARE")]
+    variance: Option<f64>,
+    /// For an EWMA chart: the weight of the newest row; by default 0.2
+    #[arg(long)]
+    beta: Option<f64>,
+    /// For an EWMA chart: the width of its limits, in standard deviations; by default 5
+    #[arg(long)]
+    rho: Option<f64>,
+}
+
+impl Detect {
+    pub fn options(self) -> Result<DetectOptions> {
+        let Self { baseline, from, method, weather, window, lambda, variance, beta, rho } = self;
+        let from = from.map(Model::open).transpose()?;
+        Ok(DetectOptions {
+            baseline,
+            from,
+            method,
+            weather,
+            window,
+            lambda,
+            variance,
+            beta,
+            rho,
+            ..DetectOptions::default()
+        })
+    }
+}
