@@ -53,6 +53,7 @@ mod features;
 mod io;
 mod learn;
 mod limits;
+mod modal;
 mod monitor;
 mod options;
 mod predict;
@@ -60,6 +61,7 @@ mod prose;
 mod report;
 mod signal;
 mod simulate;
+mod spectra;
 mod spelling;
 mod sweep;
 mod watch;
@@ -77,6 +79,7 @@ pub use learn::{
     Chance, Choice, Classification, ClassifyOptions, Family, Method, ModelScores, Protocol, Run, Scores, SelectOptions,
     Selected, StudyFacts, classify, select,
 };
+pub use modal::*;
 pub use monitor::{
     Alarm, CompleteOptions, Completion, DetectMethod, DetectOptions, Detection, Errors, RegressOptions, Regression,
     complete, detect, regress,

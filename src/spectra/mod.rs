@@ -1,0 +1,1 @@
+//! Cross-spectra, and what is read from them.
