@@ -15,8 +15,14 @@ fn check(device: Device, wanted: impl Fn(&Case) -> bool) {
     assert!(!cases.is_empty());
     for alike in cases.chunk_by(|a, b| a.0.band == b.0.band) {
         let band = alike[0].0.band.map(|(low, high)| Band::new(low, high).unwrap());
-        let mut extractor =
-            Extractor::new(Settings { features: common::both_sets(), band, device, threads: None }).unwrap();
+        let mut extractor = Extractor::new(Settings {
+            features: common::both_sets(),
+            band,
+            device,
+            threads: None,
+            ..Settings::default()
+        })
+        .unwrap();
         for (case, expected) in alike {
             let double = case.window();
             let single: Vec<_> = double.iter().map(|&x| x as f32).collect();
