@@ -13,6 +13,7 @@ pub use crate::io::read::frame::{Categories, Clock};
 use crate::io::read::frame::{Column, Frame, Values, Wanted, is_called};
 use crate::io::read::text::with_lists;
 use crate::io::read::{Conventions, Format, contain_panics, fault, name_and_unit};
+use crate::io::table::ColumnName;
 use crate::prose::listed;
 use crate::{Error, Result, limits};
 pub use data::Data;
@@ -223,7 +224,7 @@ impl Dataset {
 
 /// `mfcc_3` of `deck__mfcc_3`.
 pub fn feature_of(column: &str) -> &str {
-    column.rsplit_once("__").map_or(column, |(_, feature)| feature)
+    ColumnName::parse(column).feature
 }
 
 /// `modes.f` of `modes.f.3`, and nothing of a bare array's `3`.

@@ -15,7 +15,7 @@ pub const MODEL_START: &str = "spanwise model";
 pub const MODEL: &str = "model";
 pub const REPORT: &str = "report.html";
 pub const FEATURE_LIST: &str = "features.txt";
-pub const RESULT_TABLES: [&str; 10] = [
+pub const RESULT_TABLES: [&str; 14] = [
     "scores",
     "predictions",
     "curves",
@@ -26,6 +26,10 @@ pub const RESULT_TABLES: [&str; 10] = [
     "sparse",
     "influence",
     "dependence",
+    "sensors",
+    "frequencies",
+    "damping",
+    "tracks",
 ];
 /// Pieces of the page's head that every release has written.
 const REPORT_MARKS: [&str; 2] = ["content=\"default-src 'none'; style-src 'unsafe-inline'\"", "\n.finding {"];
@@ -81,7 +85,9 @@ impl Kind {
         match self {
             Self::Features => is_feature_header(names),
             Self::Predictions => {
-                has(&["row", "predicted", "probability"]) || has(&["observed", "predicted", "training"])
+                has(&["row", "predicted", "probability"])
+                    || has(&["source", "windows", "verdict"])
+                    || has(&["observed", "predicted", "training"])
             }
             Self::Timings => has(&["device", "part", "nanoseconds_per_sample"]),
             Self::SkippedFiles => names == ["path", "cause"],

@@ -2,6 +2,7 @@
 
 pub mod atomic;
 mod builder;
+mod column;
 pub mod columns;
 mod csv;
 mod key;
@@ -10,6 +11,7 @@ pub mod stamp;
 mod writer;
 
 pub use builder::{Builder, Row};
+pub use column::{ColumnName, Pair};
 pub use csv::unescape;
 pub use key::{Flags, Key, microseconds};
 pub use metadata::{Metadata, TableSettings, WindowShape};
