@@ -8,6 +8,8 @@ mod intervals;
 mod label_table;
 mod labels;
 mod length;
+mod sensor_names;
+mod stations;
 mod timeline;
 
 use std::collections::VecDeque;
@@ -21,6 +23,7 @@ use fill::Filler;
 pub use intervals::{Label, SourceLabels};
 pub use labels::{Labeller, Labels};
 pub use length::Length;
+pub use stations::{Sensor, Station, Stations, Trace};
 pub use timeline::{Piece, Timeline, duration};
 
 /// The lengths in samples at one rate.
