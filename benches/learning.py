@@ -2,7 +2,7 @@
 
     cargo build --release
     pip install -r benches/requirements.txt
-    python benches/learning.py [kernels] [long] [narrow] [grids] [commands]
+    python benches/learning.py [kernels] [long] [narrow] [lda] [grids] [commands]
 
 The table has 3,800 rows, 141 columns and 12 classes; `long` is 50 times longer. All but `commands` run on one core.
 scikit-learn's grids would take hours, so its trees are timed in small forests and counted up.
@@ -25,6 +25,7 @@ import pandas as pd
 from peers import SPANWISE
 from sklearn import ensemble, neighbors, svm
 from sklearn.datasets import make_classification
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.inspection import permutation_importance
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -127,6 +128,15 @@ def narrow(folder: Path) -> None:
         show("knn, 200,000 by 5", ours, peer, table.fit_and_predict(model, 3))
 
 
+def lda(folder: Path) -> None:
+    """intelex has no LDA. Of scikit-learn's two solvers that shrink, `lsqr` is the faster."""
+    for rows, columns in ((3800, 141), (190_000, 141), (3800, 960), (500, 2304)):
+        X, y = make_classification(rows, columns, n_informative=30, n_classes=12, random_state=0)
+        table, model = Table(folder, X, y), LinearDiscriminantAnalysis("lsqr", 0.1)
+        theirs = best_of(2, partial(model.fit, *table.train))
+        show(f"lda fit, {rows:,} by {columns:,}", table.ours()["lda fit"], "scikit-learn", theirs)
+
+
 def grids(table: Table) -> None:
     """One fold of scikit-learn's, five times."""
     machines = [svm.SVC(kernel="linear", C=c) for c in COSTS]
@@ -142,7 +152,7 @@ def grids(table: Table) -> None:
 
 
 def main() -> None:
-    parts = sys.argv[1:] or ["kernels", "long", "narrow", "grids", "commands"]
+    parts = sys.argv[1:] or ["kernels", "long", "narrow", "lda", "grids", "commands"]
     print("| Work | Seconds | Peer | Its seconds | Ratio |\n|---|--:|---|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
         table = usual(Path(folder), 3800)
@@ -153,6 +163,8 @@ def main() -> None:
                 kernels(usual(Path(folder), 190_000), long=True)
             if "narrow" in parts:
                 narrow(Path(folder))
+            if "lda" in parts:
+                lda(Path(folder))
             if "grids" in parts:
                 grids(table)
         for name in ("classify", "select") if "commands" in parts else ():

@@ -93,7 +93,7 @@ def classify(
     Args:
         table: One row for each example. A table from `extract` has its channels put side by side.
         label: The column of classes.
-        models: Of "knn", "svm", "forest", "bagging" and "bayes"; by default all.
+        models: Of "knn", "svm", "forest", "bagging", "bayes" and "lda"; by default all, but for "lda" under "paper".
         protocol: "nested", which keeps recordings whole and tunes inside the training rows, or "paper".
         folds: By default 5, or as many as the classes have recordings.
         groups: The column whose equal rows stay together, or "none"; by default `source`.

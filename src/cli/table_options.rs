@@ -15,7 +15,7 @@ pub struct Classify {
     /// The column of classes
     #[arg(long, value_name = "COL", default_value = "label")]
     label: String,
-    /// The classifiers to compare; by default all
+    /// The classifiers to compare; by default all, but for `lda` under the protocol `paper`
     #[arg(long = "model", alias = "models", value_name = "A,B", value_delimiter = ',', ignore_case = true, value_parser = words::<Family>())]
     models: Vec<Family>,
     /// `nested` keeps recordings whole and tunes inside the training rows; `paper` is as published
@@ -30,7 +30,8 @@ pub struct Classify {
     /// Project onto the principal components that hold this share of the variance
     #[arg(long, value_name = "SHARE")]
     pca: Option<f64>,
-    /// Fix a setting instead of searching it: k, weights, kernel, c, gamma, trees, depth, criterion, distribution
+    /// Fix a setting instead of searching it: k, weights, kernel, c, gamma, trees, depth, criterion, distribution,
+    /// shrinkage
     #[arg(long = "param", value_name = "NAME=VALUE", value_delimiter = ',')]
     params: Vec<String>,
 }

@@ -85,8 +85,6 @@ impl Bayes {
                 }
             }
         });
-        let mut weights: Vec<_> = logs.row_iter().flat_map(|row| row.iter().copied()).collect();
-        weights.chunks_exact_mut(self.offsets.len()).for_each(|row| super::exponentiate(row, 1.0));
-        Prediction::of_weights(weights, self.offsets.len())
+        Prediction::of_logarithms(logs.row_iter().flat_map(|row| row.iter().copied()).collect(), self.offsets.len())
     }
 }

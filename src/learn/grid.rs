@@ -19,10 +19,12 @@ use crate::{Error, Result};
 /// Trees in the forests that only compare settings or features, and in those that are scored and saved.
 const QUICK_TREES: usize = 50;
 const FULL_TREES: [usize; 2] = [300, 150];
+const SHRINKAGES: [f64; 4] = [0.1, 0.5, 0.01, 0.001];
 
 /// A kind of classifier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Family {
     /// Nearest neighbours.
     Knn,
@@ -34,13 +36,29 @@ pub enum Family {
     Bagging,
     /// Naive Bayes.
     Bayes,
+    /// Linear discriminant analysis with shrinkage.
+    Lda,
 }
 
-crate::options::words!(Family { Knn: "knn", Svm: "svm", Forest: "forest", Bagging: "bagging", Bayes: "bayes" });
+crate::options::words!(Family {
+    Knn: "knn",
+    Svm: "svm",
+    Forest: "forest",
+    Bagging: "bagging",
+    Bayes: "bayes",
+    Lda: "lda"
+});
 
 impl Family {
     pub(super) fn title(self) -> &'static str {
-        ["nearest neighbours", "support vector machine", "random forest", "bagged trees", "naive Bayes"][self as usize]
+        match self {
+            Self::Knn => "nearest neighbours",
+            Self::Svm => "support vector machine",
+            Self::Forest => "random forest",
+            Self::Bagging => "bagged trees",
+            Self::Bayes => "naive Bayes",
+            Self::Lda => "linear discriminant analysis",
+        }
     }
 }
 
@@ -90,12 +108,14 @@ pub struct Grid {
     depth: Option<usize>,
     criterion: Option<Impurity>,
     distribution: Option<Distribution>,
+    shrinkage: Option<f64>,
 }
 
 impl Grid {
     pub fn new(protocol: Protocol, fixed: &[String]) -> Result<Self> {
         let mut grid = Self { protocol, ..Self::default() };
-        let names = ["k", "weights", "kernel", "c", "gamma", "trees", "depth", "criterion", "distribution"];
+        let names =
+            ["k", "weights", "kernel", "c", "gamma", "trees", "depth", "criterion", "distribution", "shrinkage"];
         parameters(fixed, &names, |name, value| {
             match name {
                 "k" => grid.k = value.number(1..=1000)?,
@@ -107,6 +127,7 @@ impl Grid {
                 "depth" if value.value.eq_ignore_ascii_case("none") => grid.depth = Some(usize::MAX),
                 "depth" => grid.depth = value.number(1..=1000)?,
                 "criterion" => grid.criterion = value.word()?,
+                "shrinkage" => grid.shrinkage = value.number(0.0..=1.0)?,
                 _ => grid.distribution = value.word()?,
             }
             Ok(())
@@ -164,6 +185,9 @@ impl Grid {
             Family::Bayes => all.extend(
                 self.values(self.distribution, Distribution::ALL, Distribution::ALL).into_iter().map(Setting::Bayes),
             ),
+            Family::Lda => {
+                all.extend(self.values(self.shrinkage, &SHRINKAGES, &SHRINKAGES).into_iter().map(Setting::Lda))
+            }
         }
         all
     }

@@ -13,6 +13,7 @@ pub mod gpu;
 mod grid;
 mod knn;
 mod labels;
+mod lda;
 mod metrics;
 mod model;
 mod options;
@@ -79,6 +80,12 @@ impl Prediction {
             class as u32
         };
         Self { classes: weights.chunks_exact_mut(classes).map(normalise).collect(), scores: weights }
+    }
+
+    /// The same, of the logarithms of weights.
+    fn of_logarithms(mut logarithms: Vec<f64>, classes: usize) -> Self {
+        logarithms.chunks_exact_mut(classes).for_each(|row| exponentiate(row, 1.0));
+        Self::of_weights(logarithms, classes)
     }
 }
 

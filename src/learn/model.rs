@@ -1,4 +1,4 @@
-//! The five kinds of classifier behind one type for their settings and one for fitted models.
+//! The kinds of classifier behind one type for their settings and one for fitted models.
 
 use std::fmt;
 use std::sync::OnceLock;
@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::bayes::{Bayes, Distribution};
 use super::forest::{self, Forest, ForestSetting};
 use super::knn::{self, Knn, KnnSetting};
+use super::lda::{Lda, Scatter};
 use super::svm::{self, Shape, Svm, SvmSetting};
 use super::{Compute, Labelled, Prediction};
 use crate::Result;
@@ -19,6 +20,8 @@ pub enum Setting {
     Svm(SvmSetting),
     Forest(ForestSetting),
     Bayes(Distribution),
+    /// Its shrinkage.
+    Lda(f64),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,6 +30,7 @@ pub enum Fitted {
     Svm(Svm),
     Forest(Forest),
     Bayes(Bayes),
+    Lda(Lda),
 }
 
 impl Setting {
@@ -36,6 +40,7 @@ impl Setting {
             Self::Svm(setting) => Fitted::Svm(Svm::fit(setting, train, compute)?),
             Self::Forest(setting) => Fitted::Forest(Forest::fit(setting, train, compute)?),
             Self::Bayes(distribution) => Fitted::Bayes(Bayes::fit(distribution, train)),
+            Self::Lda(shrinkage) => Fitted::Lda(Scatter::of(train, &compute.watch)?.fit(shrinkage)?),
         })
     }
 }
@@ -47,6 +52,7 @@ impl Fitted {
             Self::Svm(svm) => svm.predict(x),
             Self::Forest(forest) => forest.predict(x),
             Self::Bayes(bayes) => bayes.predict(x),
+            Self::Lda(lda) => lda.predict(x),
         })
     }
 }
@@ -76,6 +82,13 @@ pub fn search<T: Send + Sync>(
             .iter()
             .enumerate()
             .for_each(|(index, &kind)| found(index, Bayes::fit(kind, train).predict(test))),
+        Setting::Lda(_) => {
+            let scatter = Scatter::of(train, &compute.watch)?;
+            for (index, &shrinkage) in all!(Setting::Lda).iter().enumerate() {
+                compute.watch.check()?;
+                found(index, scatter.fit(shrinkage)?.predict(test));
+            }
+        }
     }
     Ok(verdicts.into_iter().map(|verdict| verdict.into_inner().expect("the settings are of one kind")).collect())
 }
@@ -98,6 +111,7 @@ impl fmt::Display for Setting {
                 format!("trees={trees} depth={depth} criterion={criterion:?}")
             }
             Self::Bayes(distribution) => format!("distribution={distribution:?}"),
+            Self::Lda(shrinkage) => format!("shrinkage={shrinkage}"),
         };
         f.pad(&text.to_lowercase())
     }

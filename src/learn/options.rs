@@ -24,7 +24,7 @@ crate::options::words!(Protocol { Nested: "nested", Paper: "paper" });
 pub struct ClassifyOptions {
     /// The column of classes.
     pub label: String,
-    /// The classifiers to compare; by default all.
+    /// The classifiers to compare; by default all, but for `lda` under the protocol `paper`.
     pub models: Vec<Family>,
     /// How models are tuned and tested.
     pub protocol: Protocol,
@@ -34,7 +34,8 @@ pub struct ClassifyOptions {
     pub groups: Option<String>,
     /// Project onto the principal components that hold this share of the variance.
     pub pca: Option<f64>,
-    /// Fix a setting instead of searching it: k, weights, kernel, c, gamma, trees, depth, criterion, distribution.
+    /// Fix a setting instead of searching it: k, weights, kernel, c, gamma, trees, depth, criterion, distribution,
+    /// shrinkage.
     pub params: Vec<String>,
     #[doc(hidden)]
     #[serde(skip)]

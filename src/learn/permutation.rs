@@ -95,6 +95,11 @@ pub fn run_trials(
             };
             in_batches(TRIALS_AT_ONCE / 8, &|queries| Ok(queries.into_par_iter().flat_map_iter(of_row).collect()))
         }
+        Fitted::Lda(lda) => {
+            let trials = lda.trials(x);
+            let of_row = |row: usize| trials(row, &donors[row * repeats..][..repeats]);
+            in_batches(TRIALS_AT_ONCE, &|queries| Ok(queries.into_par_iter().flat_map_iter(of_row).collect()))
+        }
         Fitted::Bayes(_) => in_batches(4 * TRIALS_AT_ONCE / width, &|queries| {
             let changed = crate::compute::matrix::matrix(queries.len() * width * repeats, width, |column, cells| {
                 let values = x.col_as_slice(column);

@@ -94,6 +94,9 @@ impl<'a> Study<'a> {
         notes.extend(table.notes(compute.spelling));
         table.check_memory(numbers.names.len(), BYTES_PER_VALUE)?;
         let mut families = if options.models.is_empty() { Family::ALL.to_vec() } else { options.models.clone() };
+        families.retain(|&family| {
+            family != Family::Lda || options.protocol == Protocol::Nested || !options.models.is_empty()
+        });
         families.sort();
         families.dedup();
         if options.models.is_empty() && labels.len() > MOST_ROWS_FOR_SVM {

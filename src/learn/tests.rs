@@ -91,7 +91,7 @@ proptest! {
 
     #[test]
     fn trials_are_predictions_of_the_changed_rows(count in 2..600_usize, width in 1..20_usize, levels in 2..2000_u32, k in 1..12_usize) {
-        let others = [(Family::Forest, "trees=9 depth=none criterion=gini"), (Family::Svm, "kernel=rbf c=1 gamma=1"), (Family::Bayes, "")].map(|(family, fixed)| settings(family, fixed)[0]);
+        let others = [(Family::Forest, "trees=9 depth=none criterion=gini"), (Family::Svm, "kernel=rbf c=1 gamma=1"), (Family::Bayes, ""), (Family::Lda, "")].map(|(family, fixed)| settings(family, fixed)[0]);
         let all = [settings(Family::Knn, &format!("k={k}")), others.into()].concat();
         on(Device::Cpu, |compute| all.iter().for_each(|&setting| check_trials(compute, setting, (count, width, if levels % 2 == 0 { 3 } else { levels }))));
     }
@@ -130,6 +130,7 @@ fn a_grid_predicts_as_its_settings_do_alone() {
             settings(Family::Forest, "criterion=gini"),
             settings(Family::Bagging, "trees=20"),
             settings(Family::Svm, "gamma=1"),
+            settings(Family::Lda, ""),
         ] {
             for (setting, together) in
                 grid.iter().zip(search(&grid, (&train, &test.x), compute, |found| found).unwrap())

@@ -9,6 +9,7 @@ from scipy.stats import spearmanr
 from sklearn import metrics
 from sklearn.datasets import make_classification
 from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
 from sklearn.feature_selection import SelectKBest, f_classif
 from sklearn.impute import SimpleImputer
@@ -55,6 +56,9 @@ def predicted(result):
         ({"models": "bayes", "params": {"distribution": "gaussian"}}, [GaussianNB()]),
         ({"models": "bayes", "params": {"distribution": "gaussian"}, "pca": 0.9}, [PCA(0.9), GaussianNB()]),
         ({"models": "bayes", "params": {"distribution": "bernoulli"}, "pca": 0.99}, [PCA(0.99), BernoulliNB()]),
+        ({"models": "lda", "params": {"shrinkage": 0.2}}, [LinearDiscriminantAnalysis("lsqr", 0.2)]),
+        ({"models": "lda", "params": {"shrinkage": 1}}, [LinearDiscriminantAnalysis("lsqr", 1)]),
+        ({"models": "lda", "params": {"shrinkage": 0}}, [LinearDiscriminantAnalysis("lsqr")]),
     ],
 )
 def test_predictions_and_scores_are_equal(options, steps, weights):
@@ -97,6 +101,27 @@ def test_svm_predictions_agree(kernel, c, gamma, pca):
     result = paper(spanwise.classify, X, y, models="svm", pca=pca, params={"kernel": kernel, "c": c, "gamma": gamma})
     model = pipeline(*([PCA(pca)] if pca else []), SVC(kernel=kernel, C=c, gamma=gamma))
     assert (predicted(result) == cross_val_predict(model, X, y, cv=FOLDS)).mean() >= 0.99
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(60, 2300), (200, 199), (6000, 40)])
+@pytest.mark.parametrize("shrinkage", [0.001, 0.3])
+def test_lda_agrees_on_wide_and_on_long_arrays(rows, columns, shrinkage):
+    X, y = make_classification(rows + 50, columns, n_informative=10, n_classes=3, random_state=2)
+    result = spanwise.classify(X[:rows], y[:rows], models="lda", params={"shrinkage": shrinkage})
+    expected = pipeline(LinearDiscriminantAnalysis("lsqr", shrinkage)).fit(X[:rows], y[:rows]).predict_proba(X[rows:])
+    ours = spanwise.predict(result, X[rows:]).to_pandas().filter(like="probability_")
+    np.testing.assert_allclose(ours, expected, atol=1e-6)
+
+
+def test_lda_ranks_by_its_weights_and_is_no_default_of_the_paper():
+    X, y = table(weights=(0.6, 0.4))
+    result = paper(spanwise.select, X, y, models="lda", methods="rfe", params={"shrinkage": 0.1})
+    fits = [pipeline(LinearDiscriminantAnalysis("lsqr", 0.1)).fit(X[t], y[t])[-1] for t, _ in FOLDS.split(X, y)]
+    shares = np.mean([fit.coef_[0] ** 2 / (fit.coef_**2).sum() for fit in fits], 0)
+    np.testing.assert_allclose(result.importance["importance"], shares, atol=1e-9)
+    for protocol in ("nested", "paper"):
+        models = spanwise.classify(X[:60], y[:60], protocol=protocol, params={"trees": 5, "c": 1}).summary["models"]
+        assert ("lda" in [model["model"] for model in models]) == (protocol == "nested")
 
 
 def test_an_svm_too_large_to_keep_its_kernel_agrees():

@@ -165,7 +165,7 @@ impl<'a> Finder<'a> {
         Ok(path)
     }
 
-    /// A forest ranks by impurity. An SVM ranks by its weights, which only a linear one has.
+    /// A forest ranks by impurity. LDA and an SVM rank by their weights, which only a linear SVM has.
     fn by_importance(&self, setting: Setting) -> Result<Path> {
         let linear = Kernel { shape: Shape::Linear, gamma: 0.0 };
         let ranker = match setting {
@@ -178,6 +178,7 @@ impl<'a> Finder<'a> {
                 .then(|| fitted.predict(&self.stage.test.with_columns(features).x, self.study.compute));
             let values = match fitted {
                 Fitted::Svm(svm) => shares(svm.squared_weights()),
+                Fitted::Lda(lda) => shares(lda.squared_weights()),
                 Fitted::Forest(forest) => forest.importances,
                 _ => unreachable!("a forest ranks for the other models"),
             };
