@@ -41,6 +41,9 @@
 //! outcome.save(folder.path().join("states"), false)?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! [`read`] gives a recording of any format as an array, and [`Data::array`] lets the analyses take one.
+//! [`predict_with`] applies a saved [`Model`] to a table, an array or recordings.
 #![warn(missing_docs)]
 
 mod bench;
@@ -69,7 +72,7 @@ mod watch;
 pub use compute::device::Device;
 pub use compute::gpu::{Adapter, AdapterKind, adapters};
 pub use compute::{LONGEST_WINDOW, Quality, Window};
-pub use dataset::{Data, Until};
+pub use dataset::{ColumnInfo, Data, FlaggedWindows, ReadOptions, Signals, Until, info, read, read_all};
 pub use error::{Cause, Error, ErrorKind, Result};
 pub use features::{Extractor, Feature, FeatureSet, Features, Selection, Settings, Tolerance};
 pub use io::model::Model;
@@ -77,15 +80,15 @@ pub use io::read::{Channel, Conventions, DateOrder, DecimalMark, Format, TimeUni
 pub use io::table::WindowShape;
 pub use learn::{
     Chance, Choice, Classification, ClassifyOptions, Family, Method, ModelScores, Protocol, Run, Scores, SelectOptions,
-    Selected, StudyFacts, classify, select,
+    Selected, SensorRank, StudyFacts, classify, select,
 };
 pub use modal::*;
 pub use monitor::{
     Alarm, CompleteOptions, Completion, DetectMethod, DetectOptions, Detection, Errors, RegressOptions, Regression,
     complete, detect, regress,
 };
-pub use predict::predict;
-pub use report::{Outcome, check_output};
+pub use predict::{Assessment, PredictOptions, Verdict, predict, predict_with};
+pub use report::{Outcome, ResultFiles, check_output};
 pub use signal::{Band, Labels, Length};
 pub use simulate::{FileFormat, Simulation, State, Truth};
 pub use spelling::Spelling;

@@ -8,16 +8,35 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ._analysis import classify, complete, detect, predict, regress, select
+from ._analysis import classify, complete, detect, regress, select
 from ._extraction import extract, sweep
 from ._native import VERSION, Model
+from ._prediction import Assessment, assess, predict
+from ._reading import Signals, info, read, read_all
 from ._result import Result
 
 if TYPE_CHECKING:
     from ._transformer import FeatureExtractor as FeatureExtractor
 
 __version__ = VERSION
-__all__ = ["Model", "Result", "classify", "complete", "detect", "extract", "predict", "regress", "select", "sweep"]
+__all__ = [
+    "Assessment",
+    "Model",
+    "Result",
+    "Signals",
+    "assess",
+    "classify",
+    "complete",
+    "detect",
+    "extract",
+    "info",
+    "predict",
+    "read",
+    "read_all",
+    "regress",
+    "select",
+    "sweep",
+]
 
 
 def __getattr__(name: str) -> Any:

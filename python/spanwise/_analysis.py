@@ -3,15 +3,15 @@
 A table is a pandas, Polars or Arrow table, a NumPy array of (rows, columns), or the path of a file or folder.
 """
 
-import warnings
 from collections.abc import Mapping
-from datetime import date, tzinfo
-from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
+from datetime import date
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-import pyarrow as pa
+import numpy as np
+from numpy.typing import ArrayLike
 
 from . import _convert, _native
-from ._convert import Names, Path
+from ._convert import Conventions, Names, Path
 from ._native import Model
 from ._result import Result
 
@@ -21,40 +21,32 @@ if TYPE_CHECKING:
 Until: TypeAlias = int | str | date
 
 
-class Running(TypedDict, total=False):
+class Running(Conventions, total=False):
     """How a table is read, and where the work is done."""
 
     seed: int
     threads: int | None
     device: str
-    format: str | None
-    time_column: str | None
-    time_unit: str | None
-    time_zone: str | tzinfo | None
-    date_order: str | None
-    decimal: str | None
 
 
 class Common(Running, total=False):
-    """`columns` are names or globs. With an `output`, the result is saved in that folder too."""
+    """`columns` are names or globs. With an `output`, the result is saved in that folder too.
+
+    With `keep_flagged`, windows that `extract` has flagged clipped or constant are learned from too.
+    """
 
     columns: Names | None
+    keep_flagged: bool
     output: Path | None
     overwrite: bool
-
-
-def _common(options: Mapping[str, Any], known: type) -> str:
-    if unknown := options.keys() - known.__annotations__.keys():
-        raise TypeError(f"there is no option {', '.join(sorted(unknown))}")
-    return _convert.as_json({**options, "columns": _convert.names(options.get("columns"))})
 
 
 def _analyse(name: str, table: Any, common: Common, own: Mapping[str, Any], resume: Model | None = None) -> Result:
     output, overwrite = common.get("output"), common.get("overwrite", False)
     target = None if output is None else (output, overwrite)
-    result = Result(
-        _native.analyse(name, _convert.table(table), _common(common, Common), _convert.as_json(own), resume, target)
-    )
+    _convert.check_names(common, Common)
+    shared = _convert.as_json({**common, "columns": _convert.names(common.get("columns"))})
+    result = Result(_native.analyse(name, _convert.table(table), shared, _convert.as_json(own), resume, target))
     if output is not None:
         result.save(output, overwrite=overwrite)
     return result
@@ -64,7 +56,7 @@ def _params(params: Mapping[str, Any] | None) -> list[str]:
     return [f"{name}={int(value) if isinstance(value, bool) else value}" for name, value in (params or {}).items()]
 
 
-def _model(model: Model | Result | Path) -> Model:
+def model_of(model: Model | Result | Path) -> Model:
     if not isinstance(model, Result):
         return model if isinstance(model, Model) else Model.load(model)
     if model.model is None:
@@ -78,12 +70,12 @@ def _text(value: object) -> str | None:
 
 def classify(
     table: Any,
-    label: str = "label",
+    label: str | ArrayLike = "label",
     *,
     models: Names | None = None,
     protocol: str = "nested",
     folds: int | None = None,
-    groups: str | None = None,
+    groups: str | ArrayLike | None = None,
     pca: float | None = None,
     params: Mapping[str, Any] | None = None,
     **common: "Unpack[Common]",
@@ -92,60 +84,57 @@ def classify(
 
     Args:
         table: One row for each example. A table from `extract` has its channels put side by side.
-        label: The column of classes.
+        label: The column of classes, or an array of them.
         models: Of "knn", "svm", "forest", "bagging", "bayes" and "lda"; by default all, but for "lda" under "paper".
         protocol: "nested", which keeps recordings whole and tunes inside the training rows, or "paper".
         folds: By default 5, or as many as the classes have recordings.
-        groups: The column whose equal rows stay together, or "none"; by default `source`.
+        groups: The column whose equal rows stay together, an array of such values, or "none"; by default `source`.
         pca: Project onto the components that hold this share of the variance.
         params: Settings to fix, such as {"k": 5}.
-        common: columns, output, overwrite, seed, threads, device, format, time_column, time_unit, time_zone,
-            date_order and decimal.
+        common: columns, keep_flagged, output, overwrite, seed, threads, device, format, time_column, time_unit,
+            time_zone, date_order and decimal.
     """
-    return _analyse("classify", table, common, _study(label, models, protocol, folds, groups, pca, params))
+    table, study = _study(table, label, models, protocol, folds, groups, pca, params)
+    return _analyse("classify", table, common, study)
 
 
 def select(
     table: Any,
-    label: str = "label",
+    label: str | ArrayLike = "label",
     *,
     methods: Names | None = None,
     models: Names | None = None,
     protocol: str = "nested",
     folds: int | None = None,
-    groups: str | None = None,
+    groups: str | ArrayLike | None = None,
     pca: float | None = None,
     params: Mapping[str, Any] | None = None,
     **common: "Unpack[Common]",
 ) -> Result:
     """Finds the smallest set of features that keeps the score.
 
-    The result has `features`, `curves`, `importance` and `model`.
+    The result has `features`, `curves`, `importance`, `model` and, with several sensors, `sensors`.
     `methods` are of "anova", "rfe", "cluster", "permutation" and "pca"; by default all. The rest is as for `classify`.
     """
-    study = _study(label, models, protocol, folds, groups, pca, params)
+    table, study = _study(table, label, models, protocol, folds, groups, pca, params)
     return _analyse("select", table, common, {**study, "methods": _convert.names(methods)})
 
 
 def _study(
-    label: str,
+    table: Any,
+    label: str | ArrayLike,
     models: Names | None,
     protocol: str,
     folds: int | None,
-    groups: str | None,
+    groups: str | ArrayLike | None,
     pca: float | None,
     params: Mapping[str, Any] | None,
-) -> dict[str, Any]:
-    names = {"label": str(label), "groups": _text(groups), "models": _convert.names(models)}
-    return {**names, "protocol": protocol, "folds": folds, "pca": pca, "params": _params(params)}
-
-
-def predict(model: Model | Result | Path, table: Any, **running: "Unpack[Running]") -> pa.Table:
-    """Applies a classifier or a regression: a result, its `model`, or the path of a saved one."""
-    predictions = _native.predict(_model(model), _convert.table(table), _common(running, Running))
-    for note in (predictions.schema.metadata or {}).get(b"notes", b"").decode().splitlines():
-        warnings.warn(note, stacklevel=2)
-    return predictions.replace_schema_metadata()
+) -> tuple[Any, dict[str, Any]]:
+    table, label = _convert.with_column(_convert.table(table), "label", label)
+    if groups is not None:
+        table, groups = _convert.with_column(table, "groups", groups)
+    names = {"label": label, "groups": groups, "models": _convert.names(models)}
+    return table, {**names, "protocol": protocol, "folds": folds, "pca": pca, "params": _params(params)}
 
 
 def detect(
@@ -180,7 +169,7 @@ def detect(
     """
     chart = {"window": window, "lambda": lambda_, "variance": variance, "beta": beta, "rho": rho}
     own = {"baseline": _text(baseline), "method": method, "weather": _convert.names(weather), **chart}
-    return _analyse("detect", table, common, own, None if resume is None else _model(resume))
+    return _analyse("detect", table, common, own, None if resume is None else model_of(resume))
 
 
 def complete(table: Any, *, lambda_: float | None = None, centre: bool = True, **common: "Unpack[Common]") -> Result:
@@ -194,8 +183,8 @@ def complete(table: Any, *, lambda_: float | None = None, centre: bool = True, *
 
 def regress(
     table: Any,
-    target: str,
-    inputs: Names,
+    target: str | ArrayLike,
+    inputs: Names | None = None,
     *,
     train_until: Until | None = None,
     params: Mapping[str, Any] | None = None,
@@ -205,11 +194,15 @@ def regress(
 
     Args:
         table: One row for each time. The target may have far fewer values than the inputs.
-        target: The column to predict.
-        inputs: The loads, with the water level first.
+        target: The column to predict, or an array of its values.
+        inputs: The loads, with the water level first. With an array of values, by default all columns.
         train_until: The last date or year of training. By default all rows are used.
         params: Settings to fix, of trees, rate, depth, leaf, subsample and elapsed.
         common: As for `classify`.
     """
-    own = {"target": str(target), "inputs": _convert.names(inputs), "train_until": _text(train_until)}
+    table = _convert.table(table)
+    if inputs is None and not np.isscalar(target):
+        inputs = "*"
+    table, target = _convert.with_column(table, "target", target)
+    own = {"target": target, "inputs": _convert.names(inputs), "train_until": _text(train_until)}
     return _analyse("regress", table, common, {**own, "params": _params(params)})

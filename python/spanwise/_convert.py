@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterable, Mapping
 from datetime import tzinfo
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,22 @@ from numpy.typing import NDArray
 
 Path: TypeAlias = str | os.PathLike[str]
 Names: TypeAlias = str | Iterable[str]
+
+
+class Conventions(TypedDict, total=False):
+    """Answers for what a file leaves ambiguous."""
+
+    format: str | None
+    time_column: str | None
+    time_unit: str | None
+    time_zone: str | tzinfo | None
+    date_order: str | None
+    decimal: str | None
+
+
+def check_names(options: Mapping[str, Any], known: type) -> None:
+    if unknown := options.keys() - known.__annotations__.keys():
+        raise TypeError(f"there is no option {', '.join(sorted(unknown))}")
 
 
 def _plain(value: Any) -> Any:
@@ -50,14 +66,14 @@ def paths(data: Any) -> list[Path] | None:
     return list(data) if several else None
 
 
-def _unmasked(data: Any) -> Any:
+def unmasked(data: Any) -> Any:
     """NumPy drops the masks of the arrays in a list."""
     if isinstance(data, np.ma.MaskedArray):
         return np.where(data.mask, np.nan, data.data)
     holds_arrays = isinstance(data, (list, tuple)) and any(
         issubclass(kind, (np.ma.MaskedArray, list, tuple)) for kind in set(map(type, data))
     )
-    return [_unmasked(item) for item in data] if holds_arrays else data
+    return [unmasked(item) for item in data] if holds_arrays else data
 
 
 def _column(values: Any) -> Any:
@@ -74,7 +90,7 @@ def _column(values: Any) -> Any:
 
 def numbers(data: Any) -> NDArray[Any]:
     """Real numbers in this machine's byte order, with NaN for what is masked."""
-    array = np.asarray(_unmasked(data))
+    array = np.asarray(unmasked(data))
     if array.dtype.kind not in "fiub":
         raise TypeError(f"the values must be real numbers, not {array.dtype}")
     if array.dtype.kind == "b" or array.dtype.itemsize > 8:
@@ -82,7 +98,7 @@ def numbers(data: Any) -> NDArray[Any]:
     return array if array.dtype.isnative and array.flags.aligned else array.astype(array.dtype.newbyteorder("="))
 
 
-def _table(data: Any) -> pa.RecordBatch | None:
+def as_batch(data: Any) -> pa.RecordBatch | None:
     """None for anything but a table."""
     pandas = sys.modules.get("pandas")
     if hasattr(data, "to_frame") and not hasattr(data, "columns"):
@@ -112,7 +128,7 @@ def _columns(columns: Iterable[NDArray[Any]]) -> pa.RecordBatch:
 
 def signals(data: Any) -> pa.RecordBatch:
     """In an array the samples run along the longer axis. Contiguous memory is shared, not copied."""
-    table = None if isinstance(data, np.ndarray) else _table(data)
+    table = None if isinstance(data, np.ndarray) else as_batch(data)
     if table is not None:
         return table
     array = numbers(data)
@@ -129,12 +145,30 @@ def signals(data: Any) -> pa.RecordBatch:
 
 def table(data: Any) -> Path | pa.RecordBatch:
     """An array has the columns 0, 1 and so on."""
-    if isinstance(data, (str, os.PathLike)):
+    if isinstance(data, (str, os.PathLike, pa.RecordBatch)):
         return data
-    found = _table(data)
+    found = as_batch(data)
     if found is not None:
         return found
     array = numbers(data)
     if array.ndim != 2:
         raise ValueError(f"a table has two dimensions, not {array.ndim}")
     return _columns(array.T)
+
+
+def with_column(table: Path | pa.RecordBatch, name: str, values: Any) -> tuple[Path | pa.RecordBatch, str]:
+    """`values` are the name of a column, or else become the column `name`. Returns the table and that name."""
+    if np.isscalar(values):
+        return table, str(values)
+    if not isinstance(table, pa.RecordBatch):
+        raise TypeError(f"with a table in a file, give the name of its column, not the values of `{name}`")
+    if np.ndim(values) == 2 and np.shape(values)[1] == 1:
+        values = np.asarray(values)[:, 0]
+    if np.ndim(values) != 1 or len(values) != table.num_rows:
+        raise ValueError(f"the table has {table.num_rows} rows, and `{name}` has the shape {np.shape(values)}")
+    column = pa.array(_column(values), from_pandas=True)
+    column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    # A column that was taken from the table would give the answer away.
+    original = str(getattr(values, "name", name))
+    copies = [other for other in table.column_names if other == name or (other == original and table[other] == column)]
+    return table.drop_columns(copies).append_column(name, column), name

@@ -7,12 +7,12 @@ import warnings
 from collections.abc import Iterable, Mapping
 from datetime import timedelta, tzinfo
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
 
 from . import _convert, _native
-from ._convert import Names, Path
+from ._convert import Conventions, Names, Path
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -25,7 +25,7 @@ _KEPT_EXTRACTORS = 4
 _local = threading.local()
 
 
-class Options(TypedDict, total=False):
+class Options(Conventions, total=False):
     """The flags of `spanwise extract`, as `extract` describes them."""
 
     rate: float | None
@@ -42,12 +42,6 @@ class Options(TypedDict, total=False):
     memory: int | None
     device: str
     threads: int | None
-    format: str | None
-    time_column: str | None
-    time_unit: str | None
-    time_zone: str | tzinfo | None
-    date_order: str | None
-    decimal: str | None
 
 
 def _engine(options: Mapping[str, Any]) -> str:
@@ -77,7 +71,7 @@ def extractor(options: Mapping[str, Any]) -> _native.Extractor:
     return _kept(_engine(options))
 
 
-def _length(length: Length | float | None) -> str | None:
+def length_text(length: Length | float | None) -> str | None:
     if isinstance(length, timedelta):
         return f"{length.total_seconds()}s"
     if isinstance(length, float) and length.is_integer():
@@ -86,10 +80,9 @@ def _length(length: Length | float | None) -> str | None:
 
 
 def job(options: Mapping[str, Any], **more: Any) -> str:
-    if unknown := options.keys() - Options.__annotations__.keys():
-        raise TypeError(f"there is no option {', '.join(sorted(unknown))}")
+    _convert.check_names(options, Options)
     given = {"window": "60s", **options, **dict.fromkeys(_ENGINE), **more}
-    lengths = {name: _length(given.get(name)) for name in ("window", "hop", "fill_gaps")}
+    lengths = {name: length_text(given.get(name)) for name in ("window", "hop", "fill_gaps")}
     return _convert.as_json({**given, **lengths, "channels": _convert.names(given.get("channels"))})
 
 
@@ -102,7 +95,7 @@ def _as_texts(options: tuple[tuple[str, Any], ...]) -> tuple[str, str]:
 def warn(report: Mapping[str, Any]) -> None:
     skipped = [f"skipped {file['path']}: {file['cause']}" for file in report["skipped"]]
     more = [f"skipped {len(skipped) - 20} more files"] if len(skipped) > 20 else []
-    for message in [*report["notices"], *skipped[:20], *more]:
+    for message in [*report.get("notices", []), *skipped[:20], *more]:
         warnings.warn(message, stacklevel=3)
 
 

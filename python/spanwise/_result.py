@@ -7,11 +7,11 @@ from typing import Any
 import pyarrow as pa
 
 from . import _native
-from ._convert import Path
+from ._convert import Path, as_batch
 
 
 class Result:
-    """The results of an analysis. In a notebook it shows its report.
+    """The results of an analysis. In a notebook it shows its report. It pickles whole.
 
     Attributes:
         finding: The result in a sentence or two.
@@ -19,15 +19,17 @@ class Result:
         tables: Each under the name of its Parquet file. They are attributes too, as in `result.scores`.
         model: What was fitted, for `predict` or for `detect` to resume; None from `complete`.
         features: From `select`, the names to give to `extract`.
+        report: One page of HTML.
     """
 
-    def __init__(self, outcome: _native.Outcome) -> None:
-        self._outcome = outcome
-        self.summary: dict[str, Any] = json.loads(outcome.summary())
+    def __init__(self, parts: dict[str, Any]) -> None:
+        self.summary: dict[str, Any] = json.loads(parts["summary"])
         self.finding: str = self.summary["finding"]
-        self.tables: dict[str, pa.Table] = dict(outcome.tables())
-        self.model: _native.Model | None = outcome.model()
-        self.features: list[str] | None = outcome.features()
+        self.tables: dict[str, pa.Table] = dict(parts["tables"])
+        self.model: _native.Model | None = parts["model"]
+        self.features: list[str] | None = parts["features"]
+        self.report: str = parts["report"]
+        self._inputs: list[Path] = parts["inputs"]
 
     def __getattr__(self, name: str) -> pa.Table:
         tables = self.__dict__.get("tables", {})
@@ -38,14 +40,9 @@ class Result:
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self.tables]
 
-    @property
-    def report(self) -> str:
-        """The report, as one page of HTML."""
-        return self._outcome.report()
-
     def save(self, folder: Path, *, overwrite: bool = False) -> None:
         """Writes the files that the command writes."""
-        self._outcome.save(folder, overwrite)
+        _native.save(self, [(name, as_batch(table)) for name, table in self.tables.items()], folder, overwrite)
 
     def __repr__(self) -> str:
         return "\n".join([self.finding, *(f"Note: {note}" for note in self.summary["notes"])])

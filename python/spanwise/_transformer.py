@@ -11,8 +11,11 @@ from ._extraction import Band, extractor
 
 try:
     from sklearn.base import BaseEstimator, TransformerMixin
+    from sklearn.utils.validation import check_array, validate_data
 except ImportError as error:
     raise ImportError("FeatureExtractor needs scikit-learn: pip install 'spanwise[sklearn]'") from error
+
+_FLOATS = (np.float64, np.float32)
 
 
 class FeatureExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -40,26 +43,37 @@ class FeatureExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.threads = threads
 
     def _windows(self, X: ArrayLike) -> NDArray[Any]:
-        windows = _convert.numbers(X)
         if self.rate is None:
             raise ValueError("give the `rate` of the samples, in Hz")
-        if windows.ndim != 2:
-            raise ValueError(f"the input must be (windows, samples), and its shape is {windows.shape}")
-        return windows if windows.dtype in (np.float32, np.float64) else windows.astype(np.float64)
+        # For one short window, scikit-learn's checks would take longer than the features.
+        if not (type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim > 1 and X.size):
+            X = check_array(_convert.unmasked(X), dtype=_FLOATS, ensure_all_finite=False, allow_nd=True, estimator=self)
+        windows = _convert.numbers(X)
+        if windows.ndim > 3:
+            raise ValueError(f"X must be (windows, samples) or (windows, channels, samples), not {windows.shape}")
+        return windows
 
     def fit(self, X: ArrayLike, y: Any = None) -> "FeatureExtractor":
-        """Checks the settings, and notes the length of the windows."""
+        """Checks the settings, and notes the shape of a window."""
         extractor(vars(self))
-        self.n_features_in_ = self._windows(X).shape[1]
+        windows = self._windows(X)
+        if windows.shape[-1] < 2:
+            raise ValueError(f"X has 1 feature(s) in the shape {windows.shape}, and a window needs at least 2 samples")
+        validate_data(self, X, skip_check_array=True)
+        self.window_shape_: tuple[int, ...] = windows.shape[1:]
         return self
 
     def transform(self, X: ArrayLike) -> NDArray[np.float64]:
-        """The features of each row."""
+        """A row of features for each window."""
         windows = self._windows(X)
-        if windows.shape[1] != getattr(self, "n_features_in_", windows.shape[1]):
+        if hasattr(self, "window_shape_") and windows.shape[1:] != self.window_shape_:
+            now, before = (" by ".join(map(str, shape)) for shape in (windows.shape[1:], self.window_shape_))
             raise ValueError(
-                f"the windows have {windows.shape[1]} samples, and in `fit` they had {self.n_features_in_}"
+                f"X has {now} features, but FeatureExtractor is expecting {before} features as input: "
+                f"the windows have {now} samples, and in `fit` they had {before}"
             )
+        if hasattr(self, "feature_names_in_") or hasattr(X, "columns"):
+            validate_data(self, X, skip_check_array=True, reset=False)
         return extractor(vars(self)).windows(windows, self.rate or 0.0)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:

@@ -8,13 +8,14 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use serde::{Deserialize, Serialize};
-use spanwise::{Conventions, Data, DetectOptions, Run};
+use spanwise::{Conventions, Data, DetectOptions, ResultFiles, Run};
 
 use crate::calls::{KEYWORDS, exception, options, parsed, released, table};
 
 #[derive(FromPyObject)]
 pub enum Source {
     Path(PathBuf),
+    Recordings(Vec<PathBuf>),
     Memory(PyArrowType<RecordBatch>),
 }
 
@@ -23,6 +24,8 @@ pub enum Source {
 struct Common {
     #[serde(default)]
     columns: Vec<String>,
+    #[serde(default)]
+    keep_flagged: bool,
     threads: Option<usize>,
     device: Option<String>,
     #[serde(default)]
@@ -32,12 +35,13 @@ struct Common {
 }
 
 fn prepare(source: Source, json: &str) -> PyResult<(Data, Run)> {
-    let Common { columns, threads, device, seed, conventions } = options(json)?;
+    let Common { columns, keep_flagged, threads, device, seed, conventions } = options(json)?;
     let mut data = match source {
         Source::Path(path) => Data::file(path),
+        Source::Recordings(paths) => Data::recordings(paths),
         Source::Memory(table) => Data::arrow(table.0),
     };
-    (data.columns, data.conventions) = (columns, conventions);
+    (data.columns, data.keep_flagged, data.conventions) = (columns, keep_flagged, conventions);
     Ok((data, Run { threads, device: parsed(device)?.unwrap_or_default(), seed, spelling: KEYWORDS, ..Run::default() }))
 }
 
@@ -65,6 +69,12 @@ impl Model {
         self.0.save(path, overwrite).map_err(exception)
     }
 
+    /// Whether it has learned from features of `extract`, so that `predict` can compute those from recordings.
+    #[getter]
+    fn takes_recordings(&self) -> bool {
+        self.0.takes_recordings()
+    }
+
     fn __getnewargs__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyBytes>,) {
         (PyBytes::new(py, &self.0.to_bytes()),)
     }
@@ -74,34 +84,46 @@ impl Model {
     }
 }
 
-#[pyclass(frozen)]
-pub struct Outcome(spanwise::Outcome<String>);
+/// The parts of a result, as a dict.
+#[derive(IntoPyObject)]
+pub struct Outcome {
+    summary: String,
+    tables: Vec<(String, Py<PyAny>)>,
+    features: Option<Vec<String>>,
+    model: Option<Model>,
+    report: String,
+    inputs: Vec<PathBuf>,
+}
 
-#[pymethods]
-impl Outcome {
-    fn summary(&self) -> &str {
-        &self.0.summary
-    }
+/// Those that are saved, as the attributes of a `Result`.
+#[derive(FromPyObject)]
+pub struct Files<'py> {
+    features: Option<Vec<String>>,
+    model: Option<PyRef<'py, Model>>,
+    report: String,
+    #[pyo3(attribute("_inputs"))]
+    inputs: Vec<PathBuf>,
+}
 
-    fn tables(&self, py: Python) -> PyResult<Vec<(&'static str, Py<PyAny>)>> {
-        self.0.tables.iter().map(|(name, batch)| Ok((*name, table(py, vec![batch.clone()])?))).collect()
-    }
-
-    fn features(&self) -> Option<Vec<String>> {
-        self.0.features.clone()
-    }
-
-    fn model(&self) -> Option<Model> {
-        self.0.model.clone().map(Model)
-    }
-
-    fn report(&self) -> String {
-        self.0.report()
-    }
-
-    fn save(&self, py: Python, folder: PathBuf, overwrite: bool) -> PyResult<()> {
-        released(py, None, || self.0.save(folder, overwrite))
-    }
+#[pyfunction]
+pub fn save(
+    py: Python,
+    result: Files,
+    tables: Vec<(String, PyArrowType<RecordBatch>)>,
+    folder: PathBuf,
+    overwrite: bool,
+) -> PyResult<()> {
+    let Files { features, model, report, inputs } = result;
+    let tables = tables.into_iter().map(|(name, table)| (name, table.0)).collect();
+    let files = ResultFiles {
+        tables,
+        features,
+        model: model.map(|model| model.0.clone()),
+        report,
+        inputs,
+        ..Default::default()
+    };
+    released(py, None, || files.save(folder, overwrite))
 }
 
 type Analysis<O, S> = fn(&Data, &O, &Run) -> spanwise::Result<spanwise::Outcome<S>>;
@@ -113,7 +135,11 @@ fn outcome<O: Sync, S: Serialize + Send>(
     (data, run): (Data, Run),
 ) -> PyResult<Outcome> {
     let found = released(py, Some(run.watch.clone()), || analysis(&data, &options, &run))?;
-    Ok(Outcome(found.map(|summary| serde_json::json!(summary).to_string())))
+    let ResultFiles { tables, features, model, report, inputs, .. } = found.files();
+    let tables =
+        tables.into_iter().map(|(name, batch)| Ok((name, table(py, vec![batch])?))).collect::<PyResult<_>>()?;
+    let summary = serde_json::json!(found.summary).to_string();
+    Ok(Outcome { summary, tables, features, model: model.map(Model), report, inputs })
 }
 
 /// Runs the command `name`. `resume` is the model that `detect` goes on from. `output` is the folder that the
@@ -148,8 +174,11 @@ pub fn analyse(
     }
 }
 
+/// The predictions, the verdicts and the summary.
 #[pyfunction]
-pub fn predict(py: Python, model: &Model, source: Source, common: &str) -> PyResult<Py<PyAny>> {
-    let (data, run) = prepare(source, common)?;
-    table(py, vec![released(py, Some(run.watch.clone()), || spanwise::predict(&model.0, &data, &run))?])
+pub fn predict(py: Python, model: &Model, source: Source, json: &str) -> PyResult<(Py<PyAny>, Py<PyAny>, String)> {
+    let ((data, run), own) = (prepare(source, json)?, options(json)?);
+    let found = released(py, Some(run.watch.clone()), || spanwise::predict_with(&model.0, &data, &own, &run))?;
+    let (verdicts, summary) = (table(py, vec![found.verdict_table()])?, serde_json::json!(found).to_string());
+    Ok((table(py, vec![found.predictions])?, verdicts, summary))
 }

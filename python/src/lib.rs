@@ -3,6 +3,7 @@
 mod analysis;
 mod calls;
 mod extraction;
+mod reading;
 
 use pyo3::prelude::*;
 
@@ -19,11 +20,13 @@ fn command(py: Python, arguments: Vec<std::ffi::OsString>) -> u8 {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::analysis::{Model, Outcome, analyse, predict};
+    use super::analysis::{Model, analyse, predict, save};
     #[pymodule_export]
     use super::command;
     #[pymodule_export]
     use super::extraction::{Extractor, shard_sizes};
+    #[pymodule_export]
+    use super::reading::{info, read};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -25,6 +25,9 @@ pub struct Arguments<Options: Args> {
     /// Names or globs; @FILE reads one a line [default: every numeric column with no other role]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     columns: Vec<String>,
+    /// Learn from the windows that `extract` has flagged clipped or constant too
+    #[arg(long)]
+    keep_flagged: bool,
     #[command(flatten)]
     options: Options,
     /// Replace earlier results, once the new ones are complete
@@ -39,9 +42,9 @@ pub fn run<Options: Args, Summary: Serialize>(
     analysis: impl FnOnce(&Data, Options, &Run) -> Result<Outcome<Summary>>,
     common: &Common,
 ) -> Result<Done> {
-    let Arguments { table, output, columns, options, overwrite, conventions } = arguments;
+    let Arguments { table, output, columns, keep_flagged, options, overwrite, conventions } = arguments;
     let mut data = Data::file(table);
-    (data.columns, data.conventions) = (columns, conventions.into());
+    (data.columns, data.keep_flagged, data.conventions) = (columns, keep_flagged, conventions.into());
     let outcome = saved(&data, &output, overwrite, common, |data, run| analysis(data, options, run))?;
     console::summary(common, &outcome.summary, || describe(&outcome, &output));
     Ok(Done::Wholly)
@@ -76,7 +79,7 @@ pub fn saved<S>(
 pub fn describe<S>(outcome: &Outcome<S>, folder: &Path) -> String {
     let page = &outcome.page;
     let mut parts = vec![page.finding.clone() + "\n"];
-    let tables = page.sections.iter().filter(|section| section.table.len() > 1).take(3);
+    let tables = page.sections.iter().filter(|section| section.table.len() > 1).take(4);
     parts.extend(tables.map(|section| {
         let more = section.table.len().saturating_sub(MOST_LINES);
         console::table(section.table.iter().take(MOST_LINES)).replace('\u{a0}', " ")

@@ -3,34 +3,113 @@
 use std::path::{Path, PathBuf};
 
 use arrow_array::cast::AsArray;
-use arrow_array::{BooleanArray, RecordBatch};
+use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow_schema::{Field, Schema};
+use ndarray::{ArrayView1, ArrayView2};
 use rayon::prelude::*;
 
 use crate::io::destination;
 use crate::io::read::frame::{Frame, Wanted, check_size};
 use crate::io::read::{Channel, Conventions, Fault, Format, Input, ParquetFile, Reading, fault, units};
+use crate::io::table::columns::{floats, table, texts};
 use crate::io::table::{Metadata, part_paths};
+use crate::prose::count;
+use crate::{Error, Result};
 
 /// A table to learn from or to monitor, and which of its columns to use.
 #[derive(Clone, Debug)]
 pub struct Data {
-    pub(super) path: PathBuf,
-    memory: Option<RecordBatch>,
+    pub(crate) path: PathBuf,
+    pub(crate) memory: Option<RecordBatch>,
+    /// If they are known to be recordings.
+    pub(crate) recordings: Option<Vec<PathBuf>>,
     /// Names, globs or `@FILE`. With none, every numeric column that has no other role is used.
     pub columns: Vec<String>,
     /// Answers for what the file leaves ambiguous.
     pub conventions: Conventions,
+    /// Learn from clipped and constant windows too.
+    pub keep_flagged: bool,
 }
 
 impl Data {
-    /// Parquet (a file or a folder), CSV, XLSX, MAT or NPY.
+    /// Parquet (a file or a folder), CSV, XLSX, MAT or NPY. [`predict`](crate::predict) also takes a recording.
     pub fn file(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), memory: None, columns: Vec::new(), conventions: Conventions::default() }
+        let (memory, recordings, columns, conventions, keep_flagged) = Default::default();
+        Self { path: path.into(), memory, recordings, columns, conventions, keep_flagged }
+    }
+
+    /// Files, folders and globs of recordings, for [`predict`](crate::predict).
+    pub fn recordings<P: Into<PathBuf>>(inputs: impl IntoIterator<Item = P>) -> Self {
+        Self { recordings: Some(inputs.into_iter().map(Into::into).collect()), ..Self::file("the recordings") }
     }
 
     /// A table in memory.
     pub fn arrow(table: RecordBatch) -> Self {
         Self { memory: Some(table), ..Self::file("the table") }
+    }
+
+    /// An array with a row for each example. Its columns are called `0`, `1` and so on, and NaN is missing.
+    ///
+    /// ```
+    /// use ndarray::{Array2, array};
+    /// use spanwise::{ClassifyOptions, Data, Family, Model, PredictOptions, Run, classify, predict_with};
+    ///
+    /// // Two natural frequencies, which are lower in the cracked state.
+    /// let labels = Vec::from_iter((0..40).map(|row| ["healthy", "cracked"][row % 2]));
+    /// let rows = Array2::from_shape_fn((40, 2), |(row, mode)| {
+    ///     [4.0, 9.0][mode] * [1.0, 0.95][row % 2] + 0.02 * ((row * (mode + 3)) as f64).sin()
+    /// });
+    /// let options = ClassifyOptions { models: vec![Family::Lda], ..Default::default() };
+    /// let outcome = classify(&Data::array(rows.view()).with_labels(&labels)?, &options, &Run::default())?;
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("model");
+    /// outcome.model.expect("classify fits one").save(&path, false)?;
+    /// let new = Data::array(array![[3.8, 8.56], [4.01, 9.0]].view());
+    /// let found = predict_with(&Model::open(&path)?, &new, &PredictOptions::default(), &Run::default())?;
+    /// assert_eq!(found.predicted(), [Some("cracked"), Some("healthy")]);
+    /// assert!(found.probabilities()[(0, 0)] > 0.99);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn array<T: Copy + Into<f64>>(rows: ArrayView2<T>) -> Self {
+        let column = |(place, values): (usize, ArrayView1<T>)| {
+            (place.to_string(), floats(values.iter().map(|&value| value.into())))
+        };
+        let columns = Vec::from_iter(rows.columns().into_iter().enumerate().map(column));
+        let table = if columns.is_empty() { RecordBatch::new_empty(Schema::empty().into()) } else { table(columns) };
+        let mut data = Self { path: "the array".into(), ..Self::arrow(table) };
+        data.conventions.time_column = Some("none".into());
+        data
+    }
+
+    /// Gives a table in memory the column `label`, with the class of each row.
+    pub fn with_labels(self, labels: impl IntoIterator<Item: ToString>) -> Result<Self> {
+        self.with_column("label", texts(labels.into_iter().map(|label| label.to_string())))
+    }
+
+    /// Gives a table in memory the column `source`, with the recording of each row. Its rows then stay in one fold.
+    pub fn with_sources(self, sources: impl IntoIterator<Item: ToString>) -> Result<Self> {
+        self.with_column("source", texts(sources.into_iter().map(|source| source.to_string())))
+    }
+
+    fn with_column(mut self, name: &str, column: ArrayRef) -> Result<Self> {
+        let Some(before) = &self.memory else {
+            return Err(Error::input(&self.path, format!("only a table in memory can be given a column `{name}`")));
+        };
+        if column.len() != before.num_rows() {
+            let cause = format!(
+                "it has {}, and `{name}` has {}",
+                count(before.num_rows(), "row"),
+                count(column.len(), "value")
+            );
+            return Err(Error::input(&self.path, cause));
+        }
+        let others = before.schema_ref().fields().iter().cloned().zip(before.columns().iter().cloned());
+        let own = (Field::new(name, column.data_type().clone(), true).into(), column);
+        let (fields, columns): (Vec<_>, _) = others.filter(|(field, _)| field.name() != name).chain([own]).unzip();
+        let schema = Schema::new_with_metadata(fields, before.schema_ref().metadata().clone());
+        self.memory = Some(RecordBatch::try_new(schema.into(), columns).expect("the columns are equally long"));
+        Ok(self)
     }
 
     /// The table's file or folder, and the lists of columns.
@@ -42,6 +121,9 @@ impl Data {
     pub(super) fn read(&self, wanted: Wanted) -> Reading<(Frame, Option<Metadata>)> {
         let (batch, metadata) = match &self.memory {
             Some(batch) => (batch.clone(), Metadata::of_schema(batch.schema_ref()).map_err(Fault::new)?),
+            None if self.recordings.is_some() => {
+                fault!("only `predict` takes recordings; extract their features first")
+            }
             None if self.path.is_dir() => read_parts(&self.path)?,
             None => {
                 let input = Input::file(&self.path);
@@ -102,5 +184,8 @@ fn merge(merged: &mut Metadata, part: &Metadata) -> Option<String> {
     let unit = unit.map(|[channel, before, now]| format!("`{channel}` was in {before} and is now in {now}"));
     let difference = merged.settings.differences(&part.settings).into_iter().next().or(unit);
     merged.follow(part);
+    let is_new = |shape: &&crate::WindowShape| merged.shapes.iter().all(|known| known.rate != shape.rate);
+    let shapes = Vec::from_iter(part.shapes.iter().filter(is_new).cloned());
+    merged.shapes.extend(shapes);
     difference
 }

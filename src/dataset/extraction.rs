@@ -1,14 +1,21 @@
 //! How a table's values were made. A model keeps this, to refuse values that mean something else.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
-use super::Dataset;
+use super::{ColumnInfo, Dataset};
+use crate::io::read::frame::{Column, Values};
 use crate::io::read::name_and_unit;
 use crate::io::read::units::{Units, same_unit};
-use crate::io::table::Metadata;
-use crate::{Result, Selection};
+use crate::io::table::{ColumnName, Metadata, Pair, TableSettings};
+use crate::prose::listed;
+use crate::{Conventions, Result, Selection};
+
+/// Settings in which a table may differ from a model's, or that are compared by what they come to. Those of
+/// [`Conventions`] are too. Any other must be the same, so that a new one cannot be forgotten.
+const NOT_COMPARED: [&str; 8] = ["window", "hop", "rate", "channels", "labels", "band", "fill_gaps", "wide"];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Extraction {
@@ -24,11 +31,20 @@ pub struct Extraction {
     /// That from which its times were turned into UTC.
     #[serde(default)]
     pub time_zone: Option<String>,
+    /// Every setting, as the table's metadata has them. Models of version 0.1.0 have only the fields above.
+    #[serde(default)]
+    pub settings: Option<Map<String, Value>>,
+    /// Clipped and constant windows were learned from.
+    #[serde(default)]
+    pub keep_flagged: bool,
+    /// Those for which a constant window is no fault.
+    #[serde(default)]
+    pub slow_channels: BTreeSet<String>,
 }
 
 impl Extraction {
     /// With no channels yet.
-    pub(super) fn of(metadata: Option<&Metadata>) -> Self {
+    pub(super) fn of(metadata: Option<&Metadata>, keep_flagged: bool) -> Self {
         let settings = metadata.map(|metadata| &metadata.settings);
         Self {
             channels: BTreeMap::new(),
@@ -36,20 +52,23 @@ impl Extraction {
             flags: settings.map(|settings| ["band", "fill_gaps"].map(|name| settings.text(name).map(Into::into))),
             units: metadata.map_or_else(Units::new, |metadata| metadata.units.clone()),
             time_zone: settings.and_then(|settings| settings.text("time_zone")).map(Into::into),
+            settings: settings.map(|settings| {
+                settings.others.clone().into_iter().chain([("wide".into(), settings.wide.is_some().into())]).collect()
+            }),
+            keep_flagged,
+            slow_channels: BTreeSet::new(),
         }
     }
 
     /// Loggers' clocks differ by this much.
-    pub(super) fn same_rate(a: f64, b: f64) -> bool {
+    pub fn same_rate(a: f64, b: f64) -> bool {
         (a - b).abs() <= 0.0025 * a
     }
 
     /// The first of the `columns`, or of their channels, that now has another unit.
     fn other_unit(&self, now: &Self, columns: &[String]) -> Option<String> {
-        let used: HashSet<_> = columns
-            .iter()
-            .flat_map(|column| [column.as_str(), column.rsplit_once("__").map_or("", |(channel, _)| channel)])
-            .collect();
+        let used: HashSet<_> =
+            columns.iter().flat_map(|column| [column.as_str(), ColumnName::parse(column).channel]).collect();
         let bare: HashMap<_, _> =
             now.units.iter().map(|(name, unit)| (name_and_unit(name).0.to_lowercase(), unit)).collect();
         // A table of one channel needs no channel in its names.
@@ -67,9 +86,8 @@ impl Extraction {
 
     fn differences(&self, now: &Self, columns: &[String]) -> Vec<String> {
         let mut found = Vec::new();
-        let is_used = |channel: &str| {
-            channel.is_empty() || columns.iter().any(|column| column.starts_with(&format!("{channel}__")))
-        };
+        let used: HashSet<_> = columns.iter().map(|column| ColumnName::parse(column).channel).collect();
+        let is_used = |channel: &str| channel.is_empty() || used.contains(channel);
         for (channel, before) in &self.channels {
             let same = |name: &str| name == channel || name.is_empty() || channel.is_empty();
             let compared = now
@@ -106,8 +124,35 @@ impl Extraction {
                 }
             }
         }
+        found.extend(self.other_settings(now));
+        // A sensor's level is relative to all the others.
+        let [before, after] = [self, now].map(Self::sensors_with_levels);
+        if after.iter().any(|sensor| !before.contains(sensor))
+            && before.iter().any(|sensor| is_used(&Pair(sensor, sensor).to_string()))
+        {
+            found.push(format!("the ‹channels› were {} and are now {}", listed(&before), listed(&after)));
+        }
         found.dedup();
         found
+    }
+
+    /// A setting that only one of the two knows is not set in the other.
+    fn other_settings(&self, now: &Self) -> Vec<String> {
+        let Some((before, after)) = self.settings.as_ref().zip(now.settings.as_ref()) else { return Vec::new() };
+        let conventions = serde_json::json!(Conventions::default());
+        let is_compared = |name: &&String| !NOT_COMPARED.contains(&name.as_str()) && conventions.get(name).is_none();
+        let is_set = |value: &&Value| **value != false && value.as_array().is_none_or(|items| !items.is_empty());
+        let [before, after] = [before, after].map(|own| {
+            let value = |name: &String| (name.clone(), own.get(name).filter(is_set).cloned().unwrap_or_default());
+            let others = before.keys().chain(after.keys()).filter(is_compared).map(value).collect();
+            TableSettings { others, ..TableSettings::default() }
+        });
+        before.differences(&after)
+    }
+
+    fn sensors_with_levels(&self) -> Vec<String> {
+        let pairs = self.channels.keys().filter_map(|channel| Pair::parse(channel, |_| false));
+        pairs.filter(|Pair(first, second)| first == second).map(|pair| pair.0.to_owned()).collect()
     }
 }
 
@@ -117,8 +162,11 @@ impl Dataset {
     }
 
     /// Fails if the `columns` of a model were made with other settings than this table's, or have other units.
+    /// The table takes on what the model counts as a fault, and gets empty columns for its absent channels.
     pub fn check_extraction(&mut self, of_model: Option<&Extraction>, columns: &[String]) -> Result<()> {
         let Some(before) = of_model else { return Ok(()) };
+        self.faults.allow_constant(&before.slow_channels);
+        self.add_absent_channels(before, columns);
         if let Some(conflict) = before.other_unit(&self.extraction, columns) {
             return Err(self.error(conflict));
         }
@@ -131,6 +179,21 @@ impl Dataset {
                 Err(self
                     .error(format!("it was extracted with other settings than the model's table: {}", list.join("; "))))
             }
+        }
+    }
+
+    /// One sensor that has stopped must not stop the work on the others.
+    fn add_absent_channels(&mut self, of_model: &Extraction, columns: &[String]) {
+        let names = columns.iter().map(|column| ColumnName::parse(column)).filter(|name| !name.channel.is_empty());
+        let (held, absent): (Vec<_>, Vec<_>) = names
+            .filter(|name| of_model.channels.contains_key(name.channel))
+            .partition(|name| self.extraction.channels.contains_key(name.channel));
+        for ColumnName { channel, feature } in absent.into_iter().filter(|_| !held.is_empty()) {
+            let (info, values) =
+                (ColumnInfo::of_channel(channel, feature, None), Values::Numbers(vec![f64::NAN; self.rows]));
+            self.columns.push(Column { name: info.name.clone(), values, measured: true, unit: None });
+            self.infos.push(info);
+            self.faults.add_missing(channel, self.rows);
         }
     }
 

@@ -1,9 +1,15 @@
 //! The tables that are learned from and monitored: opening one, and finding the columns that the user names.
 
+mod column;
 mod data;
 mod extraction;
+mod faults;
+mod keys;
 mod numbers;
 mod period;
+mod sensors;
+mod signals;
+mod stored;
 mod windows;
 
 use std::collections::HashMap;
@@ -16,10 +22,15 @@ use crate::io::read::{Conventions, Format, contain_panics, fault, name_and_unit}
 use crate::io::table::ColumnName;
 use crate::prose::listed;
 use crate::{Error, Result, limits};
+pub use column::ColumnInfo;
+pub(crate) use column::feature_called;
 pub use data::Data;
 pub use extraction::Extraction;
+pub use faults::{Faults, FlaggedWindows};
 pub use numbers::Numbers;
 pub use period::{Chronology, Until, time_array};
+pub use signals::{ReadOptions, Signals, info, read, read_all};
+use windows::Arranged;
 pub use windows::Windows;
 
 /// An open table. That of `extract` has a row for each window, with its channels side by side.
@@ -28,7 +39,10 @@ pub struct Dataset {
     pub rows: usize,
     pub clock: Option<Clock>,
     pub windows: Option<Windows>,
+    pub faults: Faults,
     columns: Vec<Column>,
+    /// One for each column.
+    infos: Vec<ColumnInfo>,
     patterns: Vec<String>,
     /// With the zone that a table of features was made in, unless another is given.
     conventions: Conventions,
@@ -44,18 +58,18 @@ impl Dataset {
     pub fn open(data: &Data, text: &[&str], needed: &[String]) -> Result<Self> {
         let patterns = with_lists(&data.columns)?;
         let matchers: Vec<_> = patterns.iter().chain(needed).map(|pattern| matcher(pattern)).collect();
-        let is_asked = |header: &str| matchers.iter().any(|matches| matches(header));
-        let text = [text, &windows::TEXT_KEYS[..]].concat();
+        let is_asked = |header: &str| matchers.iter().any(|matches| matches(header, ColumnName::parse(header).feature));
+        let text = [text, &keys::TEXT_KEYS[..]].concat();
         let mut conventions = data.conventions.clone();
         let open = || {
             let (mut frame, metadata) = data.read(Wanted { text: &text, is_asked: &is_asked })?;
             if frame.rows == 0 {
                 fault!("the table has no rows");
             }
-            let mut extraction = Extraction::of(metadata.as_ref());
+            let mut extraction = Extraction::of(metadata.as_ref(), data.keep_flagged);
             conventions.time_zone =
                 conventions.time_zone.take().or(extraction.time_zone.as_ref().and_then(|zone| zone.parse().ok()));
-            let is_converted = metadata.is_some_and(|metadata| metadata.utc_times);
+            let is_converted = metadata.as_ref().is_some_and(|metadata| metadata.utc_times);
             if let Some((zone, clock)) =
                 conventions.time_zone.as_ref().zip(frame.clock.as_mut().filter(|clock| clock.dated && !clock.utc))
             {
@@ -64,14 +78,17 @@ impl Dataset {
                     zone.convert_column(&mut clock.times)?;
                 }
             }
-            let (frame, windows) = windows::arrange(frame, &mut extraction)?;
-            extraction
-                .units
-                .extend(frame.columns.iter().filter_map(|column| Some((column.name.clone(), column.unit.clone()?))));
-            Ok((frame, windows, extraction))
+            let mut arranged = windows::arrange(frame, &mut extraction, needed)?;
+            let stated =
+                arranged.frame.columns.iter().filter_map(|column| Some((column.name.clone(), column.unit.clone()?)));
+            extraction.units.extend(stated);
+            let shapes = metadata.map(|metadata| metadata.shapes).unwrap_or_default();
+            column::describe_features(&mut arranged.infos, &extraction, &shapes);
+            Ok((arranged, extraction))
         };
-        let (Frame { rows, columns, clock, notes: remarks }, windows, extraction) =
+        let (Arranged { frame, infos, windows, faults }, extraction) =
             contain_panics(open).map_err(|fault| Error::input(&data.path, fault.0))?;
+        let Frame { rows, columns, clock, notes: remarks } = frame;
         let (path, chosen_by_name) = (data.path.clone(), !patterns.is_empty());
         let remarks = remarks.iter().map(|remark| format!("{}{}.", remark[..1].to_uppercase(), &remark[1..])).collect();
         Ok(Self {
@@ -79,7 +96,9 @@ impl Dataset {
             rows,
             clock,
             windows,
+            faults,
             columns,
+            infos,
             patterns: patterns.clone(),
             conventions,
             extraction,
@@ -100,7 +119,7 @@ impl Dataset {
 
     fn position(&self, name: &str) -> Option<usize> {
         let exact = self.columns.iter().position(|column| column.name == name);
-        let bare = || self.columns.iter().enumerate().filter(|(_, column)| feature_of(&column.name) == name);
+        let bare = || self.infos.iter().enumerate().filter(|(_, info)| info.quantity == name);
         exact.or_else(|| self.columns.iter().position(|column| is_called(&column.name, name))).or_else(|| {
             // A table of one channel needs no channel in its names.
             (self.windows.is_some() && bare().count() == 1).then(|| bare().next().map(|(index, _)| index))?
@@ -162,9 +181,9 @@ impl Dataset {
             let (matches, mut found) = (matcher(pattern), Vec::from_iter(self.position(pattern)));
             if found.is_empty() {
                 let is_number = |column: &Column| matches!(column.values, Values::Numbers(_)) && column.measured;
-                found.extend(
-                    (0..taken.len()).filter(|&at| is_number(&self.columns[at]) && matches(&self.columns[at].name)),
-                );
+                found.extend((0..taken.len()).filter(|&at| {
+                    is_number(&self.columns[at]) && matches(&self.infos[at].name, &self.infos[at].quantity)
+                }));
             }
             if found.is_empty() {
                 return Err(self.absent(pattern));
@@ -216,15 +235,11 @@ impl Dataset {
             };
             values.iter_mut().filter(|value| value.abs() > 1e150).for_each(|value| *value = f64::NAN);
             taken.names.push(name.clone());
+            taken.infos.push(self.infos[place].clone());
             taken.columns.push(values);
         }
         Ok(taken)
     }
-}
-
-/// `mfcc_3` of `deck__mfcc_3`.
-pub fn feature_of(column: &str) -> &str {
-    ColumnName::parse(column).feature
 }
 
 /// `modes.f` of `modes.f.3`, and nothing of a bare array's `3`.
@@ -233,11 +248,11 @@ fn variable_of(column: &str) -> &str {
 }
 
 /// A name or glob stands for whole columns, for a feature of every channel, and for all of a variable.
-fn matcher(pattern: &str) -> impl Fn(&str) -> bool {
+fn matcher(pattern: &str) -> impl Fn(&str, &str) -> bool {
     let glob = glob::Pattern::new(pattern.trim()).ok();
     let options = glob::MatchOptions { case_sensitive: false, ..glob::MatchOptions::new() };
-    move |column| {
-        let forms = [column, name_and_unit(column).0, feature_of(column), variable_of(column)];
+    move |column, quantity| {
+        let forms = [column, name_and_unit(column).0, quantity, variable_of(column)];
         column == pattern || glob.as_ref().is_some_and(|glob| forms.iter().any(|form| glob.matches_with(form, options)))
     }
 }

@@ -1,9 +1,12 @@
 use rayon::prelude::*;
 
+use super::ColumnInfo;
+
 /// Columns of numbers, taken out of a table. What is missing or infinite is NaN.
 #[derive(Default)]
 pub struct Numbers {
     pub names: Vec<String>,
+    pub infos: Vec<ColumnInfo>,
     pub columns: Vec<Vec<f64>>,
 }
 
@@ -14,10 +17,11 @@ impl Numbers {
 
     /// Keeps the columns for whose place and values `keep` holds, and returns the names of the others.
     pub fn retain(&mut self, keep: impl Fn(usize, &[f64]) -> bool) -> Vec<String> {
-        let (mut removed, Self { names, columns }) = (Vec::new(), std::mem::take(self));
-        for (place, (name, column)) in names.into_iter().zip(columns).enumerate() {
+        let (mut removed, Self { names, infos, columns }) = (Vec::new(), std::mem::take(self));
+        for (place, ((name, info), column)) in names.into_iter().zip(infos).zip(columns).enumerate() {
             if keep(place, &column) {
                 self.names.push(name);
+                self.infos.push(info);
                 self.columns.push(column);
             } else {
                 removed.push(name);

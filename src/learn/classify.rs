@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 
-use super::findings::SHOWN_FEATURES;
 use super::model::{Setting, search};
 use super::select::anova;
 use super::study::{Stage, Study};
@@ -11,7 +10,7 @@ use crate::compute::stats::{argmax, argsort_descending, deviation, mean};
 use crate::dataset::Data;
 use crate::io::table::columns::{floats, integers, table, texts};
 use crate::prose::{percent, rounded};
-use crate::report::{self, Page};
+use crate::report::Page;
 use crate::{Model, Outcome, Result};
 
 /// The summary of [`classify`].
@@ -204,15 +203,13 @@ fn page(study: &Study, summary: &Classification, predicted: &[u32], importances:
         Some(values) => (values.to_vec(), "Each feature's share of what the saved trees have learned."),
         None => (anova(&all), "How far the states lie apart in each feature on its own (ANOVA's F)."),
     };
-    let order = argsort_descending(&values);
-    let label = |value: f64| if importances.is_some() { percent(value) } else { rounded(value) };
-    let bars: Vec<_> = order
-        .iter()
-        .take(SHOWN_FEATURES)
-        .map(|&at| (study.numbers.names[at].as_str(), values[at], label(values[at])))
-        .collect();
-    page.section("The features that matter most", format!("{text} The command select finds how few are enough."))
-        .figure(report::bars("Importances", &bars));
-    study.report_likeness(&all, &order, &mut page);
+    let label = if importances.is_some() { percent } else { rounded };
+    study.report_importances(
+        &values,
+        &format!("{text} The command select finds how few are enough."),
+        label,
+        &mut page,
+    );
+    study.report_likeness(&all, &argsort_descending(&values), &mut page);
     page
 }

@@ -7,6 +7,8 @@ use serde::Serialize;
 use super::clusters::{Clusters, Distance};
 use super::study::Study;
 use super::{Chance, Labelled, Protocol};
+use crate::compute::stats::argsort_descending;
+use crate::dataset::FlaggedWindows;
 use crate::prose::{count, percent};
 use crate::report::{self, Page};
 
@@ -31,6 +33,8 @@ pub struct StudyFacts {
     pub folds: usize,
     /// The column whose equal rows stayed together.
     pub groups: Option<String>,
+    /// Those whose faulty channels were left out.
+    pub flagged_windows: FlaggedWindows,
     /// The GPU, if one was used.
     pub adapter: Option<String>,
     /// What limits the result.
@@ -59,6 +63,14 @@ impl Study<'_> {
         }
     }
 
+    /// The features with the highest `values`.
+    pub(super) fn report_importances(&self, values: &[f64], text: &str, label: fn(f64) -> String, page: &mut Page) {
+        let order = argsort_descending(values).into_iter().take(SHOWN_FEATURES).filter(|&at| !values[at].is_nan());
+        let named = Vec::from_iter(order.map(|at| (self.numbers.infos[at].to_string(), values[at])));
+        let bars = Vec::from_iter(named.iter().map(|(name, value)| (name.as_str(), *value, label(*value))));
+        page.section("The features that matter most", text).figure(report::bars("Importances", &bars));
+    }
+
     /// Of the first features in `order`.
     pub(super) fn report_likeness(&self, rows: &Labelled, order: &[usize], page: &mut Page) {
         let mapped = &order[..order.len().min(MAPPED_FEATURES)];
@@ -85,6 +97,7 @@ impl Study<'_> {
             protocol: self.protocol,
             folds: self.folds.len(),
             groups: self.group_column.clone(),
+            flagged_windows: self.flagged_windows.clone(),
             adapter: self.compute.adapter().map(|adapter| adapter.name.clone()),
             notes: self.notes.iter().cloned().chain(self.compute.notice()).collect(),
         }

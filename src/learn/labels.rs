@@ -20,7 +20,7 @@ pub struct Classes {
 }
 
 /// A word is the same in any case and with a full stop. `A` and `a` may well be two.
-fn plain(name: &str) -> String {
+pub fn plain(name: &str) -> String {
     // Accents and wide letters can be encoded in several ways.
     let name: String = name.nfkc().collect();
     if name.chars().count() > 2 { name.trim_end_matches('.').to_lowercase() } else { name }

@@ -6,6 +6,7 @@ mod classifier;
 mod classify;
 pub mod clusters;
 mod compute;
+mod faults;
 mod findings;
 mod folds;
 mod forest;
@@ -31,14 +32,14 @@ use faer::Mat;
 
 use crate::compute::matrix::matrix;
 use crate::compute::stats::argmax;
-pub use classifier::Classifier;
+pub use classifier::{Classified, Classifier};
 pub use classify::{Classification, ModelScores, classify};
 pub use compute::{Compute, Run};
 pub use findings::StudyFacts;
 pub use grid::{Family, parameters};
 pub use metrics::{Chance, Scores};
 pub use options::{ClassifyOptions, Protocol};
-pub use select::{Choice, Method, SelectOptions, Selected, select};
+pub use select::{Choice, Method, SelectOptions, Selected, SensorRank, select};
 
 /// Rows that are ready for a model, with their classes.
 pub struct Labelled {

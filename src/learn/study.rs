@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use crate::options::Words;
 use rayon::prelude::*;
 
+use super::faults::leave_out_faults;
 use super::folds::{Fold, Ties, stratified, thinned};
 use super::grid::Grid;
 use super::labels::{Classes, classes, groups};
@@ -13,7 +14,7 @@ use super::model::{Setting, search};
 use super::prepare::{Pca, Scaler};
 use super::{ClassifyOptions, Compute, Family, Labelled, Protocol};
 use crate::compute::stats::argmax;
-use crate::dataset::{Data, Dataset, Extraction, Numbers};
+use crate::dataset::{Data, Dataset, Extraction, FlaggedWindows, Numbers};
 use crate::prose::{count, listed};
 use crate::{Error, Result};
 
@@ -44,6 +45,8 @@ pub struct Study<'a> {
     /// The recording or block of each row.
     pub units: Vec<u32>,
     pub notes: Vec<String>,
+    pub flagged_windows: FlaggedWindows,
+    pub label_column: String,
     pub group_column: Option<String>,
     groups: Vec<u32>,
     spans: Option<Vec<(u32, [f64; 2])>>,
@@ -67,12 +70,16 @@ impl<'a> Study<'a> {
         )?;
         table.text(&options.label)?;
         let mut numbers = table.take_chosen(&[])?;
+        let (flagged_windows, of_faults) = leave_out_faults(&mut table, &mut numbers, &options.label)?;
         let has_values = |row: usize| numbers.has_values(row);
+        let with_faults = |error: Error| {
+            table.error(format!("{}. {}", error.text(), of_faults.join(" ")).trim_end_matches(['.', ' ']))
+        };
         if !(0..table.rows).any(has_values) {
-            return Err(table.error(format!("its columns have no values: {}", listed(&numbers.names))));
+            return Err(with_faults(table.error(format!("its columns have no values: {}", listed(&numbers.names)))));
         }
         let Classes { rows: table_rows, labels, names: class_names, note } =
-            classes(&table, &options.label, has_values)?;
+            classes(&table, &options.label, has_values).map_err(with_faults)?;
         let by_source = options.groups.is_none() && table.has("source");
         let group_column =
             asked_groups.or(by_source.then_some("source")).filter(|_| options.protocol == Protocol::Nested);
@@ -83,7 +90,7 @@ impl<'a> Study<'a> {
 
         numbers.pick_rows(&table_rows);
         let empty = numbers.drop_empty();
-        let mut notes = Vec::from_iter(note);
+        let mut notes = Vec::from_iter(note.into_iter().chain(of_faults));
         let unlabelled = table.rows - table_rows.len();
         notes.extend(
             (unlabelled > 0)
@@ -120,6 +127,8 @@ impl<'a> Study<'a> {
             folds: Vec::new(),
             units: Vec::new(),
             notes,
+            flagged_windows,
+            label_column: options.label.clone(),
             group_column: group_column.map(Into::into),
             groups,
             spans,
@@ -249,6 +258,11 @@ impl<'a> Study<'a> {
         let total = |family: usize, setting: usize| scores.iter().map(|fold| fold[family][setting]).sum::<f64>();
         let best = |(family, grid): (usize, &Vec<_>)| grid[argmax((0..grid.len()).map(|at| total(family, at)))];
         Ok(grids.iter().enumerate().map(best).collect())
+    }
+
+    /// A setting that was tuned on all features, for so many of them.
+    pub fn for_features(&self, setting: Setting, count: usize) -> Setting {
+        self.grid.for_subset(setting, count as f64 / self.numbers.columns.len() as f64)
     }
 
     /// One value for each row, from those for each fold's test rows.

@@ -12,7 +12,7 @@ use serde::Serialize;
 pub use axis::Axis;
 pub use chart::Chart;
 pub use figures::{bars, confusion, correlation_map, dendrogram};
-pub use outcome::{Outcome, check_output};
+pub use outcome::{Outcome, ResultFiles, check_output};
 pub use svg::Figure;
 
 #[derive(Clone, Debug, Default, Serialize)]

@@ -54,8 +54,47 @@ impl<S> Outcome<S> {
         Outcome { summary: change(summary), tables, features, model, page, inputs }
     }
 
+    /// What [`Self::save`] writes.
+    pub fn files(&self) -> ResultFiles {
+        ResultFiles {
+            tables: self.tables.iter().map(|(name, table)| (name.to_string(), table.clone())).collect(),
+            features: self.features.clone(),
+            model: self.model.clone(),
+            report: self.report(),
+            inputs: self.inputs.iter().map(|path| std::path::absolute(path).unwrap_or(path.clone())).collect(),
+            _more: Default::default(),
+        }
+    }
+
     /// Writes every file to `folder`. With `overwrite`, all of an earlier result goes, once the new files are written.
     pub fn save(&self, folder: impl AsRef<Path>, overwrite: bool) -> Result<()> {
+        ResultFiles { inputs: self.inputs.clone(), ..self.files() }.save(folder, overwrite)
+    }
+}
+
+/// The content of a result's folder, as plain data that can be kept or sent elsewhere.
+#[derive(Clone, Debug, Default)]
+pub struct ResultFiles {
+    /// Each under the name of its Parquet file, such as `scores`.
+    pub tables: Vec<(String, RecordBatch)>,
+    /// The lines of `features.txt`.
+    pub features: Option<Vec<String>>,
+    /// What was fitted.
+    pub model: Option<Model>,
+    /// One page of HTML.
+    pub report: String,
+    /// The files that were read, which saving must not touch.
+    pub inputs: Vec<PathBuf>,
+    #[doc(hidden)]
+    pub _more: crate::options::MoreToCome,
+}
+
+impl ResultFiles {
+    /// As [`Outcome::save`].
+    pub fn save(&self, folder: impl AsRef<Path>, overwrite: bool) -> Result<()> {
+        if let Some((name, _)) = self.tables.iter().find(|(name, _)| !RESULT_TABLES.contains(&name.as_str())) {
+            return Err(Error::Settings(format!("no analysis has a table `{name}`")));
+        }
         let folder = folder.as_ref();
         let earlier = earlier_result(folder, overwrite, &self.inputs)?;
         let failed = |cause: std::io::Error| Error::output(folder, cause);
@@ -69,7 +108,7 @@ impl<S> Outcome<S> {
             self.features.as_ref().map(|names| names.iter().map(|name| as_line(name)).collect::<String>().into_bytes());
         let files = [
             (FEATURE_LIST, lines),
-            (REPORT, Some(self.report().into_bytes())),
+            (REPORT, Some(self.report.clone().into_bytes())),
             (MODEL, self.model.as_ref().map(Model::to_bytes)),
         ];
         for (name, bytes) in files.into_iter().filter_map(|(name, bytes)| Some((name, bytes?))) {

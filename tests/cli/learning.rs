@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
+use serde_json::json;
+
 use crate::common::command::{Sandbox, csv, normals};
 
 const QUICK: &str = "--param trees=20";
@@ -208,10 +210,7 @@ fn a_saved_index_is_no_feature() {
     let sandbox = Sandbox::new();
     for header in [",label,x", "Unnamed: 0,label,x"] {
         sandbox.write("t.csv", csv(header, 40, |row| format!("{},{},{}", row * 7, row / 20, row % 3)));
-        assert_eq!(
-            sandbox.json("classify t.csv --model bayes -o out --overwrite", 0)["columns"],
-            serde_json::json!(["x"])
-        );
+        assert_eq!(sandbox.json("classify t.csv --model bayes -o out --overwrite", 0)["columns"], json!(["x"]));
     }
 }
 
@@ -239,6 +238,124 @@ fn of_thousands_of_columns_the_likeliest_are_clustered() {
         }),
     );
     let summary = sandbox.json("select t.csv --model bayes --method cluster --folds 2 -o out", 0);
-    assert_eq!(summary["features"], serde_json::json!(["x2199"]));
+    assert_eq!(summary["features"], json!(["x2199"]));
     assert!(summary["notes"].to_string().contains("Only the 2,048 columns"), "{summary}");
+}
+
+/// A minute at 10 Hz of `deck`, which vibrates by `gain`, and of `pier`. `fault` changes a sample of a channel.
+fn bridge(seed: u64, gain: f64, fault: impl Fn(usize, usize, f64) -> f64) -> String {
+    let mut noise = normals(seed);
+    csv("time,deck,pier\ns,g,g", 600, |i| {
+        format!("{:.1},{},{}", i as f64 / 10.0, fault(i, 0, gain * noise()), fault(i, 1, noise()))
+    })
+}
+
+fn two_states(sandbox: &Sandbox, folder: &str, files: u64, fault: impl Fn(u64, usize, usize, f64) -> f64) {
+    for file in 0..2 * files {
+        let (state, gain) = if file < files { ("healthy", 1.0) } else { ("loose", 3.0) };
+        let text = bridge(file + 100 * files, gain, |i, channel, value| fault(file, i, channel, value));
+        sandbox.write(&format!("{folder}/{state}/{file}.csv"), text);
+    }
+}
+
+#[test]
+fn recordings_are_extracted_as_the_models_table_was_and_get_a_verdict_and_a_score() {
+    let sandbox = Sandbox::new();
+    two_states(&sandbox, "old", 5, |_, _, _, value| value);
+    two_states(&sandbox, "new", 2, |_, i, _, value| if i == 70 { f64::NAN } else { value });
+    sandbox.rename("new/loose/3.csv", "new/healthy/3.csv");
+    for layout in ["", "--wide"] {
+        let flags =
+            format!("--window 30s --hop 10s --band 0.5:4.5 --fill-gaps 2 --label-from folder --overwrite {layout}");
+        sandbox.run(&format!("extract old {flags} -o f.parquet"), 0);
+        sandbox.run(&format!("extract new {flags} -o g.parquet"), 0);
+        sandbox.run("classify f.parquet --model lda -o m --overwrite", 0);
+        let of_table = sandbox.json("predict m g.parquet -o t.parquet --overwrite", 0);
+        let direct = sandbox.json("predict m new --label-from folder -o p.parquet --verdicts v.parquet --overwrite", 0);
+        assert_eq!((sandbox.table("p.parquet"), &direct["scores"]), (sandbox.table("t.parquet"), &of_table["scores"]));
+        assert_eq!(sandbox.table("v.parquet")["verdict"], ["healthy", "healthy", "loose", "loose"]);
+        assert_eq!([&direct["scores"]["accuracy"], &direct["verdict_accuracy"], &direct["rows"]], [0.75, 0.75, 16.0]);
+    }
+    let several = sandbox.json("predict m new/healthy/[01].csv new/loose -o q.csv", 0);
+    assert_eq!((&several["scores"], &several["verdicts"][2]["verdict"]), (&json!(null), &json!("loose")));
+    assert!(
+        sandbox.run("predict m new/loose/2.csv -o one.csv", 0).0.starts_with("The verdict on 1 recording: 1 loose.")
+    );
+    let alone = sandbox.json("predict m new/loose --channels deck -o alone.csv", 0);
+    assert_eq!([&alone["verdicts"][0]["verdict"], &alone["verdicts"][0]["flags"]], ["loose", "missing"]);
+    sandbox.write("new/bad.npy", "no array");
+    sandbox.refuses("predict m new -o q.csv --overwrite", 3, "bad.npy");
+    sandbox.refuses("predict m new g.parquet -o r.csv", 1, "give one table, or only recordings");
+    sandbox.refuses("predict m g.parquet --label-from folder -o r.csv", 2, "is read as a table");
+    sandbox.refuses("predict m new -o new/loose/2.csv --overwrite", 1, "no table of predictions");
+    sandbox.refuses("predict m new -o r.csv --verdicts r.csv", 2, "another file");
+    sandbox.write("si.csv", bridge(1, 1.0, |_, _, value| value).replace("s,g,g", "s,m/s2,m/s2"));
+    sandbox.refuses("predict m si.csv -o r.csv", 1, "the model learned it in g");
+
+    sandbox.run("extract old --window 30s --label-from folder -o f.csv", 0);
+    sandbox.run("classify f.csv --model lda -o m --overwrite", 0);
+    sandbox.refuses("predict m new -o r.csv", 1, "does not record its --band");
+}
+
+#[test]
+fn faulty_windows_are_not_learned_from_and_get_no_verdict() {
+    let sandbox = Sandbox::new();
+    // The pier's sensor is dead throughout, and the deck's clips in one healthy window.
+    two_states(&sandbox, "a", 5, |file, i, channel, value| match channel {
+        1 => 0.0,
+        _ if file == 0 && i < 100 => (40.0 * value).clamp(-20.0, 20.0),
+        _ => value,
+    });
+    for layout in ["", "--wide"] {
+        sandbox.run(
+            &format!("extract a --window 10s --features variance,max --label-from folder {layout} -o f --overwrite"),
+            0,
+        );
+        let summary = sandbox.json("classify f --model lda -o m --overwrite", 0);
+        let expected =
+            json!({ "windows": 60, "missing": 0, "constant": 60, "clipped": 1, "channels": { "deck": 1, "pier": 60 } });
+        assert_eq!(summary["flagged_windows"], expected, "{layout}");
+        assert_eq!((&summary["rows"], &summary["columns"]), (&json!(59), &json!(["deck__variance", "deck__max"])));
+    }
+    assert_eq!(sandbox.json("classify f --model lda --keep-flagged -o kept", 0)["rows"], 60);
+
+    sandbox.write("new/clipped.csv", bridge(1, 9.0, |_, _, value| value.clamp(-1.0, 1.0)));
+    sandbox.write("new/dead.csv", bridge(2, 0.0, |_, _, value| value));
+    sandbox.write("new/dying.csv", bridge(3, 3.0, |i, _, value| if i < 100 { value } else { 0.0 }));
+    let summary = sandbox.json("predict m new -o p.parquet", 0);
+    let verdicts = Vec::from_iter(summary["verdicts"].as_array().unwrap().iter().map(|own| own["verdict"].as_str()));
+    assert_eq!(verdicts, [None, None, Some("loose")], "{summary}");
+    assert_eq!(sandbox.table("p.parquet").counts("flags"), [("", 1), ("clipped", 6), ("constant", 11)]);
+}
+
+#[test]
+fn a_sensor_that_is_dead_in_one_state_does_not_give_that_state_away() {
+    let sandbox = Sandbox::new();
+    for file in 0..12 {
+        let text = bridge(file, 1.0, |_, channel, value| if channel == 1 && file % 2 == 1 { 0.0 } else { value });
+        sandbox.write(&format!("a/{}/{file}.csv", file % 2), text);
+    }
+    sandbox.run("extract a --window 10s --features variance,max --label-from folder -o f", 0);
+    let summary = sandbox.json(&format!("classify f {QUICK} -o m"), 0);
+    assert!(summary["finding"].as_str().unwrap().contains("not told apart"), "{summary}");
+    assert_eq!(summary["columns"], json!(["deck__variance", "deck__max"]));
+}
+
+#[test]
+fn selection_ranks_the_sensors_and_names_frequencies() {
+    let sandbox = Sandbox::new();
+    // Only the pier tells the states apart, by a tone of 2.5 Hz.
+    for file in 0..10 {
+        let tone = |i: usize, channel| if channel == 1 && file < 5 { [0.0, 2.0, 0.0, -2.0][i % 4] } else { 0.0 };
+        sandbox.write(
+            &format!("a/{}/{file}.csv", file / 5),
+            bridge(file, 1.0, |i, channel, value| value + tone(i, channel)),
+        );
+    }
+    sandbox.run("extract a --window 20s --features spectrogram_mean_coefficient --label-from folder -o f", 0);
+    let summary = sandbox.json("select f --model lda -o out", 0);
+    let (sensors, chosen) = (sandbox.table("out/sensors.parquet"), &summary["descriptions"][0]);
+    assert_eq!((&sensors["sensor"], &summary["sensors"][0]["f1"]), (&vec!["pier".into(), "deck".into()], &json!(1.0)));
+    assert!(sensors.numbers("f1")[1] < 0.8 && sensors.numbers("importance")[0] > 0.7, "{summary}");
+    assert!(chosen["channel"] == "pier" && (chosen["frequency"].as_f64().unwrap() - 2.5).abs() < 0.2, "{chosen}");
 }

@@ -312,3 +312,111 @@ fn a_regression_follows_a_delayed_response_and_warns_of_a_drift() {
         "has 5 values in the training period",
     );
 }
+
+/// 100 s at 10 Hz from `late` seconds into a `day`, with a channel for each of the `names`.
+fn logged(day: usize, late: f64, names: &str, mut sample: impl FnMut(usize) -> f64) -> String {
+    let start = 1.7e9 + 86_400.0 * day as f64 + late;
+    csv(&format!("time,{names}"), 1000, |i| {
+        let samples = Vec::from_iter((0..names.split(',').count()).map(|channel| sample(channel).to_string()));
+        format!("{:.1},{}", start + i as f64 / 10.0, samples.join(","))
+    })
+}
+
+#[test]
+fn sensors_with_a_file_each_stand_side_by_side_however_they_are_named() {
+    let layouts = [
+        (["deck/#.csv", "pier/#.csv"], ["acc", "acc"], "deck__variance"),
+        (["#_deck.csv", "#_pier.csv"], ["acc", "acc"], "deck__variance"),
+        (["a/#.csv", "b/#.csv"], ["deck", "pier"], "deck__variance"),
+        (["deck/#.csv", "pier/#.csv"], ["x,y", "x,y"], "deck.x__variance"),
+        (["a/#.csv", "b/#.csv"], ["x,y", "u,v"], "x__variance"),
+    ];
+    for ((paths, names, blamed), late) in layouts.into_iter().zip([2.0, 5.0, 7.0, 0.0, 23.0]) {
+        let (sandbox, mut noise) = (Sandbox::new(), normals(5));
+        for day in 0..16 {
+            // The deck becomes as loud as the pier always is. Each is missing for a while.
+            let gain = |channel| if day >= 13 && channel == 0 { 3.0 } else { 1.0 };
+            let files =
+                [logged(day, 0.0, names[0], |at| gain(at) * noise()), logged(day, late, names[1], |_| 3.0 * noise())];
+            for (sensor, text) in files.into_iter().enumerate().filter(|&(sensor, _)| day != 3 + 2 * sensor) {
+                sandbox.write(&format!("in/{}", paths[sensor].replace('#', &day.to_string())), text);
+            }
+        }
+        for layout in ["", "--wide"] {
+            sandbox.run(&format!("extract in --window 10s --features variance {layout} -o f --overwrite"), 0);
+            let summary = sandbox.json("detect f --baseline 2023-11-25 -o w --overwrite", 0);
+            assert_eq!(summary["columns"].as_array().unwrap().len(), 2 * names[0].split(',').count(), "{summary}");
+            assert_eq!(summary["monitored_rows"], 4 * (10 + (late / 10.0 + 0.49) as usize), "{summary}");
+            let alarm = &summary["alarms"][0];
+            assert!(
+                alarm["ongoing"] == true && alarm["channels"].as_array().unwrap().contains(&blamed.into()),
+                "{summary}"
+            );
+        }
+    }
+}
+
+#[test]
+fn sensors_that_take_turns_are_not_pooled_and_channels_named_after_their_files_are() {
+    let (sandbox, mut noise) = (Sandbox::new(), normals(6));
+    for day in 0..30 {
+        let (name, gain) = [("deck", if day < 24 { 1.0 } else { 3.0 }), ("pier", 3.0)][day % 2];
+        sandbox.write(&format!("turns/{day}.csv"), logged(day, 0.0, name, |_| gain * noise()));
+        sandbox.write(&format!("named/{day}.csv"), logged(day, 0.0, &format!("run{day}"), |_| noise()));
+    }
+    let [turns, named] = ["turns", "named"].map(|folder| {
+        sandbox.run(&format!("extract {folder} --window 10s --features variance -o f.parquet --overwrite"), 0);
+        sandbox.json("detect f.parquet --baseline 200 -o w --overwrite", 0)
+    });
+    assert!(turns["alarms"][0]["ongoing"] == true && turns["alarms"][0]["channels"][0] == "deck__variance", "{turns}");
+    assert_eq!(named["columns"], serde_json::json!(["variance"]));
+}
+
+#[test]
+fn faults_stay_out_of_the_baseline_and_are_never_good_news_after_it() {
+    let run = |later: fn(f64) -> f64, features: &str| {
+        let (sandbox, mut noise) = (Sandbox::new(), normals(7));
+        for day in 0..14 {
+            let sample = |channel| match (day, channel, noise()) {
+                (2..=4, 0, value) => (9.0 * value).clamp(-6.0, 6.0),
+                (6, 1, _) => 0.0,
+                (12.., 0, value) => later(value),
+                (.., value) => value,
+            };
+            sandbox.write(&format!("in/{day}.csv"), logged(day, 0.0, "deck,pier", sample));
+        }
+        sandbox.run(&format!("extract in --window 20s --features {features} -o f"), 0);
+        sandbox.json("detect f --baseline 55 -o w", 0)
+    };
+    let sound = run(|value| value, "variance");
+    let expected = serde_json::json!({ "windows": 20, "missing": 0, "constant": 5, "clipped": 15, "channels": { "deck": 15, "pier": 5 } });
+    assert!(
+        sound["flagged_windows"] == expected && sound["finding"].as_str().unwrap().starts_with("No alarm: in all"),
+        "{sound}"
+    );
+    // This is as the clipped windows of the baseline were.
+    let clipped = run(|value| (9.0 * value).clamp(-6.0, 6.0), "variance");
+    assert!(
+        clipped["alarms"][0]["ongoing"] == true && clipped["flagged_monitored_windows"]["clipped"] == 10,
+        "{clipped}"
+    );
+    for later in [|_| 0.0, |_| f64::NAN] {
+        let finding = run(later, "band_centroid")["finding"].to_string();
+        assert!(finding.contains("faults in 10 windows of deck") && !finding.contains("behaves as"), "{finding}");
+    }
+}
+
+#[test]
+fn a_slow_channel_is_not_taken_for_a_dead_one() {
+    let (sandbox, mut noise) = (Sandbox::new(), normals(8));
+    for day in 0..40 {
+        let sample = |channel| if channel == 0 { noise() } else { (day % 7) as f64 };
+        sandbox.write(&format!("in/{day}.csv"), logged(day, 0.0, "deck,temperature", sample));
+    }
+    sandbox.run("extract in --window all --features mean -o f", 0);
+    let summary = sandbox.json("detect f --baseline 30 -o w", 0);
+    assert!(
+        summary["columns"][1] == "temperature__mean" && summary["flagged_monitored_windows"]["windows"] == 0,
+        "{summary}"
+    );
+}

@@ -120,3 +120,15 @@ fn a_damaged_or_newer_model_is_refused() {
     sandbox.write("newer", [b"spanwise model 3", &model[16..]].concat());
     sandbox.refuses("predict newer table.parquet -o p.csv", 1, "version 3, needs a newer spanwise");
 }
+
+#[test]
+fn an_old_classifier_takes_recordings() {
+    let sandbox = stored("version1");
+    sandbox.run("simulate -o new --states healthy --files 1 --sensors 1 --duration 40s", 0);
+    sandbox.run("extract new --window 10s --features root_mean_square,kurtosis,band_centroid -o f.parquet", 0);
+    let [of_table, direct] = ["f.parquet", "new"].map(|input| {
+        sandbox.run(&format!("predict models/svm {input} -o p.parquet --overwrite"), 0);
+        sandbox.table("p.parquet")
+    });
+    assert!(of_table == direct && direct["predicted"].len() == 4);
+}

@@ -1,6 +1,7 @@
 """The installed package, as a notebook uses it."""
 
 import doctest
+import json
 import multiprocessing
 import os
 import pickle
@@ -18,9 +19,11 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from conftest import ROOT
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import spanwise
 
@@ -181,3 +184,95 @@ def test_models_pass_between_python_and_the_command(tmp_path):
     first = spanwise.detect(SAMPLES[:4000], 3000)
     rest = spanwise.detect(SAMPLES[4000:], resume=first).novelty["indicator"]
     assert rest.to_pylist() == spanwise.detect(SAMPLES, 3000).novelty["indicator"][1000:].to_pylist()
+
+
+@parametrize_with_checks([spanwise.FeatureExtractor(100, features=["mean", "max"], device="cpu")])
+def test_the_transformer_passes_scikit_learns_checks(estimator, check, monkeypatch):
+    # Without this, one check is skipped.
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")
+    check(estimator)
+
+
+def test_the_transformer_takes_nullable_frames():
+    windows = np.where(np.arange(40).reshape(4, 10) == 13, np.nan, np.arange(40).reshape(4, 10))
+    nullable = pd.DataFrame(windows).convert_dtypes()
+    forms = [nullable, nullable.astype("double[pyarrow]"), pl.DataFrame(windows, nan_to_null=True)]
+    for form in [*forms, np.ma.masked_equal(np.arange(40).reshape(4, 10), 13)]:
+        found = spanwise.FeatureExtractor(1, features="max").fit_transform(form)
+        np.testing.assert_array_equal(found[:, 0], [9, np.nan, 29, 39])
+
+
+def test_a_recording_is_read_with_its_names_units_times_and_breaks(tmp_path):
+    times = pd.date_range("2024-03-01 01:00", periods=5000, freq="10ms", name="time", unit="ns")
+    frame = pd.DataFrame(SAMPLES, times, ["deck [g]", "pier", "mast"]).drop(times[1500:2000])
+    frame.to_csv(tmp_path / "a.csv")
+    found = spanwise.read(tmp_path / "a.csv")
+    pd.testing.assert_frame_equal(found.to_pandas(), frame.set_axis(found.channels, axis=1))
+    assert (found.rate, found.units, found.breaks) == (100, ["g", None, None], [{"sample": 1500, "seconds": 5.01}])
+    some = pickle.loads(pickle.dumps(spanwise.read(tmp_path / "a.csv", channels="m*,pier", time_zone="Europe/Paris")))
+    assert (some.channels, some.times[0], some.utc) == (["pier", "mast"], np.datetime64("2024-03-01"), True)
+    np.testing.assert_array_equal(some["mast"], frame.mast)
+    printed = subprocess.run([COMMAND, "info", tmp_path, "--json"], capture_output=True, check=True).stdout
+    assert spanwise.info(tmp_path) == json.loads(printed)
+
+    np.save(tmp_path / "b.npy", SAMPLES)
+    assert spanwise.read(tmp_path / "b.npy").times is None
+    np.testing.assert_allclose(spanwise.read(tmp_path / "b.npy", rate=3).times, np.arange(5000) / 3, atol=2e-9)
+    np.savez(tmp_path / "c.npz", long=SAMPLES[:, 0], short=SAMPLES[:900, 1])
+    assert sorted(len(own.samples) for own in spanwise.read_all(tmp_path / "c.npz")) == [900, 5000]
+    for name, options, kind, message in [
+        ("c.npz", {}, ValueError, "sampled at different times"),
+        ("a.csv", {"channels": "tower"}, ValueError, "no channel `tower`"),
+        ("a.csv", {"rate": 50}, ValueError, "differs from its own"),
+        ("absent.csv", {}, FileNotFoundError, "absent.csv"),
+        ("a.csv/b", {}, OSError, "a.csv"),
+        (".", {}, ValueError, "not a regular file"),
+    ]:
+        with pytest.raises(kind, match=message):
+            spanwise.read(tmp_path / name, **options)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("path", sorted((ROOT / "tests/fixtures/formats").iterdir()), ids=lambda path: path.name)
+def test_every_format_is_read_as_it_is_extracted(path):
+    for group in spanwise.read_all(path):
+        options = {"rate": group.rate or 1, "window": "all", "features": "max,mean", "channels": group.channels}
+        table = spanwise.extract(path, **options)
+        assert table["channel"].to_pylist() == group.channels
+        np.testing.assert_allclose(table["mean"], group.samples.mean(axis=0), rtol=1e-5, atol=1e-9)
+
+
+def test_a_model_is_fitted_saved_and_applied_on_arrays(tmp_path):
+    X, y = SAMPLES[:300], (SAMPLES[:300, 0] > 0).astype(int)
+    result = spanwise.classify(X, y, models="lda", groups=np.arange(300) // 30)
+    assert (result.summary["columns"], result.summary["groups"]) == (["0", "1", "2"], "groups")
+    result.model.save(tmp_path / "model")
+    found = spanwise.assess(tmp_path / "model", X, label=y)
+    assert found.summary["scores"]["accuracy"] == (found.predicted.astype(int) == y).mean() > 0.95
+    np.testing.assert_array_equal(found.probabilities.argmax(axis=1), found.predicted.astype(int))
+    frame = pd.DataFrame(X).assign(state=y)
+    assert spanwise.classify(frame, frame.state, models="lda").summary["columns"] == ["0", "1", "2"]
+    line = spanwise.assess(spanwise.regress(X, 2 * X[:, 1]), X).predicted
+    assert np.corrcoef(line, X[:, 1])[0, 1] > 0.99
+    with pytest.raises(ValueError, match="300 rows"):
+        spanwise.classify(X, y[1:])
+
+
+def test_samples_in_memory_are_predicted_as_their_features_are():
+    options = {**OPTIONS, "label_from": "folder", "features": "variance,band_centroid"}
+    parts = [spanwise.extract(SAMPLES * (1 + run % 2), source=f"{run % 2}/{run}", **options) for run in range(6)]
+    result = spanwise.classify(pa.concat_tables(parts), models="lda")
+    expected = spanwise.predict(result, parts[1])["probability_1"]
+    for form in (2 * SAMPLES, 2 * SAMPLES.T, pd.DataFrame(2 * SAMPLES)):
+        found = spanwise.assess(result, form)
+        assert (found.predictions["probability_1"], found.verdicts["verdict"].to_pylist()) == (expected, ["1"])
+
+
+def test_a_result_pickles_whole(tmp_path):
+    chosen = spanwise.select(SAMPLES[:100], SAMPLES[:100, 0] > 0, models="bayes", output=tmp_path / "0" / "first")
+    watched = spanwise.detect(SAMPLES, 3000, output=tmp_path / "1" / "first")
+    for number, result in enumerate([chosen, watched]):
+        folder = tmp_path / str(number)
+        pickle.loads(pickle.dumps(result)).save(folder / "second")
+        first, second = ({path.name: path.read_bytes() for path in own.iterdir()} for own in folder.iterdir())
+        assert first == second and first["report.html"].decode() == result.report

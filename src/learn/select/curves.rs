@@ -36,7 +36,7 @@ impl Trial {
     }
 }
 
-fn predict(study: &Study, setting: Setting, stage: &Stage, features: Option<&[usize]>) -> Result<Vec<u32>> {
+pub fn predict(study: &Study, setting: Setting, stage: &Stage, features: Option<&[usize]>) -> Result<Vec<u32>> {
     let subset = features.map(|features| [&stage.train, &stage.test].map(|rows| rows.with_columns(features)));
     let (train, test) = subset.as_ref().map_or((&stage.train, &stage.test), |[train, test]| (train, test));
     Ok(search(&[setting], (train, &test.x), study.compute, |found: Prediction| found.classes)?.swap_remove(0))
@@ -66,7 +66,7 @@ pub fn explore(study: &Study, fold: &Fold, methods: &[Method], settings: &Settin
     }
     let open: Vec<_> = predictions.iter().filter(|(_, known)| known.is_none()).map(|(&key, _)| key).collect();
     let scored = study.each(&open, |&(family, features)| {
-        predict(study, finder.adjusted(settings[&family], features), &stage, Some(features))
+        predict(study, study.for_features(settings[&family], features.len()), &stage, Some(features))
     })?;
     predictions.extend(open.into_iter().zip(scored.into_iter().map(Some)));
 

@@ -4,6 +4,7 @@ mod curves;
 mod paths;
 mod plan;
 mod results;
+mod sensors;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -12,11 +13,12 @@ use serde::{Deserialize, Serialize};
 use super::study::Study;
 use super::{Chance, Classifier, ClassifyOptions, Family, Run, StudyFacts};
 use crate::compute::stats::{extent, mean};
-use crate::dataset::{Data, Numbers, feature_of};
-use crate::{Error, Model, Outcome, Result, Selection};
+use crate::dataset::{ColumnInfo, Data, Numbers, feature_called};
+use crate::{Error, Model, Outcome, Result};
 use curves::{curves, smallest_good};
 pub(super) use paths::anova;
 use plan::Plan;
+pub use sensors::SensorRank;
 
 /// A way to reduce the features.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -80,7 +82,11 @@ pub struct Selected {
     pub finding: String,
     /// The chosen columns.
     pub features: Vec<String>,
-    /// What to expect of them. Under the nested protocol, each fold made the whole choice on its training rows.
+    /// What each of them measures.
+    pub descriptions: Vec<ColumnInfo>,
+    /// The most telling first. Empty for a table of fewer than two sensors.
+    pub sensors: Vec<SensorRank>,
+    /// What to expect of the chosen columns. Under the nested protocol, each fold made the whole choice on its training rows.
     pub f1: f64,
     /// The smallest set within one standard error of the best.
     pub choice: Choice,
@@ -106,7 +112,7 @@ pub struct Selected {
 /// Compares ways to reduce the features of a labelled table, and fits a classifier on the smallest set that keeps
 /// the score.
 ///
-/// The tables are `curves` and `importance`.
+/// The tables are `curves`, `importance` and, with several sensors, `sensors`.
 pub fn select(data: &Data, options: &SelectOptions, run: &Run) -> Result<Outcome<Selected>> {
     run.install(|compute| {
         let mut study = Study::new(data, &options.study, compute)?;
@@ -118,7 +124,9 @@ pub fn select(data: &Data, options: &SelectOptions, run: &Run) -> Result<Outcome
         let (folds, own_choices) = plan.explore()?;
         let curves = curves(&folds);
         let point @ (method, family, _) = smallest_good(&curves).expect("every fold has a set of one feature");
-        let ((features, setting), pca) = (plan.finally(point)?, plan.pca.filter(|_| method == Method::Pca));
+        let ((features, tuned), pca) = (plan.finally(point)?, plan.pca.filter(|_| method == Method::Pca));
+        let setting = study.grid.in_full(study.for_features(tuned, features.len()));
+        let sensors = sensors::rank(&study, &plan.folds(), tuned, &features)?;
         let notes = plan.notes();
         study.notes.extend(notes);
 
@@ -132,7 +140,9 @@ pub fn select(data: &Data, options: &SelectOptions, run: &Run) -> Result<Outcome
         let subject =
             format!("With {} of the {} features, the model ({})", features.len(), names.len(), family.title());
         let summary = Selected {
-            finding: study.finding(&subject, f1, &chance),
+            finding: study.finding(&subject, f1, &chance) + &sensors::finding(&sensors, &chance),
+            descriptions: features.iter().map(|&feature| study.numbers.infos[feature].clone()).collect(),
+            sensors,
             features: features.iter().map(|&feature| names[feature].clone()).collect(),
             f1,
             choice: results.choice(point),
@@ -145,11 +155,12 @@ pub fn select(data: &Data, options: &SelectOptions, run: &Run) -> Result<Outcome
             chance,
             study: study.facts(),
         };
-        let (tables, page) = (results.tables(), results.page(&summary, &features, &predicted));
+        let (mut tables, page) = (results.tables(), results.page(&summary, &features, &predicted));
+        tables.extend(sensors::table_of(&summary.sensors).map(|table| ("sensors", table)));
 
         study.numbers.retain(|feature, _| features.binary_search(&feature).is_ok());
         let model = Model::of(&Classifier::fit(&study, setting, pca)?);
-        let lines = Some(names_for_extract(&summary.features, study.extraction.is_some()));
+        let lines = Some(names_for_extract(&summary.descriptions));
         Ok(Outcome { features: lines, ..Outcome::new(summary, tables, Some(model), page).of(data) })
     })
 }
@@ -171,10 +182,10 @@ fn set_aside(numbers: &mut Numbers) -> (Vec<String>, BTreeMap<String, String>) {
 }
 
 /// `extract` computes a feature for every channel, so it takes names without one.
-fn names_for_extract(columns: &[String], extracted: bool) -> Vec<String> {
+fn names_for_extract(columns: &[ColumnInfo]) -> Vec<String> {
     let mut names = Vec::new();
     for column in columns {
-        let name = if extracted && Selection::named([column]).is_ok() { feature_of(column) } else { column }.to_owned();
+        let name = if feature_called(&column.quantity).is_some() { &column.quantity } else { &column.name }.clone();
         if !names.contains(&name) {
             names.push(name);
         }

@@ -200,7 +200,8 @@ impl<'a> Finder<'a> {
             None => (&self.stage.train, if on_test_rows { &self.stage.test } else { &self.stage.train }),
         };
         self.eliminate(self.decorrelated(), |features| {
-            let fitted = self.adjusted(setting, features).fit(&train.with_columns(features), study.compute)?;
+            let fitted =
+                study.for_features(setting, features.len()).fit(&train.with_columns(features), study.compute)?;
             let test = test.with_columns(features);
             let falls = permutation::importances(&fitted, &test, REPEATS, study.compute)?;
             // Where the score does not notice a feature at all, the one that parts the classes better stays.
@@ -211,10 +212,6 @@ impl<'a> Finder<'a> {
                 predicted.map(|found| found.classes),
             ))
         })
-    }
-
-    pub fn adjusted(&self, setting: Setting, features: &[usize]) -> Setting {
-        self.study.grid.for_subset(setting, features.len() as f64 / self.ratios.len() as f64)
     }
 }
 

@@ -66,6 +66,11 @@ impl<'a> Plan<'a> {
         thinned(rows, &self.study.labels, most)
     }
 
+    /// The study's, with no more training rows than sets are compared on.
+    pub fn folds(&self) -> Vec<Fold> {
+        self.study.folds.iter().map(|fold| Fold { train: self.thinned(&fold.train), test: fold.test.clone() }).collect()
+    }
+
     fn settings(&self, rows: &[usize], families: &[Family]) -> Result<Settings> {
         match &self.tuned_once {
             Some(settings) => Ok(settings.clone()),
@@ -77,14 +82,13 @@ impl<'a> Plan<'a> {
     /// points flatters, and the score of that choice does not.
     pub fn explore(&self) -> Result<(Vec<Explored>, Vec<Option<Point>>)> {
         let (study, keeps) = (self.study, !self.methods.is_empty());
-        let with_inner_folds = |fold: &Fold| {
-            let train = self.thinned(&fold.train);
+        let with_inner_folds = |fold: Fold| {
             let chooses = keeps && study.protocol == Protocol::Nested;
-            let inner = if chooses { study.inner_folds(&train, CHOOSING_ROWS) } else { Vec::new() };
+            let inner = if chooses { study.inner_folds(&fold.train, CHOOSING_ROWS) } else { Vec::new() };
             study.compute.watch.plan(usize::from(keeps) + inner.len() + usize::from(self.pca.is_some()));
-            (Fold { train, test: fold.test.clone() }, inner)
+            (fold, inner)
         };
-        let folds: Vec<_> = study.folds.iter().map(with_inner_folds).collect();
+        let folds: Vec<_> = self.folds().into_iter().map(with_inner_folds).collect();
         Ok(study.each(&folds, |(fold, inner)| self.explore_fold(fold, inner))?.into_iter().unzip())
     }
 
@@ -103,12 +107,12 @@ impl<'a> Plan<'a> {
         Ok((explored, choice))
     }
 
-    /// The features of a point when rows of all folds choose them, and the setting of the model on those.
+    /// The features of a point when rows of all folds choose them, and the model's setting as tuned on all features.
     pub fn finally(&self, (method, family, size): Point) -> Result<(Vec<usize>, Setting)> {
         let (study, whole) = (self.study, Fold { train: self.thinned(&self.study.all_rows()), test: Vec::new() });
         if method == Method::Pca {
             let setting = study.tune(&whole.train, &[family], self.pca)?[0];
-            return Ok(((0..study.numbers.names.len()).collect(), study.grid.in_full(setting)));
+            return Ok(((0..study.numbers.names.len()).collect(), setting));
         }
         let ranker = method.ranker(family).unwrap_or(family);
         let settings = self.settings(&whole.train, &[family, ranker][..1 + usize::from(ranker != family)])?;
@@ -116,7 +120,6 @@ impl<'a> Plan<'a> {
         let finder = Finder::new(study, &whole, &stage, &[method]);
         let mut sets = finder.path(method, settings[&ranker])?.steps.into_iter().map(|step| step.features);
         let features = sets.find(|features| features.len() <= size).unwrap_or_default();
-        let setting = study.grid.in_full(finder.adjusted(settings[&family], &features));
-        Ok((features, setting))
+        Ok((features, settings[&family]))
     }
 }

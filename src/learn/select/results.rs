@@ -6,14 +6,14 @@ use crate::options::Words;
 use arrow_array::RecordBatch;
 
 use super::curves::{Explored, Point};
-use super::{Choice, Method, Selected, anova};
+use super::{Choice, Method, Selected, anova, sensors};
 use crate::compute::stats::{argmax, argsort_descending, mean};
 use crate::io::table::columns::{floats, integers, table, texts};
 use crate::learn::findings::SHOWN_FEATURES;
 use crate::learn::study::Study;
 use crate::learn::{Family, Labelled, Protocol};
 use crate::prose::{listed, percent, rounded};
-use crate::report::{Axis, Chart, Page, bars};
+use crate::report::{Axis, Chart, Page};
 
 pub struct Results<'a> {
     study: &'a Study<'a>,
@@ -114,13 +114,18 @@ impl<'a> Results<'a> {
         let order = argsort_descending(&features.iter().map(|&feature| ratios[feature]).collect::<Vec<_>>());
         let rows = order.iter().take(3 * SHOWN_FEATURES).map(|&at| {
             let folds = (summary.chosen_in_folds[at] * self.folds.len() as f64).round();
-            [summary.features[at].clone(), format!("{folds} of {}", self.folds.len()), rounded(ratios[features[at]])]
+            [
+                summary.descriptions[at].with_unit(),
+                format!("{folds} of {}", self.folds.len()),
+                rounded(ratios[features[at]]),
+            ]
         });
         let text = format!(
             "The smallest set within one standard error of the best. Two folds' sets overlap by {} on average; where that is low, other features would do as well.",
             percent(summary.stability)
         );
         page.section("The chosen features", text).table(["feature", "folds that chose it", "ANOVA F"], rows);
+        sensors::report(&summary.sensors, &mut page);
         self.study.report_confusion(predicted, &mut page);
         let mut leading = argsort_descending(&ratios);
         leading.sort_by_key(|feature| features.binary_search(feature).is_err());
@@ -181,9 +186,6 @@ impl<'a> Results<'a> {
             }
             _ => (&ratios, "How far the states lie apart in each feature on its own (ANOVA's F).", rounded),
         };
-        let order = argsort_descending(values).into_iter().take(SHOWN_FEATURES).filter(|&at| !values[at].is_nan());
-        let rows: Vec<_> =
-            order.map(|at| (self.study.numbers.names[at].as_str(), values[at], label(values[at]))).collect();
-        page.section("The features that matter most", text).figure(bars("Importances", &rows));
+        self.study.report_importances(values, text, label, page);
     }
 }

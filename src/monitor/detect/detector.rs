@@ -9,7 +9,7 @@ use super::projection::Projection;
 use super::projection::SolverWork;
 use super::{DetectMethod, DetectOptions, Reading};
 use crate::compute::stats::extent;
-use crate::dataset::{Chronology, Dataset, Extraction, Numbers};
+use crate::dataset::{Chronology, Dataset, Extraction, FlaggedWindows, Numbers};
 use crate::io::model::Stored;
 use crate::monitor::{YEAR, day_and_time};
 use crate::prose::{count, duration};
@@ -33,6 +33,8 @@ pub struct Detector {
     pub notes: Vec<String>,
     /// Each weather column with its range in the baseline.
     pub weather: Vec<(String, [f64; 2])>,
+    #[serde(default)]
+    pub flagged_in_baseline: FlaggedWindows,
     extraction: Option<Extraction>,
     scorer: Scorer,
     open: Option<Open>,
@@ -50,6 +52,8 @@ pub struct Input {
     pub weather: Numbers,
     /// The first row to monitor.
     pub first: usize,
+    /// Of the monitored rows. They are scored as they are, since a strong event clips a sensor.
+    pub flagged: FlaggedWindows,
     pub notes: Vec<String>,
 }
 
@@ -73,8 +77,16 @@ impl Detector {
         let mut weather = table.copy_matching(&options.weather)?;
         let mut numbers = table.take_chosen(&weather.names)?;
         [&mut numbers, &mut weather].into_iter().for_each(|columns| columns.pick_rows(&order.rows));
+        table.leave_out_faults(&mut weather, &order.rows[..rows]);
+        let flagged_in_baseline = table.leave_out_faults(&mut numbers, &order.rows[..rows]);
+        let (flagged, of_flags) =
+            (table.faults.count(&numbers.infos, &order.rows[rows..]), flagged_in_baseline.note("the baseline"));
         let (channels, mut notes) = Channels::fit(&mut numbers, rows, options.method(), table.windows.is_some())
-            .map_err(|cause| table.error(cause))?;
+            .map_err(|cause| match &of_flags {
+                Some(note) => table.error(format!("{}. {note} ‹keep_flagged› uses them", cause.trim_end_matches('.'))),
+                None => table.error(cause),
+            })?;
+        notes.extend(of_flags);
         let size = channels.names.len();
         let mut baseline = channels.rows(&numbers, 0..rows);
         if baseline.iter().any(|value| value.is_nan()) {
@@ -112,6 +124,7 @@ impl Detector {
             baseline_rows: rows,
             notes,
             weather: ranges.collect(),
+            flagged_in_baseline,
             extraction: table.extraction(),
             scorer,
             open: None,
@@ -120,7 +133,7 @@ impl Detector {
         if let Some((name, _)) = detector.weather.iter().find(|(_, [low, high])| low > high) {
             return Err(table.error(format!("the column `{name}` has no values in the baseline")));
         }
-        Ok((detector, Input { numbers, weather, first: rows, notes: Vec::new() }))
+        Ok((detector, Input { numbers, weather, first: rows, flagged, notes: Vec::new() }))
     }
 
     /// Rows that the model has seen are skipped, so a table that has grown can be given whole.
@@ -148,7 +161,8 @@ impl Detector {
                     .then(|| format!("Already processed, up to {}: {}.", day_and_time(*last), count(first, "row"))),
             );
         }
-        Ok((self, Input { numbers, weather, first, notes }))
+        let flagged = table.faults.count(&numbers.infos, &order.rows[first..]);
+        Ok((self, Input { numbers, weather, first, flagged, notes }))
     }
 
     pub fn monitor(&mut self, input: &Input, order: &Chronology, watch: &Watch) -> Result<Scored> {

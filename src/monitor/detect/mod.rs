@@ -11,7 +11,7 @@ mod results;
 
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::{Data, Dataset, Until};
+use crate::dataset::{Data, Dataset, FlaggedWindows, Until};
 use crate::{Error, Model, Outcome, Result, Run};
 pub use alarms::Alarm;
 use detector::Detector;
@@ -85,6 +85,10 @@ pub struct Detection {
     pub alarms: Vec<Alarm>,
     /// Monitored rows in weather that the baseline never had.
     pub unseen_weather_rows: usize,
+    /// The baseline's windows whose faulty channels were left out of it.
+    pub flagged_windows: FlaggedWindows,
+    /// Monitored windows with a faulty channel. They are scored as they are.
+    pub flagged_monitored_windows: FlaggedWindows,
     /// Steps of NLRMC's solver.
     pub iterations: usize,
     /// What limits the result.

@@ -61,7 +61,7 @@ pub fn outcome(
     }));
     let alarm_rows = readings.iter().filter(|reading| reading.alarm).count();
     let summary = Detection {
-        finding: spelling.apply(&finding(&scored.alarms, alarm_rows, monitored.len())),
+        finding: spelling.apply(&finding(&scored.alarms, alarm_rows, input, monitored.clone())),
         method: detector.method,
         columns: detector.channels.names.clone(),
         baseline_rows: detector.baseline_rows,
@@ -69,6 +69,8 @@ pub fn outcome(
         alarm_rows,
         alarms: scored.alarms.clone(),
         unseen_weather_rows,
+        flagged_windows: detector.flagged_in_baseline.clone(),
+        flagged_monitored_windows: input.flagged.clone(),
         iterations: scored.work.iterations,
         notes,
     };
@@ -97,20 +99,33 @@ fn ends(alarm: &Alarm) -> [String; 2] {
     [show(&alarm.start, alarm.start_row), show(&alarm.end, Some(alarm.end_row))]
 }
 
-fn finding(alarms: &[Alarm], alarm_rows: usize, monitored: usize) -> String {
-    let rows = count(monitored, "monitored row");
+fn finding(alarms: &[Alarm], alarm_rows: usize, input: &Input, places: std::ops::Range<usize>) -> String {
+    let (monitored, rows) = (places.len(), count(places.len(), "monitored row"));
+    let empty = places.rev().take_while(|&at| !input.numbers.has_values(at)).count();
+    let mut faults = input.flagged.in_words().map_or(String::new(), |windows| {
+        format!(" Check the sensors: faults in {windows} can hide a change, or look like one.")
+    });
+    if empty > 0 {
+        faults += &format!(" There are no values in the latest {}.", count(empty, "row"));
+    }
     let Some(longest) = alarms.get(argmax(alarms.iter().map(|alarm| alarm.rows))) else {
         return match monitored {
             0 => "There are no new rows to monitor. The model is saved; give it later rows with ‹from›.".into(),
+            _ if empty == monitored => format!("No data: nothing can be said of the {rows}.{faults}"),
+            _ if !faults.is_empty() => format!("No alarm in {rows}, but not all of them could be judged.{faults}"),
             _ => format!("No alarm: in all {rows} the structure behaves as it did in the baseline."),
         };
     };
-    let ([start, end], channels) = (ends(longest), longest.channels[..longest.channels.len().min(3)].join(", "));
+    let described = |name: &String| {
+        input.numbers.infos.iter().find(|info| info.name == *name).map_or(name.clone(), ToString::to_string)
+    };
+    let ([start, end], channels) =
+        (ends(longest), Vec::from_iter(longest.channels.iter().take(3).map(described)).join(", "));
     let period =
         if longest.ongoing { format!("has been on since {start}") } else { format!("lasted from {start} to {end}") };
     let which = if alarms.len() == 1 { "An alarm".into() } else { format!("Of {} alarms, the longest", alarms.len()) };
     format!(
-        "{which} {period}, mostly through {channels}. In {} of the {rows} the structure does not behave as in the baseline.",
+        "{which} {period}, mostly through {channels}. In {} of the {rows} the structure does not behave as in the baseline.{faults}",
         percent(alarm_rows as f64 / monitored as f64)
     )
 }
@@ -185,15 +200,16 @@ fn page(summary: &Detection, path: &Path, input: &Input, order: &Chronology, sco
         page.section("Alarms", text).table(["start", "end", "rows", "peak", "channels"], longest.iter().map(row));
     }
 
-    let mut shown: Vec<_> = input.numbers.names.iter().zip(&input.numbers.columns).collect();
-    shown.sort_by_key(|(name, _)| blamed.iter().position(|own| own == name).unwrap_or(usize::MAX));
+    let mut shown: Vec<_> = input.numbers.infos.iter().zip(&input.numbers.columns).collect();
+    shown.sort_by_key(|(info, _)| blamed.iter().position(|own| **own == info.name).unwrap_or(usize::MAX));
     let section = page.section(
         "The channels",
         "As measured, with those behind the alarms first. The dashed line is where monitoring starts.",
     );
-    for (name, column) in
-        shown.into_iter().take(SHOWN_CHANNELS).chain(input.weather.names.iter().zip(&input.weather.columns))
+    for (info, column) in
+        shown.into_iter().take(SHOWN_CHANNELS).chain(input.weather.infos.iter().zip(&input.weather.columns))
     {
+        let name = &info.with_unit();
         let points =
             column.iter().enumerate().filter(|(_, value)| !value.is_nan()).map(|(at, &value)| [order.place(at), value]);
         let start = extent(column.iter().copied()).map(|value| [order.place(input.first.min(column.len() - 1)), value]);

@@ -10,7 +10,7 @@ use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
 use crate::compute::stats::extent;
-use crate::dataset::{Chronology, Data, Dataset, Extraction, Until};
+use crate::dataset::{Chronology, Data, Dataset, Extraction, FlaggedWindows, Until};
 use crate::io::model::Stored;
 use crate::io::table::columns::{floats, integers, table, truths};
 use crate::learn::boost::{Booster, MOST_ROWS};
@@ -91,6 +91,17 @@ pub fn regress(data: &Data, options: &RegressOptions, run: &Run) -> Result<Outco
         let mut loads = input.take_matching(&options.inputs)?;
         [&mut target, &mut loads].into_iter().for_each(|columns| columns.pick_rows(&order.rows));
         let training = training_rows(&input, &order, options.train_until.as_ref())?;
+        let used = [&target.infos[..], &loads.infos].concat();
+        let faulty = [&mut target, &mut loads].map(|columns| input.leave_out_faults(columns, &order.rows[..training]));
+        let mut flagged = input.faults.count(&used, &order.rows[..training]);
+        if faulty.iter().all(|own| own.windows == 0) {
+            flagged = FlaggedWindows::default();
+        }
+        order.notes.extend(flagged.note("training"));
+        let later = input.faults.count(&used, &order.rows[training..]).in_words();
+        order.notes.extend(
+            later.map(|windows| format!("After training there are faults in {windows}, which were used as they are.")),
+        );
         let (target, observed) = (target.names.swap_remove(0), target.columns.swap_remove(0));
         let rows: Vec<_> = (0..training).filter(|&row| !observed[row].is_nan()).collect();
         if !(LEAST_ROWS..=MOST_ROWS).contains(&rows.len()) {
@@ -131,7 +142,7 @@ pub fn regress(data: &Data, options: &RegressOptions, run: &Run) -> Result<Outco
             inputs,
         };
         let predicted = regressor.predict(order, derived, observed, training);
-        Ok(results::outcome(&regressor, &input.path, &predicted, &tuned, &rows).of(data))
+        Ok(results::outcome(&regressor, &input.path, &predicted, &tuned, &rows, flagged).of(data))
     })
 }
 
@@ -150,6 +161,14 @@ fn place(inputs: &Inputs, derived: &Derived, row: usize) -> linear::Place {
 impl Regressor {
     pub(crate) fn columns(&self) -> &[String] {
         &self.inputs.names
+    }
+
+    pub(crate) fn target(&self) -> &String {
+        &self.target
+    }
+
+    pub(crate) fn extraction(&self) -> Option<&Extraction> {
+        self.extraction.as_ref()
     }
 
     fn predict(&self, order: Chronology, derived: Derived, observed: Vec<f64>, training: usize) -> Predicted {

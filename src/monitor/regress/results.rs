@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::tuning::Tuned;
 use super::{Predicted, Regressor};
 use crate::compute::stats::{argsort_descending, extent, mean};
+use crate::dataset::FlaggedWindows;
 use crate::io::table::columns::{floats, table, texts};
 use crate::learn::boost::BoostSetting;
 use crate::monitor::day_and_time;
@@ -45,6 +46,8 @@ pub struct Regression {
     pub influence: BTreeMap<String, f64>,
     /// Measured rows after training with an input outside its training range.
     pub outside_training_range: usize,
+    /// The training windows whose faulty channels were left out.
+    pub flagged_windows: FlaggedWindows,
     /// What limits the result.
     pub notes: Vec<String>,
 }
@@ -126,6 +129,7 @@ pub fn outcome(
     predicted: &Predicted,
     tuned: &Tuned,
     rows: &[usize],
+    flagged_windows: FlaggedWindows,
 ) -> Outcome<Regression> {
     let (Predicted { observed, values, linear, training, order, .. }, band) = (predicted, model.band);
     let later = || (*training..values.len()).filter(|&row| !observed[row].is_nan());
@@ -174,6 +178,7 @@ pub fn outcome(
         hst_test,
         influence: effects.iter().map(|effect| (effect.name.into(), effect.influence)).collect(),
         outside_training_range: outside,
+        flagged_windows,
         notes,
     };
     let points = || effects.iter().flat_map(|effect| effect.curve.iter().map(|point| (effect.name, point)));
