@@ -24,7 +24,7 @@ fn store(index: u32, value: vec2f) {
 
 fn store(index: u32, value: vec2f) {
     if index < FACTORS {
-        sink[window * FACTORS + index] = times(conjugate(value), factors[index]);
+        sink[(window * TRANSFORMS + transform) * FACTORS + index] = times(conjugate(value), factors[index]);
     }
 }
 #else

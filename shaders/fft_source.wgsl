@@ -23,6 +23,13 @@ fn source_point(index: u32) -> vec2f {
 fn source_point(index: u32) -> vec2f {
     return vec2f(centred_sample(2u * index), centred_sample(2u * index + 1u));
 }
+#elif SOURCE == "frame_pairs"
+{{ bind.taper }}: array<vec2f>;
+
+fn source_point(index: u32) -> vec2f {
+    let first = transform * {{ "CHIRP_POINTS" if bind.chirp is defined else "LENGTH" }} + 2u * index;
+    return vec2f(centred_sample(first), centred_sample(first + 1u)) * taper[index];
+}
 #elif SOURCE == "emphasised_pairs"
 fn emphasised(index: u32) -> f32 {
     let last = centred_sample(index - 1u);

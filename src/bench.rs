@@ -3,18 +3,22 @@
 use std::path::Path;
 use std::time::Instant;
 
-use ndarray::ArrayView1;
+use ndarray::ArrayView2;
 use serde::Serialize;
 
 use crate::compute::stats::median;
 use crate::io::table::columns::{floats, integers, table, texts};
 use crate::io::table::write_table;
 use crate::learn::timing::Timing;
-use crate::{AdapterKind, Error, Extractor, Features, Job, Length, Result, Simulation, Tolerance, Window, sweep};
+use crate::{
+    AdapterKind, Error, Extractor, Features, Job, Length, Result, Selection, Simulation, Tolerance, Window, sweep,
+};
 
 const RATE: f64 = 100.0;
 /// Simulated samples. A longer signal repeats them, which is no quicker to compute.
 const DISTINCT_SAMPLES: usize = 1 << 22;
+/// Of a window of `coupling`.
+const CHANNELS: usize = 8;
 const FILES: usize = 8;
 /// Each figure is the median of this many runs, after one to warm up.
 const RUNS: usize = 5;
@@ -52,6 +56,11 @@ pub struct Agreement {
     pub disagreeing: Vec<String>,
 }
 
+/// Those of a row of `features`.
+pub fn channels(features: &Selection) -> usize {
+    if features.is_coupling() { CHANNELS } else { 1 }
+}
+
 pub struct Signal(Vec<f32>);
 
 impl Signal {
@@ -68,20 +77,23 @@ impl Signal {
 
     /// About `samples` of it, in at least one window.
     pub fn measure(&self, extractor: &mut Extractor, set: &str, window: usize, samples: usize) -> Result<Measurement> {
-        let signal = &self.0[..(samples / window).max(1) * window];
+        let channels = channels(&extractor.settings().features);
+        let signal = &self.0[..(samples / (channels * window)).max(1) * channels * window];
         let windows: Vec<Window> = signal.chunks(window).map(Into::into).collect();
-        let Features { values, .. } = extractor.extract_windows(&windows, RATE)?;
+        let Features { values, .. } = extractor.extract_rows(&windows, channels, RATE)?;
         let profiled = if extractor.adapter().is_some() {
             windows.len()
         } else {
-            DISTINCT_SAMPLES.div_ceil(window).min(windows.len())
+            DISTINCT_SAMPLES.div_ceil(window).next_multiple_of(channels).min(windows.len())
         };
-        let (rows, stages) = extractor.profile(&windows[..profiled], RATE)?;
+        let (profiled, stages) = extractor.profile(&windows[..profiled], channels, RATE)?;
 
         let folder = tempfile::tempdir().map_err(|cause| Error::output(&std::env::temp_dir(), cause))?;
-        for (part, number) in signal.chunks(windows.len().div_ceil(FILES) * window).zip(0..) {
+        for (part, number) in signal.chunks(windows.len().div_ceil(FILES * channels) * channels * window).zip(0..) {
             let path = folder.path().join(format!("{number}.npy"));
-            ndarray_npy::write_npy(&path, &ArrayView1::from(part))
+            let by_channel =
+                ArrayView2::from_shape((channels, part.len() / channels), part).expect("it has whole rows");
+            ndarray_npy::write_npy(&path, &by_channel)
                 .map_err(|cause| Error::output(&path, crate::Cause::of(cause)))?;
         }
         let job = Job::new([folder.path()], Length::Samples(window), folder.path().join("features.parquet"));
@@ -90,7 +102,7 @@ impl Signal {
         // They take turns, so that a slow spell of the machine slows both.
         let mut times = [Vec::new(), Vec::new()];
         for _ in 0..RUNS {
-            times[0].push(timed(|| extractor.extract_windows(&windows, RATE))?);
+            times[0].push(timed(|| extractor.extract_rows(&windows, channels, RATE))?);
             times[1].push(timed(|| sweep(extractor, &job, |_| {}))?);
         }
         let [seconds, file_seconds] = times.map(|mut times| median(&mut times));
@@ -101,12 +113,12 @@ impl Signal {
             set: set.into(),
             window,
             samples: signal.len(),
-            threads: extractor.pool().current_num_threads(),
+            threads: extractor.engine.pool.current_num_threads(),
             from_memory: signal.len() as f64 / seconds,
             from_files: signal.len() as f64 / file_seconds,
             stages: stages
                 .iter()
-                .map(|stage| (stage.stage, stage.time.as_secs_f64() * 1e9 / (rows * window) as f64))
+                .map(|stage| (stage.stage, stage.time.as_secs_f64() * 1e9 / profiled as f64))
                 .collect(),
             first_rows: values.outer_iter().take(COMPARED_ROWS).map(|row| row.to_vec()).collect(),
         })
@@ -117,12 +129,14 @@ impl Signal {
         for ((ours, theirs), window) in first.first_rows.iter().zip(&second.first_rows).zip(self.0.chunks(first.window))
         {
             let tolerance = Tolerance::of(&window.iter().map(|&sample| sample.into()).collect::<Vec<_>>(), RATE);
-            for (((outside, column), ours), theirs) in outside.iter_mut().zip(columns).zip(ours).zip(theirs) {
-                *outside += usize::from(
-                    ours.is_nan() != theirs.is_nan() || !tolerance.allows(column, *ours, ours.midpoint(*theirs)),
-                );
+            for (ours, theirs) in ours.chunks(columns.len()).zip(theirs.chunks(columns.len())) {
+                for (((outside, column), ours), theirs) in outside.iter_mut().zip(columns).zip(ours).zip(theirs) {
+                    *outside += usize::from(
+                        ours.is_nan() != theirs.is_nan() || !tolerance.allows(column, *ours, ours.midpoint(*theirs)),
+                    );
+                }
+                rows += 1;
             }
-            rows += 1;
         }
         let disagreeing =
             columns.iter().zip(&outside).filter(|&(_, &count)| 50 * count > rows).map(|(column, _)| column.clone());

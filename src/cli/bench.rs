@@ -21,7 +21,7 @@ pub struct Arguments {
     #[arg(long, alias = "window", value_name = "A,B", value_delimiter = ',', default_values_t = [1024, 8000, 30_000])]
     windows: Vec<usize>,
     /// Feature sets
-    #[arg(long, value_name = "shm,tsfel", value_delimiter = ',', default_values_t = FeatureSet::ALL)]
+    #[arg(long, value_name = "shm,tsfel,coupling", value_delimiter = ',', default_values_t = FeatureSet::ALL)]
     set: Vec<FeatureSet>,
     /// Samples in each run [default: 8M for each thread on the CPU, 256M on a GPU, 250k on a software adapter]
     #[arg(long, value_name = "N", value_parser = amount)]
@@ -76,7 +76,11 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
         let usual = if kind.is_some_and(|kind| kind != AdapterKind::Software) { 256_000_000 } else { 250_000 };
         devices.insert(0, (Device::Gpu, arguments.samples.unwrap_or(usual)));
     }
-    let longest = devices.iter().map(|device| device.1).chain(arguments.windows.iter().copied()).max();
+    let longest = devices
+        .iter()
+        .map(|device| device.1)
+        .chain(jobs.iter().map(|&(set, window)| window * bench::channels(&set.into())))
+        .max();
     let signal = Signal::new(longest.filter(|_| !jobs.is_empty()).unwrap_or(2), common.seed);
 
     let bar = console::progress_bar(common, "Timing", "{pos} of {len}");

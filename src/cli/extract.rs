@@ -14,15 +14,18 @@ pub const EXAMPLES: &str = "Examples:
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The features: `shm` is made for structures, `tsfel` gives TSFEL's columns
-    #[arg(long, default_value = "shm", value_name = "shm|tsfel")]
+    /// The features: `shm` is made for structures, `tsfel` gives TSFEL's columns, `coupling` describes pairs of channels
+    #[arg(long, default_value = "shm", value_name = "shm|tsfel|coupling")]
     set: FeatureSet,
-    /// Only these features or columns, of either set; @FILE reads one name a line
+    /// Only these features or columns, of any set; @FILE reads one name a line
     #[arg(long, value_name = "A,B|@FILE", value_delimiter = ',')]
     features: Vec<String>,
-    /// The frequencies in Hz that the shm set looks at [default: up to half the rate]
+    /// The frequencies in Hz that the sets shm and coupling look at [default: up to half the rate]
     #[arg(long, value_name = "LOW:HIGH")]
     band: Option<Band>,
+    /// For coupling: pair every channel with only these [default: all pairs; beyond 16 channels, the next 4]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    reference: Vec<String>,
     /// A duration (60s, 10min), a count of samples, or `all` for each whole recording
     #[arg(long, default_value = "60s", value_name = "LENGTH")]
     window: Length,
@@ -33,9 +36,12 @@ pub struct Arguments {
     sweep: Sweep,
 }
 
-pub fn run(Arguments { set, features, band, window, wide, sweep }: Arguments, common: &Common) -> Result<Done> {
+pub fn run(
+    Arguments { set, features, band, reference, window, wide, sweep }: Arguments,
+    common: &Common,
+) -> Result<Done> {
     let job = Job { wide, ..sweep.job(window) };
-    let features = Selection::choose(set, &features, band)?;
+    let features = Selection::choose(set, &features, band)?.with_references(reference);
     let report = with_progress(Settings { band, ..common.settings(features) }, &job, common)?;
     console::summary(common, &report, || describe(&report));
     Ok(console::skipped(&report.skipped))

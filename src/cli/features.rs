@@ -8,7 +8,7 @@ use crate::{Feature, FeatureSet, Result, Selection};
 #[derive(Args)]
 pub struct Arguments {
     /// The set to list
-    #[arg(long, default_value = "shm", value_name = "shm|tsfel")]
+    #[arg(long, default_value = "shm", value_name = "shm|tsfel|coupling")]
     set: FeatureSet,
 }
 

@@ -1,10 +1,20 @@
 //! What the engine asks of a device.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::kernel::Kernel;
+use super::{Quality, Window};
 use crate::Result;
-use crate::features::{Plan, Quality, Window};
+
+/// Rows of one kernel, and where their results go.
+pub struct Rows<'a> {
+    pub kernel: &'a Arc<dyn Kernel>,
+    /// By row and channel, as is the `quality`.
+    pub windows: &'a [Window<'a>],
+    pub values: &'a mut [f64],
+    pub quality: &'a mut [Quality],
+}
 
 /// Turns chunks of windows into rows. Chunks are collected in the order of their submission.
 pub trait Backend: Send {
@@ -14,20 +24,22 @@ pub trait Backend: Send {
     /// The samples that a batch should hold to keep the device busy.
     fn batch_samples(&self) -> usize;
 
-    /// Gets ready for `windows` windows of a plan, and says how many of them one chunk may hold.
-    /// The plan changes only when no chunk is in flight.
-    fn prepare(&mut self, plan: &Arc<Plan>, windows: usize) -> Result<usize>;
+    /// Whether a chunk of this kernel may follow those in flight.
+    fn can_queue(&self, kernel: &Arc<dyn Kernel>) -> bool;
+
+    /// Gets ready for so many rows of each kernel, and says how many of the first the next chunk holds.
+    fn prepare(&mut self, waiting: &[(Arc<dyn Kernel>, usize)]) -> Result<usize>;
 
     fn submit(&mut self, windows: &[Window]) -> Result<()>;
 
-    /// Finishes the oldest chunk, whose windows these are, into row-major `values`.
-    fn collect(&mut self, windows: &[Window], values: &mut [f64], quality: &mut [Quality]) -> Result<()>;
+    /// Finishes the oldest chunk, whose rows these are.
+    fn collect(&mut self, chunk: &mut [Rows]) -> Result<()>;
 
     /// Forgets the chunks in flight.
     fn abandon(&mut self);
 
     /// Submits and collects one chunk stage by stage, with nothing overlapped.
-    fn profile(&mut self, windows: &[Window], values: &mut [f64], quality: &mut [Quality]) -> Result<Vec<StageTime>>;
+    fn profile(&mut self, rows: Rows) -> Result<Vec<StageTime>>;
 }
 
 /// The time that one stage took.
@@ -85,5 +97,27 @@ impl<T> Recent<T> {
     pub fn keep(&mut self, item: T) {
         self.0.insert(0, item);
         self.0.truncate(Self::KEPT);
+    }
+}
+
+/// The latest few kernels of an analysis, each under what it was made for.
+pub struct KernelCache<Key, K>(Mutex<Recent<(Key, Arc<K>)>>);
+
+impl<Key, K> Default for KernelCache<Key, K> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<Key: PartialEq, K> KernelCache<Key, K> {
+    /// `make` is shown the kernels that are kept, whose tables it may reuse.
+    pub fn get(&self, key: Key, make: impl FnOnce(&Recent<(Key, Arc<K>)>) -> Result<K>) -> Result<Arc<K>> {
+        let mut latest = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let kernel = match latest.take(|(known, _)| *known == key) {
+            Some((_, kernel)) => kernel,
+            None => Arc::new(make(&latest)?),
+        };
+        latest.keep((key, kernel.clone()));
+        Ok(kernel)
     }
 }

@@ -10,9 +10,9 @@ use rayon::prelude::*;
 
 use super::clipping::is_clipped;
 use super::{Quality, Window};
-use crate::features::Stages;
-use crate::features::summary::INNER_EDGES;
 
+/// Inner edges of the ten-bin histogram.
+pub const INNER_EDGES: usize = 9;
 /// Larger magnitudes are loggers' marks for "no value", and their sum would overflow.
 const LARGEST_SAMPLE: f64 = 1e300;
 /// Threads share a longer window in pieces of this length. It is fixed, so that the mean does not depend on them.
@@ -51,7 +51,8 @@ pub struct Levels {
 }
 
 /// Writes the conditioned samples to the start of `out`; zeros if any is missing.
-pub fn condition(level: Level, window: Window, stages: Stages, out: &mut [f32]) -> Conditioned {
+/// The edges in its levels are placed only for a `histogram`.
+pub fn condition(level: Level, window: Window, histogram: bool, out: &mut [f32]) -> Conditioned {
     let out = &mut out[..window.len()];
     let surveys = in_pieces(window, out, |piece, _| {
         dispatch!(level, simd => match piece {
@@ -79,7 +80,7 @@ pub fn condition(level: Level, window: Window, stages: Stages, out: &mut [f32]) 
     .for_each(drop);
     let extremes = [min, max].map(|extreme| conditioned.moved(extreme) as f32);
     conditioned.quality.clipped = min < max && dispatch!(level, simd => is_clipped(simd, out, extremes));
-    if stages.contains(Stages::HISTOGRAM) {
+    if histogram {
         conditioned.place_edges(level, window, out);
     }
     conditioned
@@ -257,11 +258,11 @@ mod tests {
         let count = 2 * PIECE + 3;
         let mut ramp = Vec::from_iter((0..count).map(|at| at as f64));
         let mut out = vec![f32::NAN; count];
-        let found = condition(Level::new(), ramp[..].into(), Stages::empty(), &mut out);
+        let found = condition(Level::new(), ramp[..].into(), false, &mut out);
         assert_eq!([found.min, found.max, found.mean], [0.0, (count - 1) as f64, (count - 1) as f64 / 2.0]);
         assert!(out.iter().zip(&ramp).all(|(&value, &sample)| found.restored(value.into()) == sample));
 
         ramp[count - 1] = f64::NAN;
-        assert_eq!(condition(Level::new(), ramp[..].into(), Stages::empty(), &mut out).quality.missing_samples, 1);
+        assert_eq!(condition(Level::new(), ramp[..].into(), false, &mut out).quality.missing_samples, 1);
     }
 }

@@ -1,17 +1,11 @@
-//! Which back end does the work.
+//! The choice between the CPU and a GPU, and the way back to the CPU.
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::OnceLock;
 
-use fearless_simd::Level;
-
-use crate::compute::backend::Backend;
-use crate::compute::gpu::{Adapter, AdapterKind, Gpu, adapters};
-use crate::features::cpu::Cpu;
+use super::gpu::{Adapter, AdapterKind, adapters};
 use crate::{Error, Result};
-
-/// About what one thread computes in the time that it takes to open a GPU and compile its shaders.
-const SAMPLES_WORTH_A_GPU_PER_THREAD: u64 = 50_000_000;
 
 /// Where to compute.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,7 +35,7 @@ impl Device {
         })
     }
 
-    pub(crate) fn find(self) -> Result<Option<Adapter>> {
+    fn find(self) -> Result<Option<Adapter>> {
         match self.choose(&adapters()) {
             None if self == Self::Gpu => {
                 Err(Error::Gpu("no adapter was found. Install the card's Vulkan driver, or use ‹device› cpu".into()))
@@ -67,88 +61,70 @@ impl FromStr for Device {
     }
 }
 
-/// The CPU, the GPU once it is open, and the rule for moving between them.
-pub struct Backends {
+/// A choice in force, with the GPU once it is open. `G` is what one kind of work keeps on the GPU.
+pub struct Devices<G> {
     choice: Device,
-    cpu: Cpu,
-    gpu: Option<(Adapter, Gpu)>,
+    open: fn(&Adapter) -> Result<G>,
     /// `auto` looks for a GPU only once.
-    looked: bool,
-    gpu_samples: u64,
-    pub notices: Vec<String>,
+    gpu: OnceLock<Option<(Adapter, G)>>,
+    /// Why `auto` has left the GPU.
+    failure: OnceLock<String>,
 }
 
-impl Backends {
-    pub fn new(choice: Device) -> Result<Self> {
-        let mut backends =
-            Self { choice, cpu: Cpu::new(Level::new()), gpu: None, looked: false, gpu_samples: 0, notices: Vec::new() };
+impl<G> Devices<G> {
+    /// Fails if the choice is a GPU and there is none.
+    pub fn new(choice: Device, open: fn(&Adapter) -> Result<G>) -> Result<Self> {
+        let devices = Self { choice, open, gpu: OnceLock::new(), failure: OnceLock::new() };
         if choice == Device::Gpu {
-            backends.open_gpu()?;
+            _ = devices.gpu.set(devices.find()?);
         }
-        Ok(backends)
+        Ok(devices)
     }
 
     #[cfg(test)]
-    pub fn with(choice: Device, level: Level, gpu: Option<(Adapter, Gpu)>) -> Self {
-        Self { choice, cpu: Cpu::new(level), gpu, looked: true, gpu_samples: 0, notices: Vec::new() }
+    pub fn with(choice: Device, open: fn(&Adapter) -> Result<G>, gpu: Option<(Adapter, G)>) -> Self {
+        Self { choice, open, gpu: gpu.into(), failure: OnceLock::new() }
     }
 
-    /// Lets `auto` move to a GPU before a job of this many samples.
-    pub fn expect(&mut self, samples: u64, threads: usize) -> Result<()> {
-        if self.choice == Device::Auto && !self.looked && samples / threads as u64 >= SAMPLES_WORTH_A_GPU_PER_THREAD {
-            self.open_gpu().or_else(|error| self.fall_back(error))?;
-        }
-        Ok(())
+    fn find(&self) -> Result<Option<(Adapter, G)>> {
+        self.choice.find()?.map(|adapter| (self.open)(&adapter).map(|gpu| (adapter, gpu))).transpose()
     }
 
-    /// Called with each batch. Each rate and length has its own shaders, and `auto` leaves a GPU
-    /// that spends its time compiling them.
-    pub fn account(&mut self, samples: usize) -> Result<()> {
-        const FREE_PLANS: u64 = 8;
-        self.gpu_samples += samples as u64;
-        match &self.gpu {
-            Some((_, gpu))
-                if self.choice == Device::Auto
-                    && gpu.plans_compiled > FREE_PLANS + self.gpu_samples / SAMPLES_WORTH_A_GPU_PER_THREAD =>
-            {
-                self.fall_back(Error::Gpu("the windows have too many different lengths and rates".into()))
-            }
-            _ => Ok(()),
-        }
+    pub fn choice(&self) -> Device {
+        self.choice
     }
 
-    fn open_gpu(&mut self) -> Result<()> {
-        self.looked = true;
-        if let Some(adapter) = self.choice.find()? {
-            self.gpu = Some((adapter.clone(), Gpu::open(&adapter)?));
-        }
-        Ok(())
+    /// The GPU that takes a job, if any does. `auto` opens one only for a job that `is_big`.
+    pub fn gpu_for(&self, is_big: bool) -> Option<&G> {
+        let is_wanted = self.choice == Device::Gpu || (self.choice == Device::Auto && is_big);
+        let open = || self.find().unwrap_or_else(|error| self.fall_back(error).ok().and(None));
+        let (_, gpu) = (is_wanted && self.failure.get().is_none()).then(|| self.gpu.get_or_init(open))?.as_ref()?;
+        Some(gpu)
     }
 
+    /// The GPU, if it is open and has not failed.
+    pub fn in_use(&mut self) -> Option<&mut G> {
+        let gpu = self.gpu.get_mut()?;
+        gpu.take_if(|_| self.failure.get().is_some());
+        gpu.as_mut().map(|(_, gpu)| gpu)
+    }
+
+    /// That of the GPU in use.
     pub fn adapter(&self) -> Option<&Adapter> {
-        self.gpu.as_ref().map(|(adapter, _)| adapter)
-    }
-
-    pub fn cpu(&mut self) -> &mut Cpu {
-        &mut self.cpu
-    }
-
-    pub fn active(&mut self) -> &mut dyn Backend {
-        match &mut self.gpu {
-            Some((_, gpu)) => gpu,
-            None => &mut self.cpu,
-        }
+        self.gpu.get()?.as_ref().map(|(adapter, _)| adapter).filter(|_| self.failure.get().is_none())
     }
 
     /// Moves to the CPU for good if `error` is the GPU's and the choice allows it.
-    pub fn fall_back(&mut self, error: Error) -> Result<()> {
+    pub fn fall_back(&self, error: Error) -> Result<()> {
         match error {
-            Error::Gpu(cause) if self.choice == Device::Auto => {
-                self.gpu = None;
-                self.notices.push(format!("the CPU took over from the GPU: {cause}"));
-                Ok(())
-            }
-            error => Err(error),
+            Error::Gpu(cause) if self.choice == Device::Auto => _ = self.failure.set(cause),
+            error => return Err(error),
         }
+        Ok(())
+    }
+
+    /// Why the CPU has taken over, if it has.
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.get().map(String::as_str)
     }
 }

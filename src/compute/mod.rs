@@ -3,9 +3,12 @@
 pub mod backend;
 mod clipping;
 pub mod condition;
+mod cpu;
 pub mod device;
+pub mod engine;
 pub mod fft;
 pub mod gpu;
+pub mod kernel;
 pub mod matrix;
 pub mod simd;
 pub mod stats;

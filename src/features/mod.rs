@@ -3,10 +3,11 @@
 //! A window is [conditioned](condition) to f32, a back end reduces it to a [`Summary`] of the
 //! planned [`Stages`], and the catalogue's formulas turn that into columns in f64.
 
+mod analysis;
 mod catalogue;
-pub(crate) mod cpu;
-pub(crate) mod extractor;
-pub(crate) mod gpu;
+mod cpu;
+mod extractor;
+mod gpu;
 mod measured;
 pub(crate) mod plan;
 mod selection;
@@ -17,7 +18,7 @@ mod tolerance;
 pub(crate) use crate::compute::{LONGEST_WINDOW, Quality, Window, condition};
 use crate::signal::Band;
 pub use catalogue::{Feature, FeatureSet};
-pub use extractor::{Extractor, Features, Settings};
+pub use extractor::{Extractor, Features, Settings, sweep, sweep_to_memory};
 pub(crate) use plan::Plan;
 pub use selection::Selection;
 pub(crate) use stages::Stages;

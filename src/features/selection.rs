@@ -3,6 +3,8 @@ use std::sync::Arc;
 use super::catalogue::{self, MOST_COLUMNS};
 use super::measured::Measured;
 use super::{Band, Feature, FeatureSet, Stages};
+use crate::io::read::text::with_lists;
+use crate::io::table::ColumnName;
 use crate::{Error, Result};
 
 /// The columns to compute, in order.
@@ -10,6 +12,7 @@ use crate::{Error, Result};
 pub struct Selection {
     columns: Arc<Vec<String>>,
     picks: Arc<Vec<Pick>>,
+    references: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -20,19 +23,54 @@ struct Pick {
 }
 
 impl Selection {
-    /// Takes whole features (`mfcc`) and single columns (`mfcc_3`) of either set, in any case.
+    /// Takes whole features (`mfcc`) and single columns (`mfcc_3`) of any set, in any case.
     /// A column named twice appears once, and `CHANNEL__` before a name is ignored.
     pub fn named<N: AsRef<str>>(names: impl IntoIterator<Item = N>) -> Result<Self> {
-        let mut selection = Self { columns: Arc::default(), picks: Arc::default() };
+        let mut selection = Self { columns: Arc::default(), picks: Arc::default(), references: Vec::new() };
         for name in names {
             let name = name.as_ref().trim().to_lowercase();
-            let (feature, values) = catalogue::find(name.rsplit_once("__").map_or(&name, |(_, feature)| feature))?;
+            let (feature, values) = catalogue::find(ColumnName::parse(&name).feature)?;
             values.for_each(|value| selection.add(feature, value));
         }
         if selection.columns.is_empty() {
             return Err(Error::Settings("no features are named; `spanwise features` lists them".into()));
         }
+        if selection.is_coupling() && selection.picks.len() > 1 {
+            return Err(Error::Settings(
+                "coupling has a row for each pair of channels, so it needs a table of its own".into(),
+            ));
+        }
         Ok(selection)
+    }
+
+    /// As the options `set` and `features` choose: the `names`, with each `@FILE` for its lines, or else the set.
+    pub fn choose(set: FeatureSet, names: &[String], band: Option<Band>) -> Result<Self> {
+        match Self::from(set) {
+            _ if !names.is_empty() => Self::named(with_lists(names)?),
+            whole if band.is_some() && !whole.uses_band() => {
+                Err(Error::Settings(format!("‹band› has no effect on the {set} set")))
+            }
+            whole => Ok(whole),
+        }
+    }
+
+    /// For `coupling`: pairs every channel with only these, which are names or globs.
+    pub fn with_references(self, references: Vec<String>) -> Self {
+        Self { references, ..self }
+    }
+
+    pub(crate) fn references(&self) -> &[String] {
+        &self.references
+    }
+
+    /// Whether its rows are of pairs of channels.
+    pub fn is_coupling(&self) -> bool {
+        self.stages().contains(Stages::CROSS_SPECTRA)
+    }
+
+    /// For each column of its first feature, which of that feature's values it is.
+    pub(super) fn indices(&self) -> Vec<usize> {
+        self.picks[0].places.iter().map(|&(value, _)| value).collect()
     }
 
     /// The names of the columns.

@@ -29,6 +29,8 @@ bitflags::bitflags! {
         const STFT = 1 << 22;
         const RICKER = 1 << 23;
         const MORLET = 1 << 24;
+/// Of pairs of channels. It has a kernel of its own.
+const CROSS_SPECTRA = 1 << 25;
     }
 }
 
@@ -43,6 +45,10 @@ impl Stages {
         .union(Self::MORLET);
 
     /// The stages that look only inside the band.
-    pub const IN_BAND: Self =
-        Self::BAND_SHAPE.union(Self::SUBBANDS).union(Self::MEL).union(Self::STFT).union(Self::MORLET);
+    pub const IN_BAND: Self = Self::BAND_SHAPE
+        .union(Self::SUBBANDS)
+        .union(Self::MEL)
+        .union(Self::STFT)
+        .union(Self::MORLET)
+        .union(Self::CROSS_SPECTRA);
 }

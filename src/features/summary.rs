@@ -5,8 +5,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
-/// Inner edges of the ten-bin histogram.
-pub const INNER_EDGES: usize = 9;
+pub use crate::compute::condition::INNER_EDGES;
+
 /// More ranks than all features together ask for.
 pub const MOST_RANKS: usize = 20;
 /// Lag sums, from lag 0.

@@ -29,64 +29,29 @@ impl Tolerance {
     /// The largest difference allowed in `column` around the value `expected`.
     pub fn limit(&self, column: &str, expected: f64) -> f64 {
         let Self { samples: n, rate, deviation: sigma, rounding } = *self;
-        let (size, bin, bins) = (expected.abs(), rate / n, n / 2.0 + 1.0);
         // Near ties that f32 settles the other way grow in number with the window.
         let ties = (n / 30_000.0).max(1.0);
-        let merged = if rounding > 0.0 { ties } else { 0.0 };
-        let feature = column.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches('_');
-        let limit = match feature {
-            "min"
-            | "max"
-            | "peak_to_peak_distance"
-            | "ecdf"
-            | "ecdf_percentile_count"
-            | "histogram"
-            | "histogram_mode" => 0.0,
-            "zero_crossing_rate" | "fundamental_frequency" | "band_fundamental_frequency" | "band_peak_frequency" => {
-                0.0
-            }
-            "positive_turning_points" | "negative_turning_points" | "neighbourhood_peaks" | "mean_crossings" => {
-                2.0 * merged
-            }
-            "median" | "decile" | "ecdf_percentile" => 1e-6 * size.min(sigma) + rounding,
-            "interquartile_range" | "median_absolute_deviation" | "median_diff" | "median_absolute_diff" => {
-                1e-6 * size + rounding
-            }
-            "ecdf_slope" => size * (1e-6 + 4.0 * size * rounding),
-            "mean" => 1e-6 * sigma,
-            "slope" | "mean_diff" => 1e-6 * sigma / n,
-            "skewness" | "kurtosis" => 2e-5 * size.max(1.0),
-            "signal_distance" => 1e-7 * size,
-            "entropy" => 5e-6 + 2e-5 * merged,
-            "autocorrelation" => 1.0,
-            "spectral_centroid" | "spectral_spread" | "human_range_energy" | "band_centroid" | "band_spread" => {
-                5e-5 * size
-            }
-            "spectral_skewness" | "spectral_kurtosis" | "band_skewness" | "band_kurtosis" => 5e-5 * size.max(1.0),
-            // These pass through zero for a flat spectrum, where a fiftieth of their usual size takes over.
-            "spectral_slope" | "band_slope" => 5e-5 * size.max(0.12 / (bins * bins * bin)),
-            "spectral_distance" => 5e-5 * size.max(0.006 * sigma * n * bins.powf(1.5)),
-            "band_distance" => 5e-5 * size.max(0.006 * sigma * bins.powf(1.5)),
-            "spectral_decrease" | "band_decrease" => 2e-4 * size.max(0.1 / bins),
-            "spectral_variation" | "spectrogram_mean_coefficient" => 2e-4 * size,
-            "spectral_roll_on" | "spectral_roll_off" | "median_frequency" | "maximum_frequency" => ties * bin,
-            "band_roll_on" | "band_roll_off" | "band_median_frequency" | "band_maximum_frequency" => ties * bin,
-            "power_bandwidth" | "band_power_bandwidth" => 2.0 * ties * bin,
-            "spectral_positive_turning_points" | "band_turning_points" => 3.0 * ties,
-            "spectral_entropy" => 1e-5 + 1.1 / (bins * bins.ln()),
-            "band_entropy" | "morlet_entropy" | "stft_variation" => 1e-5,
-            "subband_frequency" => 1e-5 * size,
-            "stft_level" | "lpcc" => 1e-3,
-            "mfcc" => 2e-3,
-            "mel_cepstrum" => 2e-4,
-            "lpc_cepstrum" => 2e-3,
-            "wavelet_absolute_mean" => 1e-6 * size,
-            "wavelet_energy" | "wavelet_standard_deviation" | "wavelet_variance" | "wavelet_entropy" => 1e-5 * size,
-            "max_power_spectrum" | "band_peak_power" | "stft_power" => 1e-5 * size,
-            "morlet_mean" | "morlet_std" | "morlet_energy" => 2e-5 * size,
-            _ => 5e-6 * size,
-        };
+        let (size, merged) = (expected.abs(), if rounding > 0.0 { ties } else { 0.0 });
+        let scales = ErrorScales { size, sigma, n, bin: rate / n, bins: n / 2.0 + 1.0, ties, merged, rounding };
+        let limit = super::catalogue::find(column).map_or(0.0, |(feature, _)| (feature.tolerance)(scales));
         // Even an exact result went through a few operations in f64.
         limit + 1e-13 * size
     }
+}
+
+/// What a feature's tolerance is made of.
+#[derive(Clone, Copy)]
+pub struct ErrorScales {
+    /// The magnitude of the expected value.
+    pub size: f64,
+    /// The window's standard deviation, and its length.
+    pub sigma: f64,
+    pub n: f64,
+    /// The width of a bin in Hz, and the number of bins.
+    pub bin: f64,
+    pub bins: f64,
+    /// Near ties that f32 may settle the other way, and those of them that come from rounding the samples.
+    pub ties: f64,
+    pub merged: f64,
+    pub rounding: f64,
 }

@@ -3,4 +3,5 @@
 pub mod destination;
 pub mod model;
 pub mod read;
+pub mod rows;
 pub mod table;

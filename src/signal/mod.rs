@@ -34,6 +34,8 @@ pub struct Lengths {
     pub sliding: Option<(usize, usize)>,
     /// The longest gap that is filled.
     pub fill: usize,
+    /// An unbroken stretch that no sliding window fits in is a window of its own, from this length on.
+    pub shortest_whole: Option<usize>,
 }
 
 /// Evenly spaced windows of every wanted channel. Its rows are by window, then by channel.
@@ -44,6 +46,8 @@ pub struct WindowRun {
     pub starts: Vec<Start>,
     /// Interpolated samples in each row; empty if gaps are not filled.
     pub filled: Vec<u32>,
+    /// For each row, whether it was clipped before it was resampled; empty if none was resampled.
+    pub clipped: Vec<bool>,
 }
 
 #[derive(Clone, Copy)]
@@ -85,8 +89,6 @@ pub struct RowCounts {
 /// Turns a timeline's pieces into runs of windows.
 pub struct Windower {
     shape: Lengths,
-    /// Whole stretches shorter than this give no window.
-    shortest: usize,
     cutter: Cutter,
     stretch: Stretch,
     pub tally: RowCounts,
@@ -105,15 +107,9 @@ struct Stretch {
 }
 
 impl Windower {
-    pub fn new(shape: Lengths, shortest: usize) -> Self {
+    pub fn new(shape: Lengths) -> Self {
         let (window, hop) = shape.sliding.unwrap_or((usize::MAX, 1));
-        Self {
-            shape,
-            shortest,
-            cutter: Cutter::new(window, hop),
-            stretch: Stretch::default(),
-            tally: RowCounts::default(),
-        }
+        Self { shape, cutter: Cutter::new(window, hop), stretch: Stretch::default(), tally: RowCounts::default() }
     }
 
     /// `None` ends the recording.
@@ -169,7 +165,9 @@ impl Windower {
         let held = self.stretch.filler.as_mut().and_then(Filler::flush);
         self.cut(held, runs);
         let waiting = self.cutter.restart();
-        if self.shape.sliding.is_none() && self.stretch.rows >= self.shortest as u64 {
+        if self.stretch.covered == 0
+            && self.shape.shortest_whole.is_some_and(|shortest| self.stretch.rows >= shortest as u64)
+        {
             let (block, rows) = (Block::concat(&waiting), self.stretch.rows as usize);
             runs.push(self.stretch.run(Cut { block, position: 0, count: 1 }, rows, rows, self.shape.rate));
         }
@@ -195,7 +193,14 @@ impl Stretch {
             }
             self.cover(rows);
         }
-        WindowRun { block: Block { times: Times::Following, ..cut.block }, samples, hop, starts, filled }
+        WindowRun {
+            block: Block { times: Times::Following, ..cut.block },
+            samples,
+            hop,
+            starts,
+            filled,
+            clipped: Vec::new(),
+        }
     }
 
     fn start_of(&mut self, position: u64, rate: f64) -> Start {

@@ -1,7 +1,9 @@
 //! Turns computed batches into the table's rows, so that a file has all its rows there or none.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
+use super::analysis::Analysis;
 use super::batching::{Computed, Item};
 use super::discover::Source;
 use super::file::{FileSummary, Names, Origin};
@@ -19,9 +21,10 @@ use crate::prose::count;
 use crate::{Error, Result};
 
 pub struct Assembly<'a> {
+    analysis: &'a dyn Analysis,
     sources: &'a [Source],
     columns: usize,
-    held: SpillBuffer,
+    buffer: SpillBuffer,
     wide: Option<WideRow>,
     current: Current,
     placer: Placer,
@@ -40,24 +43,51 @@ struct Current {
     alone: bool,
     rows: u64,
     flagged: u64,
+    /// Of its recordings that have rows.
+    origins: BTreeMap<usize, Arc<Origin>>,
 }
 
 impl<'a> Assembly<'a> {
-    pub fn new(sources: &'a [Source], output: Output<'a>, placer: Placer, memory: usize, report: Report) -> Self {
+    pub fn new(
+        analysis: &'a dyn Analysis,
+        sources: &'a [Source],
+        output: Output<'a>,
+        placer: Placer,
+        memory: usize,
+        report: Report,
+    ) -> Self {
         let columns = output.settings().features.len();
         let wide = output.settings().wide.as_ref().map(|channels| WideRow::new(channels.len(), columns));
-        let held = SpillBuffer::new(columns, memory / 16, &output.folder());
+        let buffer = SpillBuffer::new(memory / 16, &output.folder());
         let (current, overwritten, notes) = Default::default();
-        Self { sources, columns, held, wide, current, placer, overwritten, notes, output, report, longest_stretch: 0 }
+        Self {
+            analysis,
+            sources,
+            columns,
+            buffer,
+            wide,
+            current,
+            placer,
+            overwritten,
+            notes,
+            output,
+            report,
+            longest_stretch: 0,
+        }
     }
 
     pub fn add(&mut self, computed: Computed) -> Result<()> {
         let mut values = &computed.values[..];
         for item in computed.items {
             match item {
-                Item::Rows(origin, keys) => {
-                    let own = values.split_off(..keys.len() * self.columns).expect("every key has its values");
-                    self.add_rows(&origin, &keys, own)?;
+                Item::Rows(origin, keys, width) => {
+                    for keys in keys.chunks(origin.subjects.len().max(1)) {
+                        let own = values.split_off(..width).expect("every key has its values");
+                        let mut add =
+                            |subject: usize, row: &[f64]| self.buffer.push(origin.recording, keys[subject], row);
+                        self.analysis.split(own, keys.len(), &mut add);
+                    }
+                    self.rows_added(origin)?;
                 }
                 Item::End(source, outcome) => self.end(&self.sources[source], outcome)?,
             }
@@ -65,9 +95,9 @@ impl<'a> Assembly<'a> {
         Ok(())
     }
 
-    fn add_rows(&mut self, origin: &Origin, keys: &[Key], values: &[f64]) -> Result<()> {
-        self.held.push(origin.recording, keys, values);
-        let could_be_alone = self.sources.len() == 1 || (self.held.is_full() && self.output.has_parts());
+    fn rows_added(&mut self, origin: Arc<Origin>) -> Result<()> {
+        self.current.origins.insert(origin.recording, origin.clone());
+        let could_be_alone = self.sources.len() == 1 || (self.buffer.is_full() && self.output.has_parts());
         // Rows wait in any case if several recordings must be merged by time, or if their source is not yet known.
         if could_be_alone && origin.names.recordings == 1 && self.placer.is_empty() && !self.current.alone {
             self.output.close_part()?;
@@ -75,32 +105,38 @@ impl<'a> Assembly<'a> {
         }
         match self.current.alone {
             true => self.write_held(&self.sources[origin.source].name, &origin.names, false),
-            false if self.held.is_full() => {
-                self.held.spill().map_err(|cause| Error::output(&self.report.output, cause))
+            false if self.buffer.is_full() => {
+                self.buffer.spill().map_err(|cause| Error::output(&self.report.output, cause))
             }
             false => Ok(()),
         }
     }
 
     fn write_held(&mut self, source: &str, names: &Names, last: bool) -> Result<()> {
-        let Self { held, output, current, wide, report, .. } = self;
+        let Self { buffer, output, current, wide, report, .. } = self;
         let failed = |cause| Error::output(&report.output, cause);
-        let mut emit = |key: Key, channel: Option<&str>, values: &[f64]| {
-            current.rows += 1;
-            current.flagged += u64::from(key.flags != 0);
+        let Current { rows, flagged, origins, .. } = current;
+        let mut emit = |key: Key, channel: &str, channels: &[String], values: &[f64]| {
+            *rows += 1;
+            *flagged += u64::from(key.flags != 0);
             let label = names.labels.names.get(key.label as usize).map(String::as_str);
-            output.push(Row { source, channel, label, key, values })
+            output.push(Row { source, channel, channels, label, key, values })
         };
         let Some(row) = wide else {
-            return held.drain(|key, values| emit(key, Some(&names.channels[key.channel as usize]), values), failed);
+            let emit = |recording, key: Key, values: &[f64]| {
+                let origin = &origins[&recording];
+                emit(key, origin.subject(key.channel), &origin.channels, values)
+            };
+            return buffer.drain(emit, failed);
         };
-        let mut emit = |key, values: &[f64]| emit(key, None, values);
-        held.drain(|key, values| row.add(key, names.places[key.channel as usize], values, &mut emit), failed)?;
+        let mut emit = |key, values: &[f64]| emit(key, "", &[], values);
+        let place = |recording, key: Key| origins[&recording].places[key.channel as usize];
+        buffer.drain(|recording, key, values| row.add(key, place(recording, key), values, &mut emit), failed)?;
         if last { row.finish(emit) } else { Ok(()) }
     }
 
     fn discard_rows(&mut self) {
-        self.held.clear();
+        self.buffer.clear();
         self.wide.iter_mut().for_each(WideRow::clear);
         if std::mem::take(&mut self.current).alone {
             self.output.discard();
@@ -128,14 +164,19 @@ impl<'a> Assembly<'a> {
         };
         let mut digest_rows = || {
             let mut digests = HashSet::new();
-            let add = |key: Key, values: &[f64]| {
+            let add = |recording, key: Key, values: &[f64]| {
                 // A wide table does not show whether a channel was absent, or had no value.
                 if self.wide.is_none() || values.iter().any(|value| !value.is_nan()) {
-                    let channel = &outcome.names.channels[key.channel as usize];
-                    digests.insert(row_digest(channel, key.start_sample, key.start_time(), values.iter().copied()));
+                    let channel = self.current.origins[&recording].subject(key.channel);
+                    digests.insert(row_digest(
+                        channel,
+                        key.start_sample,
+                        key.start_time(),
+                        values.iter().copied().take(self.columns),
+                    ));
                 }
             };
-            self.held.inspect(add).map_err(|cause| Error::output(&self.report.output, cause))?;
+            self.buffer.inspect(add).map_err(|cause| Error::output(&self.report.output, cause))?;
             Ok(digests)
         };
         let mut placement = self.placer.place(source, &outcome, &mut digest_rows)?;

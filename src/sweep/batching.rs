@@ -3,52 +3,57 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::analysis::Analysis;
 use super::file::{Event, FileSummary, Origin};
-use crate::compute::stream::Batch;
-use crate::features::extractor::Planner;
-use crate::features::{Plan, Quality, Window};
+use crate::Result;
+use crate::compute::kernel::{Kernel, RowSize};
+use crate::compute::stream::{Batch, Results, Runs};
+use crate::compute::{Quality, Window};
 use crate::io::read::Reading;
 use crate::io::table::{Flags, Key};
 use crate::signal::{Label, WindowRun, duration};
-use crate::{Features, Result};
 
 /// Sources that one batch may end, so that files with no windows do not pile up unwritten.
 const MOST_ENTRIES: usize = 1 << 14;
-/// Each plan has tables of its own, however short its windows.
-const MOST_PLANS: usize = 512;
+/// Each kernel has tables of its own, however short its windows.
+const MOST_KERNELS: usize = 512;
+/// The room of a row's keys, in values.
+const KEY_VALUES: usize = 16;
 
 #[derive(Default)]
 pub struct Packed {
-    parts: Vec<(Arc<Plan>, Range<usize>)>,
-    rows: usize,
-    /// The samples that it keeps in memory.
-    held: usize,
+    runs: Runs,
+    /// What it keeps in memory.
+    samples: usize,
+    values: usize,
     entries: Vec<Entry>,
 }
 
 enum Entry {
-    Rows(Arc<WindowRun>, Arc<Origin>, Range<usize>),
+    /// With the numbers of some of the run's windows of one channel, and the size of their kernel's rows.
+    Windows(Arc<WindowRun>, Arc<Origin>, Range<usize>, RowSize),
     End(usize, Reading<Box<FileSummary>>),
 }
 
 /// A batch's results, without its samples.
 pub struct Computed {
     pub items: Vec<Item>,
-    /// The rows of all items, in turn.
+    /// Those of all items, in turn.
     pub values: Vec<f64>,
 }
 
 pub enum Item {
-    Rows(Arc<Origin>, Vec<Key>),
+    /// Rows of a kernel with so many values each, and for each row a key for each of its subjects.
+    Rows(Arc<Origin>, Vec<Key>, usize),
     End(usize, Reading<Box<FileSummary>>),
 }
 
-pub struct Packer {
-    planner: Planner,
+pub struct Packer<'a> {
+    analysis: &'a dyn Analysis,
     /// What the engine wants in a batch, and what memory allows.
     samples: [usize; 2],
     threads: usize,
-    most_rows: usize,
+    most_values: usize,
     open: Option<Packed>,
 }
 
@@ -59,9 +64,9 @@ pub enum Ready {
     End(Computed),
 }
 
-impl Packer {
-    pub fn new(planner: Planner, samples: [usize; 2], threads: usize, most_rows: usize) -> Self {
-        Self { planner, samples, threads, most_rows, open: None }
+impl<'a> Packer<'a> {
+    pub fn new(analysis: &'a dyn Analysis, samples: [usize; 2], threads: usize, most_values: usize) -> Self {
+        Self { analysis, samples, threads, most_values, open: None }
     }
 
     pub fn push(&mut self, event: Event, mut ready: impl FnMut(Ready) -> Result<()>) -> Result<()> {
@@ -78,30 +83,28 @@ impl Packer {
                     .map_or(Ok(()), |full| ready(Ready::Batch(full)));
             }
         };
-        let plan = self.planner.plan(run.samples, origin.rate)?;
+        let kernel = self.analysis.kernel(run.samples, origin.rate, &origin.channels)?;
+        let size = kernel.size();
         // The samples between spaced windows stay in memory with them.
-        let each = if run.starts.len() > 1 { run.samples.max(run.hop) } else { run.samples };
-        // A thread takes whole windows, so each gets equally many.
-        let most_samples =
-            (self.samples[0] / each).max(1).next_multiple_of(self.threads).saturating_mul(each).min(self.samples[1]);
+        let samples = size.channels * if run.starts.len() > 1 { run.samples.max(run.hop) } else { run.samples };
+        let values = size.values + KEY_VALUES * origin.subjects.len().max(1);
+        // A thread takes whole rows, so each gets equally many.
+        let most_samples = (self.samples[0] / samples).max(1).next_multiple_of(self.threads).saturating_mul(samples);
+        let (most_samples, most_values) = (most_samples.min(self.samples[1]), self.most_values);
+        let room = |open: &Packed| {
+            (most_samples.saturating_sub(open.samples) / samples).min(most_values.saturating_sub(open.values) / values)
+        };
         let mut next = 0;
         while next < run.rows() {
-            let is_full = |open: &mut Packed| {
-                open.held + each > most_samples || open.rows == self.most_rows || open.parts.len() == MOST_PLANS
-            };
-            if let Some(done) = self.open.take_if(is_full) {
+            if let Some(done) = self.open.take_if(|open| room(open) == 0 || open.runs.len() == MOST_KERNELS) {
                 ready(Ready::Batch(done))?;
             }
             let open = self.open.get_or_insert_default();
-            let count = (most_samples.saturating_sub(open.held) / each)
-                .clamp(1, self.most_rows - open.rows)
-                .min(run.rows() - next);
-            match open.parts.last_mut().filter(|(last, _)| Arc::ptr_eq(last, &plan)) {
-                Some((_, rows)) => rows.end += count,
-                None => open.parts.push((plan.clone(), open.rows..open.rows + count)),
-            }
-            open.entries.push(Entry::Rows(run.clone(), origin.clone(), next..next + count));
-            (open.rows, open.held, next) = (open.rows + count, open.held + count * each, next + count);
+            let rows = room(open).clamp(1, (run.rows() - next) / size.channels);
+            open.add(&kernel, rows);
+            open.entries.push(Entry::Windows(run.clone(), origin.clone(), next..next + rows * size.channels, size));
+            (open.samples, open.values) = (open.samples + rows * samples, open.values + rows * values);
+            next += rows * size.channels;
         }
         Ok(())
     }
@@ -112,68 +115,92 @@ impl Packer {
 }
 
 impl Batch for Packed {
-    fn parts(&self) -> Vec<(Arc<Plan>, Range<usize>)> {
-        self.parts.clone()
+    fn runs(&self) -> Runs {
+        self.runs.clone()
     }
 
-    fn windows(&self, rows: Range<usize>) -> Vec<Window<'_>> {
-        let all = self.runs().flat_map(|(run, _, rows)| rows.clone().map(move |row| (run, row)));
-        all.skip(rows.start).take(rows.len()).map(|(run, row)| run.window(row)).collect()
+    fn windows(&self, numbers: Range<usize>) -> Vec<Window<'_>> {
+        let all = self.window_runs().flat_map(|(run, _, own)| own.clone().map(move |number| (run, number)));
+        all.skip(numbers.start).take(numbers.len()).map(|(run, number)| run.window(number)).collect()
     }
 }
 
 impl Packed {
-    fn runs(&self) -> impl DoubleEndedIterator<Item = (&WindowRun, &Origin, &Range<usize>)> {
+    fn add(&mut self, kernel: &Arc<dyn Kernel>, rows: usize) {
+        match self.runs.last_mut().filter(|(last, _)| Arc::ptr_eq(last, kernel)) {
+            Some((_, before)) => *before += rows,
+            None => self.runs.push((kernel.clone(), rows)),
+        }
+    }
+
+    fn window_runs(&self) -> impl DoubleEndedIterator<Item = (&WindowRun, &Origin, &Range<usize>)> {
         self.entries.iter().filter_map(|entry| match entry {
-            Entry::Rows(run, origin, rows) => Some((&**run, &**origin, rows)),
+            Entry::Windows(run, origin, numbers, _) => Some((&**run, &**origin, numbers)),
             Entry::End(..) => None,
         })
     }
 
     /// The source of the last window, and about how many of its bytes lie before that window's end.
     pub fn position(&self) -> Option<(usize, u64)> {
-        let (run, origin, rows) = self.runs().next_back()?;
-        let end = run.starts[(rows.end - 1) / run.channels()].sample + run.samples as u64;
+        let (run, origin, numbers) = self.window_runs().next_back()?;
+        let end = run.starts[(numbers.end - 1) / run.channels()].sample + run.samples as u64;
         Some((origin.source, (origin.progress.0 + origin.progress.1 * end as f64) as u64))
     }
 
-    pub fn with(self, features: Features) -> Computed {
-        let mut quality = features.quality.into_iter();
+    pub fn with(self, Results { values, quality }: Results) -> Computed {
+        let mut quality = &quality[..];
         let item = |entry| match entry {
             Entry::End(source, outcome) => Item::End(source, outcome),
-            Entry::Rows(run, origin, rows) => {
-                let keys = rows.zip(&mut quality).map(|(row, quality)| key(&run, &origin, row, quality)).collect();
-                Item::Rows(origin, keys)
+            Entry::Windows(run, origin, numbers, size) => {
+                let own = quality.split_off(..numbers.len()).expect("every window has its quality");
+                let mut keys = Vec::new();
+                for (first, quality) in numbers.step_by(size.channels).zip(own.chunks(size.channels)) {
+                    let key = |subject, channels: &[usize]| key(&run, &origin, (first, quality), subject, channels);
+                    match &origin.subjects[..] {
+                        [] => keys.push(key(first % run.channels(), &[0])),
+                        all => keys.extend(all.iter().enumerate().map(|(at, subject)| key(at, &subject.channels))),
+                    }
+                }
+                Item::Rows(origin, keys, size.values)
             }
         };
-        Computed {
-            items: self.entries.into_iter().map(item).collect(),
-            values: features.values.into_raw_vec_and_offset().0,
-        }
+        Computed { items: self.entries.into_iter().map(item).collect(), values }
     }
 }
 
-fn key(run: &WindowRun, origin: &Origin, row: usize, quality: Quality) -> Key {
-    let start = run.starts[row / run.channels()];
-    let first = start.time.saturating_add(origin.label_shift);
-    let label = origin.names.labels.label(first, first.saturating_add(duration(run.samples as f64 - 1.0, origin.rate)));
-    let filled = run.filled.get(row).copied().unwrap_or(0);
-    let raised = [
-        (Flags::MISSING, quality.missing_samples > 0),
-        (Flags::CONSTANT, quality.constant),
-        (Flags::CLIPPED, quality.clipped),
-        (Flags::FILLED, filled > 0),
-        (Flags::MIXED_LABEL, label == Label::Mixed),
-    ];
+/// Of a subject with these `channels`, which count from the run's window `first`, as the `quality` does.
+fn key(
+    run: &WindowRun,
+    origin: &Origin,
+    (first, quality): (usize, &[Quality]),
+    subject: usize,
+    channels: &[usize],
+) -> Key {
+    let start = run.starts[first / run.channels()];
+    let time = start.time.saturating_add(origin.label_shift);
+    let label = origin.names.labels.label(time, time.saturating_add(duration(run.samples as f64 - 1.0, origin.rate)));
+    let (mut flags, mut missing_samples) = (Flags::empty(), 0);
+    flags.set(Flags::MIXED_LABEL, label == Label::Mixed);
+    for &channel in channels {
+        let (quality, filled) = (quality[channel], run.filled.get(first + channel).copied().unwrap_or(0));
+        let raised = [
+            (Flags::MISSING, quality.missing_samples > 0),
+            (Flags::CONSTANT, quality.constant),
+            (Flags::CLIPPED, quality.clipped || run.clipped.get(first + channel) == Some(&true)),
+            (Flags::FILLED, filled > 0),
+        ];
+        flags.extend(raised.into_iter().filter_map(|(flag, raised)| raised.then_some(flag)));
+        missing_samples += quality.missing_samples as i64 + i64::from(filled);
+    }
     Key {
         start_sample: start.sample as i64,
         time: start.time.saturating_add(origin.epoch.unwrap_or(0)),
         samples: run.samples as i64,
         rate: origin.rate,
-        missing_samples: quality.missing_samples as i64 + i64::from(filled),
-        channel: (origin.first_channel + row % run.channels()) as u32,
+        missing_samples,
+        channel: subject as u32,
         label: if let Label::One(index) = label { index } else { Key::NO_LABEL },
-        flags: raised.into_iter().filter_map(|(flag, raised)| raised.then_some(flag)).collect::<Flags>().bits(),
+        flags: flags.bits(),
         dated: origin.epoch.is_some().into(),
     }
 }

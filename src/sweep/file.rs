@@ -3,11 +3,12 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
+use super::analysis::{Analysis, Subject};
 use super::discover::Source;
 use super::fingerprint::{Digester, Fingerprint, KnownLengths};
 use super::job::Job;
-use crate::Settings;
 use crate::io::read::{Channel, Fault, Format, LeftOut, Opened, Reading, Recording, Request, fault, memory};
+use crate::io::rows::Rows;
 use crate::limits;
 use crate::prose::listed;
 use crate::signal::{Labeller, Lengths, RowCounts, SourceLabels, Timeline, WindowRun, Windower};
@@ -22,8 +23,11 @@ pub enum Event {
 pub struct Origin {
     pub source: usize,
     pub recording: usize,
-    /// Among the source's wanted channels.
-    pub first_channel: usize,
+    pub channels: Vec<String>,
+    /// Where a wide table has each of the channels.
+    pub places: Vec<usize>,
+    /// Empty if each channel is one.
+    pub subjects: Vec<Subject>,
     pub rate: f64,
     pub epoch: Option<i64>,
     pub names: Arc<Names>,
@@ -32,12 +36,16 @@ pub struct Origin {
     pub progress: (f64, f64),
 }
 
-/// What the indices in a source's keys stand for.
+impl Origin {
+    pub fn subject(&self, index: u32) -> &str {
+        self.subjects.get(index as usize).map_or_else(|| &self.channels[index as usize], |subject| &subject.name)
+    }
+}
+
+/// Of a whole source.
 #[derive(Default)]
 pub struct Names {
     pub channels: Vec<String>,
-    /// Where a wide table has each of the channels.
-    pub places: Vec<usize>,
     pub labels: SourceLabels,
     pub recordings: usize,
 }
@@ -62,7 +70,7 @@ pub struct FileSummary {
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub job: &'a Job,
-    pub settings: &'a Settings,
+    pub analysis: &'a dyn Analysis,
     pub labeller: &'a Labeller,
     pub sources: &'a [Source],
     /// The place of each channel in a wide table.
@@ -128,7 +136,6 @@ pub struct OpenFile<'a> {
     current: Option<Current<'a>>,
     /// The memory that its readers need beside the blocks.
     pub working_bytes: u64,
-    channels_begun: usize,
     /// Those that were too short for a window.
     short_channels: Vec<String>,
     bytes_per_row: f64,
@@ -140,7 +147,6 @@ struct Current<'a> {
     timeline: Timeline,
     windower: Windower,
     shape: Lengths,
-    channels: usize,
     origin: Arc<Origin>,
 }
 
@@ -153,8 +159,7 @@ impl<'a> OpenFile<'a> {
         limits::check_chunks(working_bytes, context.job.memory as u64).map_err(Fault::new)?;
         let (channels, labels) =
             (channel_names(&waiting), context.labeller.of(&source.name, source.folder.as_deref())?);
-        let places = context.wide.map_or(Ok(Vec::new()), |wide| places(wide, &channels))?;
-        let names = Arc::new(Names { channels, places, labels, recordings: waiting.len() });
+        let names = Arc::new(Names { channels, labels, recordings: waiting.len() });
         notes.extend(waiting.iter().filter_map(|(recording, _)| recording.note.clone()));
         let units = channels_of(&waiting).filter(|channel| channel.unit.is_some()).cloned().collect();
         let [utc_times, local_times] = [true, false]
@@ -170,7 +175,6 @@ impl<'a> OpenFile<'a> {
             waiting: waiting.into(),
             current: None,
             working_bytes,
-            channels_begun: 0,
             short_channels: Vec::new(),
             bytes_per_row,
             outcome,
@@ -179,20 +183,24 @@ impl<'a> OpenFile<'a> {
 
     /// `None` if it is too slow for the window, and other channels of the file may not be.
     fn begin(&mut self, recording: Recording, wanted: Vec<usize>) -> Reading<Option<Current<'a>>> {
-        let Context { job, settings, .. } = self.context;
-        let (epoch, channels, name) = (recording.epoch, wanted.len(), recording.channels[wanted[0]].name.clone());
-        let utc = recording.utc;
+        let Context { job, analysis, .. } = self.context;
+        let channels = Vec::from_iter(wanted.iter().map(|&index| recording.channels[index].name.clone()));
+        let (epoch, utc, name) = (recording.epoch, recording.utc, &channels[0]);
         let timeline = Timeline::open(recording, wanted, self.block_bytes, job.rate)?;
         let Some(rate) = timeline.rate else { fault!("it gives no rate for the channel `{name}`: give ‹rate›") };
-        let first_channel = self.channels_begun;
-        self.channels_begun += channels;
-        let shape = match job.shape(settings, rate).map_err(|error| format!("at {rate} Hz, {}", error.text())) {
-            Ok(shape) => shape,
+        let subjects =
+            || if analysis.rows() == Rows::OfChannels { Ok(Vec::new()) } else { analysis.subjects(&channels) };
+        let (shape, subjects) = match job
+            .shape(analysis, rate)
+            .and_then(|shape| Ok((shape, subjects()?)))
+            .map_err(|error| format!("at {rate} Hz, {}", error.text()))
+        {
+            Ok(found) => found,
             Err(cause) if self.waiting.is_empty() && self.outcome.recordings.is_empty() => {
                 return Err(Fault::new(cause));
             }
             Err(cause) => {
-                let names = listed(&self.outcome.names.channels[first_channel..][..channels]);
+                let names = listed(&channels);
                 self.outcome.notes.push(format!("these channels are left out: {names} ({cause})"));
                 return Ok(None);
             }
@@ -201,7 +209,9 @@ impl<'a> OpenFile<'a> {
         let origin = Origin {
             source: self.index,
             recording: done.len(),
-            first_channel,
+            places: self.context.wide.map_or(Ok(Vec::new()), |wide| places(wide, &channels))?,
+            channels,
+            subjects,
             rate,
             epoch,
             names: self.outcome.names.clone(),
@@ -211,19 +221,11 @@ impl<'a> OpenFile<'a> {
                 self.bytes_per_row,
             ),
         };
-        let (_, shortest) = settings.features.most_demanding(rate, settings.band);
-        let names = &origin.names.channels[origin.first_channel..][..channels];
         // Outside a folder, undated files are never taken for each other.
         let is_compared = |_: &_| self.context.keeps_stamps || epoch.is_some();
-        let digester = self.context.known.filter(is_compared).map(|known| Digester::new(names, rate, epoch, known));
-        Ok(Some(Current {
-            digester,
-            timeline,
-            windower: Windower::new(shape, shortest),
-            shape,
-            channels,
-            origin: Arc::new(origin),
-        }))
+        let digester =
+            self.context.known.filter(is_compared).map(|known| Digester::new(&origin.channels, rate, epoch, known));
+        Ok(Some(Current { digester, timeline, windower: Windower::new(shape), shape, origin: Arc::new(origin) }))
     }
 
     /// Reads about one block. Returns the outcome once the file is done.
@@ -241,14 +243,15 @@ impl<'a> OpenFile<'a> {
             };
             let piece = current.timeline.next()?;
             let ended = piece.is_none();
-            bytes += piece.as_ref().map_or(0, |piece| piece.block.rows() * current.channels * size_of::<f64>());
+            bytes +=
+                piece.as_ref().map_or(0, |piece| piece.block.rows() * current.origin.channels.len() * size_of::<f64>());
             if let Some((digester, piece)) = current.digester.as_mut().zip(piece.as_ref()) {
                 digester.push(piece, &mut self.outcome.fingerprint);
             }
             events.extend(
                 current.windower.push(piece)?.into_iter().map(|run| Event::Windows(run, current.origin.clone())),
             );
-            if let Some(Current { windower: Windower { tally, .. }, shape, channels, origin, timeline, digester }) =
+            if let Some(Current { windower: Windower { tally, .. }, shape, origin, timeline, digester }) =
                 self.current.take_if(|_| ended)
             {
                 if let Some([first, last]) =
@@ -256,10 +259,10 @@ impl<'a> OpenFile<'a> {
                 {
                     self.outcome.span = [self.outcome.span[0].min(first), self.outcome.span[1].max(last)];
                 }
-                self.outcome.recordings.push((shape, channels, tally));
+                self.outcome.recordings.push((shape, origin.channels.len(), tally));
                 self.outcome.notes.extend(timeline.notes());
                 if tally.windows == 0 {
-                    self.short_channels.extend_from_slice(&origin.names.channels[origin.first_channel..][..channels]);
+                    self.short_channels.extend_from_slice(&origin.channels);
                 }
                 digester.into_iter().for_each(|digester| digester.finish(&mut self.outcome.fingerprint));
             }

@@ -5,12 +5,12 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::features::Plan;
-use crate::io::read::text::with_lists;
-use crate::io::read::{Channel, Conventions, LeftOut, Reading, fault, name_and_unit};
+use super::analysis::Analysis;
+use crate::io::read::{Channel, Conventions, LeftOut, Reading, channel_matcher, fault};
+use crate::io::rows::Rows;
 use crate::io::table::{TableSettings, has_extension};
 use crate::signal::{Labels, Length, Lengths};
-use crate::{Band, Error, FeatureSet, Result, Selection, Settings, Spelling};
+use crate::{Error, Result, Spelling};
 
 /// The least memory that the buffers can be sized for.
 const LEAST_MEMORY: usize = 32 << 20;
@@ -98,7 +98,7 @@ impl Job {
     }
 
     /// Refuses what no file could make work.
-    pub(super) fn check(&self, settings: &Settings) -> Result<()> {
+    pub(super) fn check(&self, analysis: &dyn Analysis) -> Result<()> {
         let refuse = |message: &str| Err(Error::Settings(message.into()));
         match (self.window, self.hop) {
             (Length::All, Some(Length::Samples(_) | Length::Seconds(_))) => {
@@ -117,19 +117,21 @@ impl Job {
             _ if self.shard.is_some() && self.overwrite => {
                 return refuse("shards cannot ‹overwrite› a folder together; use a new one");
             }
+            _ if self.wide && analysis.rows() != Rows::OfChannels => {
+                return refuse("‹wide› needs features of single channels");
+            }
             _ => {}
         }
         match (self.rate, self.window) {
-            (Some(rate), _) => self.shape(settings, rate).map(drop),
-            // The need of a whole spectrum is the same at every rate, and no band needs less.
-            (None, Length::Samples(samples)) => Plan::check(&settings.features, samples, 1.0, None),
+            (Some(rate), _) => self.shape(analysis, rate).map(drop),
+            (None, Length::Samples(samples)) => analysis.check(samples, None),
             (None, _) => Ok(()),
         }
     }
 
-    pub(super) fn shape(&self, settings: &Settings, rate: f64) -> Result<Lengths> {
+    pub(super) fn shape(&self, analysis: &dyn Analysis, rate: f64) -> Result<Lengths> {
         let window = self.window.samples(rate);
-        Plan::check(&settings.features, window.unwrap_or(crate::LONGEST_WINDOW), rate, settings.band)?;
+        analysis.check(window.unwrap_or(crate::LONGEST_WINDOW), Some(rate))?;
         let hop = self.hop.unwrap_or(self.window).samples(rate);
         if hop == Some(0) {
             return Err(Error::Settings(format!("‹hop› is less than one sample at {rate} Hz")));
@@ -141,25 +143,20 @@ impl Job {
                 crate::LONGEST_WINDOW / 16
             )));
         }
-        Ok(Lengths { rate, sliding: window.zip(hop), fill })
+        let shortest_whole =
+            (window.is_none() || analysis.takes_short_stretches()).then(|| analysis.shortest_window(rate));
+        Ok(Lengths { rate, sliding: window.zip(hop), fill, shortest_whole })
     }
 
     /// For each list of channels, the indices of the wanted ones. Of those `left_out`, only the wanted ones stay.
     pub(super) fn choose(&self, lists: &[&[Channel]], left_out: &mut Vec<LeftOut>) -> Reading<Vec<Vec<usize>>> {
         let all = || lists.iter().copied().flatten();
-        let is_named =
-            |wanted: &str, channel: &Channel| channel.name == wanted || name_and_unit(&channel.name).0 == wanted;
-        // `Acc [g]` is also a glob, so a glob counts only where no channel has that very name.
-        let globs: Vec<_> = (self.channels.iter())
-            .map(|wanted| glob::Pattern::new(wanted).ok().filter(|_| !all().any(|channel| is_named(wanted, channel))))
-            .collect();
-        let matches = |index: usize, channel: &Channel| {
-            globs[index].as_ref().map_or(is_named(&self.channels[index], channel), |glob| glob.matches(&channel.name))
-        };
+        let names = || all().map(|channel| channel.name.as_str());
+        let matchers = Vec::from_iter(self.channels.iter().map(|wanted| channel_matcher(wanted, names())));
+        let matches = |index: usize, channel: &Channel| matchers[index](&channel.name);
         let is_meant = |index: usize, other: &LeftOut| {
-            let channel = Channel::new(&other.name, None);
             let is_column = self.channels[index].strip_prefix(&other.name).is_some_and(|rest| rest.starts_with('.'));
-            matches(index, &channel) || is_named(&self.channels[index], &channel) || is_column
+            channel_matcher(&self.channels[index], [&*other.name].into_iter())(&other.name) || is_column
         };
         left_out
             .retain(|other| self.channels.is_empty() || (0..self.channels.len()).any(|index| is_meant(index, other)));
@@ -176,25 +173,12 @@ impl Job {
     }
 
     /// With no channels yet in `wide`.
-    pub(super) fn table_settings(&self, settings: &Settings) -> TableSettings {
-        let mut others = serde_json::from_value::<serde_json::Map<_, _>>(json!(self)).expect("a job is a map");
-        let band = settings.band.filter(|_| settings.features.uses_band()).map(|band| band.to_string());
-        others.extend([("hop".into(), json!(self.hop.unwrap_or(self.window))), ("band".into(), json!(band))]);
-        others.remove("wide");
-        TableSettings { features: settings.features.columns().to_vec(), wide: self.wide.then(Vec::new), others }
-    }
-}
-
-impl Selection {
-    /// As the options `set` and `features` choose: the `names`, with each `@FILE` for its lines, or else the set.
-    pub fn choose(set: FeatureSet, names: &[String], band: Option<Band>) -> Result<Self> {
-        match Self::from(set) {
-            _ if !names.is_empty() => Self::named(with_lists(names)?),
-            whole if band.is_some() && !whole.uses_band() => {
-                Err(Error::Settings(format!("‹band› has no effect on the {set} set")))
-            }
-            whole => Ok(whole),
-        }
+    pub(super) fn table_settings(&self, analysis: &dyn Analysis) -> TableSettings {
+        let mut settings = TableSettings { wide: self.wide.then(Vec::new), ..analysis.settings() };
+        settings.others.extend(serde_json::from_value::<serde_json::Map<_, _>>(json!(self)).expect("a job is a map"));
+        settings.others.insert("hop".into(), json!(self.hop.unwrap_or(self.window)));
+        settings.others.remove("wide");
+        settings
     }
 }
 

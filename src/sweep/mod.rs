@@ -1,5 +1,6 @@
 //! Files to a table, as a pipeline: readers, then the engine, then a writer, all at work at once.
 
+mod analysis;
 mod assembly;
 mod batching;
 mod discover;
@@ -24,7 +25,10 @@ mod wide;
 
 use arrow_array::RecordBatch;
 
-use crate::{Error, Extractor, Result};
+use crate::compute::engine::Engine;
+pub use crate::features::{sweep, sweep_to_memory};
+use crate::{Error, Result};
+pub use analysis::{Analysis, Subject};
 use discover::Known;
 pub use info::{FileInfo, Gap, Inventory, RecordingInfo, describe, describe_with};
 pub use job::{Job, Shard};
@@ -42,23 +46,29 @@ pub struct Progress {
     pub total_bytes: u64,
 }
 
-/// Cuts files into windows and writes their features.
+/// Cuts files into windows and writes what the analysis makes of them.
 ///
 /// A file that cannot be used is skipped and listed in the report. It is an error if none can be.
-pub fn sweep(extractor: &mut Extractor, job: &Job, mut progress: impl FnMut(Progress)) -> Result<Report> {
-    let (_, mut report) = Sweep::new(extractor, job)?.run(Ends::Files, &mut progress)?;
+pub fn to_files(
+    engine: &mut Engine,
+    analysis: &dyn Analysis,
+    job: &Job,
+    mut progress: impl FnMut(Progress),
+) -> Result<Report> {
+    let (_, mut report) = Sweep::new(engine, analysis, job)?.run(Ends::Files, &mut progress)?;
     if let Err(error) = report.keep_skipped_list(job.shard) {
         report.notices.push(error.to_string());
     }
     Ok(report)
 }
 
-/// As [`sweep`], but the table comes back in at least one batch, and the job's `output` plays no part.
+/// As [`to_files`], but the table comes back in at least one batch, and the job's `output` plays no part.
 ///
 /// With `signals`, those stand in for its `inputs`: a channel for each numeric column, and perhaps a column of times.
 /// The first input, if there is one, is then only the name in the column `source`.
-pub fn sweep_to_memory(
-    extractor: &mut Extractor,
+pub fn to_memory(
+    engine: &mut Engine,
+    analysis: &dyn Analysis,
     job: &Job,
     signals: Option<RecordBatch>,
 ) -> Result<(Vec<RecordBatch>, Report)> {
@@ -66,8 +76,8 @@ pub fn sweep_to_memory(
         return Err(Error::Settings("‹shard› needs a folder as the output".into()));
     }
     let (pool, is_small) =
-        (extractor.pool(), signals.as_ref().is_some_and(|table| table.get_array_memory_size() <= SMALL_BYTES));
-    let run = || Sweep::new(extractor, job)?.run(signals.map_or(Ends::FilesToMemory, Ends::Memory), &mut |_| {});
+        (engine.pool.clone(), signals.as_ref().is_some_and(|table| table.get_array_memory_size() <= SMALL_BYTES));
+    let run = || Sweep::new(engine, analysis, job)?.run(signals.map_or(Ends::FilesToMemory, Ends::Memory), &mut |_| {});
     // A small job goes to the pool once, where a large one does so at each step and leaves the waiting to this thread.
     if is_small { pool.install(run) } else { run() }
 }

@@ -7,16 +7,17 @@ use std::time::{Duration, Instant};
 
 use arrow_array::RecordBatch;
 
+use super::analysis::Analysis;
 use super::discover::Source;
 use super::file::FileSummary;
 use super::folder::Folder;
 use super::job::Job;
 use super::placement::Placement;
-use crate::features::Plan;
 use crate::io::read::{Reading, fault, units};
-use crate::io::table::{Builder, Metadata, Row, TableSettings, WindowShape, Writer, atomic, has_extension};
+use crate::io::rows::{FloatColumns, Rows};
+use crate::io::table::{Builder, ColumnName, Metadata, Row, TableSettings, WindowShape, Writer, atomic, has_extension};
 use crate::prose::bytes;
-use crate::{Error, Result, Settings};
+use crate::{Error, Result};
 
 /// A part is closed after this many bytes, or else after a time that starts short and doubles:
 /// a short run has few parts, and an interrupted one loses little.
@@ -35,7 +36,7 @@ const LEAST_GROUP_ROWS: usize = 1024;
 
 pub struct Output<'a> {
     job: &'a Job,
-    settings: &'a Settings,
+    analysis: &'a dyn Analysis,
     folder: Option<Folder>,
     /// In place of a file.
     kept: Option<Vec<RecordBatch>>,
@@ -52,22 +53,34 @@ pub struct Output<'a> {
     part_started: Instant,
 }
 
+fn builder(analysis: &dyn Analysis, TableSettings { features, wide, .. }: &TableSettings) -> Builder {
+    match (wide, analysis.rows()) {
+        (Some(channels), _) => {
+            let of = |channel| features.iter().map(move |feature| ColumnName { channel, feature }.to_string());
+            let names = channels.iter().map(String::as_str).flat_map(of).collect();
+            Builder::new(Box::new(FloatColumns::new(names)), &["channel"])
+        }
+        (None, Rows::OfStations) => Builder::new(analysis.columns(), &["channel", "missing_samples"]),
+        (None, _) => Builder::new(analysis.columns(), &[]),
+    }
+}
+
 impl<'a> Output<'a> {
     /// A single file is begun at once, so that a path that cannot be written fails before the work.
     pub fn new(
         job: &'a Job,
-        settings: &'a Settings,
+        analysis: &'a dyn Analysis,
         metadata: Metadata,
         folder: Option<Folder>,
         in_memory: bool,
     ) -> Result<Self> {
         let mut output = Self {
             job,
-            settings,
+            analysis,
             path: folder.as_ref().map_or(job.output.clone(), Folder::next_part),
             folder,
             kept: in_memory.then(Vec::new),
-            rows: Builder::new(&metadata.settings.features, metadata.settings.wide.as_deref()),
+            rows: builder(analysis, &metadata.settings),
             metadata,
             writer: None,
             replaced: Default::default(),
@@ -161,7 +174,7 @@ impl<'a> Output<'a> {
                 && self.metadata.shapes.iter().all(|known| known.rate != shape.rate)
             {
                 let (window, hop) = shape.sliding.unzip();
-                let frequencies = Plan::frequencies(&self.settings.features, shape.rate, self.settings.band);
+                let frequencies = self.analysis.frequencies(shape.rate);
                 self.metadata.shapes.push(WindowShape { rate: shape.rate, window, hop, frequencies });
             }
         }

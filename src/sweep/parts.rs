@@ -132,8 +132,12 @@ impl Part {
 
     fn add_rows(&self, batch: &RecordBatch, sources: &mut HashMap<String, SourceRows>) {
         let settings = &self.metadata.settings;
-        let width = settings.features.len() * settings.wide.as_ref().map_or(1, Vec::len);
-        let features = &batch.columns()[batch.num_columns() - width..];
+        let features: Vec<_> = match &settings.wide {
+            Some(wide) => {
+                batch.columns()[batch.num_columns() - settings.features.len() * wide.len()..].iter().collect()
+            }
+            None => settings.features.iter().map(|name| &batch[name]).collect(),
+        };
         let features: Vec<_> = features.iter().map(|column| column.as_primitive::<Float64Type>()).collect();
         let [starts, samples] = ["start_sample", "samples"].map(|name| batch[name].as_primitive::<Int64Type>());
         let (times, rates) = (
@@ -156,7 +160,8 @@ impl Part {
                 let channel = match (channels, &settings.wide) {
                     (Some(channels), _) => channels.value(row),
                     (None, Some(wide)) if columns.iter().any(|column| column.is_valid(row)) => &wide[place],
-                    _ => continue,
+                    (None, Some(_)) => continue,
+                    (None, None) => "",
                 };
                 if !own.channels.iter().any(|known| known == channel) {
                     own.channels.push(channel.into());

@@ -13,54 +13,57 @@ use super::file::{Context, Event};
 use super::fingerprint::KnownLengths;
 use super::plan::{self, Ends, Work};
 use super::reading::Readers;
-use super::{Job, Progress, Report};
+use super::{Analysis, Job, Progress, Report};
+use crate::compute::engine::Engine;
+use crate::compute::stream::Stream;
 use crate::prose::count;
 use crate::signal::{Labeller, Length};
-use crate::{Error, Extractor, Result, Settings};
+use crate::{Error, Result};
 
 /// Signals in memory up to this size are done in less time than threads take to start.
 pub const SMALL_BYTES: usize = 1 << 20;
 
 pub struct Sweep<'a> {
-    extractor: &'a mut Extractor,
+    engine: &'a mut Engine,
+    analysis: &'a dyn Analysis,
     job: &'a Job,
     labeller: Labeller,
     started: Instant,
 }
 
 impl<'a> Sweep<'a> {
-    pub fn new(extractor: &'a mut Extractor, job: &'a Job) -> Result<Self> {
+    pub fn new(engine: &'a mut Engine, analysis: &'a dyn Analysis, job: &'a Job) -> Result<Self> {
         let started = Instant::now();
-        job.check(extractor.settings())?;
-        Ok(Self { extractor, job, labeller: Labeller::new(&job.labels, &job.conventions)?, started })
+        job.check(analysis)?;
+        Ok(Self { engine, analysis, job, labeller: Labeller::new(&job.labels, &job.conventions)?, started })
     }
 
     pub fn run(mut self, ends: Ends, progress: &mut dyn FnMut(Progress)) -> Result<(Vec<RecordBatch>, Report)> {
-        let (job, settings, pool) = (self.job, self.extractor.settings().clone(), self.extractor.pool());
+        let (job, analysis, pool) = (self.job, self.analysis, self.engine.pool.clone());
         let labeller = &self.labeller;
         let Work { found, unchanged_files, output, placer, overwritten, device } =
-            pool.install(|| plan::prepare(job, &settings, labeller, ends))?;
+            pool.install(|| plan::prepare(job, analysis, labeller, ends))?;
         let Found { sources, strays, unrecognised, links, unreachable, proprietary } = found;
-        self.extractor.expect(match device.as_deref() {
+        self.engine.expect(match device.as_deref() {
             Some("gpu") => u64::MAX,
             Some(_) => 0,
             None => expected_samples(job, &sources),
-        })?;
+        });
         let report = Report {
             output: job.output.clone(),
             unchanged_files,
             duplicate_files: links,
             stray_files: strays.len() + proprietary.len(),
             skipped: unreachable,
-            columns: settings.features.columns().len() * output.settings().wide.as_ref().map_or(1, Vec::len),
-            adapter: self.extractor.adapter().map(|adapter| adapter.name.clone()),
+            columns: output.settings().features.len() * output.settings().wide.as_ref().map_or(1, Vec::len),
+            adapter: self.engine.adapter().map(|adapter| adapter.name.clone()),
             ..Report::default()
         };
         let known = (output.has_parts() || sources.len() > 1).then(|| placer.known_lengths());
-        let mut assembly = Assembly::new(&sources, output, placer, job.memory, report);
+        let mut assembly = Assembly::new(analysis, &sources, output, placer, job.memory, report);
         assembly.overwritten = overwritten;
         proprietary.iter().for_each(|file| assembly.notes.add(&file.path, &file.cause));
-        self.flow(&settings, &sources, known.as_ref(), &mut assembly, progress)?;
+        self.flow(&sources, known.as_ref(), &mut assembly, progress)?;
 
         let Assembly { output, mut report, longest_stretch, notes, overwritten, .. } = assembly;
         report.notices.extend(notes.lines());
@@ -80,8 +83,8 @@ impl<'a> Sweep<'a> {
         }
         report.shapes = output.shapes().to_vec();
         let batches = pool.install(|| output.finish())?;
-        report.device = device_name(self.extractor.adapter().is_some(), &report).into();
-        report.notices.extend(self.extractor.take_notices());
+        report.device = device_name(self.engine.adapter().is_some(), &report).into();
+        report.notices.extend(self.engine.take_notices());
         job.spelling.apply_to(report.notices.iter_mut().chain(report.skipped.iter_mut().map(|file| &mut file.cause)));
         report.seconds = self.started.elapsed().as_secs_f64();
         report.samples_per_second = report.samples as f64 / report.seconds;
@@ -91,17 +94,16 @@ impl<'a> Sweep<'a> {
     /// Reads, computes and assembles, all at once unless there is too little to be worth the threads.
     fn flow(
         &mut self,
-        settings: &Settings,
         sources: &[Source],
         known: Option<&KnownLengths>,
         assembly: &mut Assembly,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<()> {
-        let (job, pool, wide) = (self.job, self.extractor.pool(), assembly.output.settings().wide.clone());
+        let (job, pool, wide) = (self.job, self.engine.pool.clone(), assembly.output.settings().wide.clone());
         let wide = wide.map(|channels| channels.into_iter().zip(0..).collect());
         let context = Context {
             job,
-            settings,
+            analysis: self.analysis,
             labeller: &self.labeller,
             sources,
             wide: wide.as_ref(),
@@ -114,7 +116,7 @@ impl<'a> Sweep<'a> {
             pool.install(|| assembly.add(computed))
         };
         if matches!(sources, [Source { memory: Some(_), state, .. }] if state.bytes <= SMALL_BYTES as u64) {
-            return compute(self.extractor, job, sources, readers.all(), add, progress);
+            return compute(self.engine, context, readers.all(), add, progress);
         }
         std::thread::scope(|scope| {
             let (events, (sender, results)) = (readers.start(scope), sync_channel::<(Computed, bool)>(1));
@@ -123,7 +125,7 @@ impl<'a> Sweep<'a> {
             let send = move |computed, on_gpu| {
                 sender.send((computed, on_gpu)).map_err(|_| Error::output(&job.output, "the writer has stopped"))
             };
-            let computed = compute(self.extractor, job, sources, events, send, progress);
+            let computed = compute(self.engine, context, events, send, progress);
             // If the writer fails, the engine only sees that it has gone.
             writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(computed)
         })
@@ -140,9 +142,8 @@ fn device_name(on_gpu: bool, report: &Report) -> &'static str {
 
 /// Sends each batch's results, and whether the GPU is still in use.
 fn compute(
-    extractor: &mut Extractor,
-    job: &Job,
-    sources: &[Source],
+    engine: &mut Engine,
+    Context { job, analysis, sources, .. }: Context,
     events: impl Iterator<Item = Event>,
     send: impl FnMut(Computed, bool) -> Result<()>,
     progress: &mut dyn FnMut(Progress),
@@ -155,18 +156,17 @@ fn compute(
         .collect();
     let total_bytes = ends.last().copied().unwrap_or(0);
     // Four batches are alive at once, of samples that take up to 8 bytes, beside the GPU's mapped buffers.
-    let samples = [extractor.batch_samples(), job.memory / 56];
-    let threads = if extractor.adapter().is_some() { 1 } else { extractor.pool().current_num_threads() };
-    let most_rows = (job.memory / 32 / size_of::<f64>() / (extractor.columns().len() + 16)).max(1);
-    let mut packer = Packer::new(extractor.planner(), samples, threads, most_rows);
-    let (send, watch) = (RefCell::new(send), extractor.current_watch());
+    let samples = [engine.batch_samples(), job.memory / 56];
+    let threads = if engine.adapter().is_some() { 1 } else { engine.pool.current_num_threads() };
+    let mut packer = Packer::new(analysis, samples, threads, job.memory / 32 / size_of::<f64>());
+    let (send, watch) = (RefCell::new(send), engine.watch.clone());
     let send = |computed, on_gpu| send.borrow_mut()(computed, on_gpu);
     progress(Progress { bytes: 0, total_bytes });
-    let mut stream = extractor.stream(|batch: Packed, features, on_gpu| {
+    let mut stream = Stream::new(engine, |batch: Packed, results, on_gpu| {
         if let Some((source, bytes)) = batch.position() {
             progress(Progress { bytes: ends[source] - sources[source].bytes().saturating_sub(bytes), total_bytes });
         }
-        send(batch.with(features), on_gpu)
+        send(batch.with(results), on_gpu)
     });
     for event in events {
         watch.check()?;
@@ -207,7 +207,7 @@ fn refuse_if_empty(job: &Job, sources: &[Source], report: &Report, longest_stret
                     .iter()
                     .find(|source| source.memory.is_some())
                     .map_or_else(|| &job.inputs[0], |source| &source.path),
-                format!("{cause}, too few for ‹window› {} and these features", job.window),
+                format!("{cause}, too few for ‹window› {} and this analysis", job.window),
             ))
         }
     }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use arrow_array::RecordBatch;
 
+use super::analysis::Analysis;
 use super::discover::{Found, Known, Listing, Source};
 use super::folder::{Contents, Folder};
 use super::job::Job;
@@ -15,7 +16,7 @@ use super::wide;
 use crate::io::destination::{self, Kind};
 use crate::io::table::Metadata;
 use crate::signal::Labeller;
-use crate::{Error, Result, Settings};
+use crate::{Error, Result};
 
 /// Where samples come from and rows go.
 pub enum Ends {
@@ -57,8 +58,8 @@ fn check_output(job: &Job) -> Result<()> {
     destination::check_file(&job.output, Kind::Features, job.overwrite, &inputs)
 }
 
-pub fn prepare<'a>(job: &'a Job, settings: &'a Settings, labeller: &Labeller, ends: Ends) -> Result<Work<'a>> {
-    let (in_memory, mut metadata) = (!matches!(ends, Ends::Files), Metadata::new(job.table_settings(settings)));
+pub fn prepare<'a>(job: &'a Job, analysis: &'a dyn Analysis, labeller: &Labeller, ends: Ends) -> Result<Work<'a>> {
+    let (in_memory, mut metadata) = (!matches!(ends, Ends::Files), Metadata::new(job.table_settings(analysis)));
     let (mut found, folder, contents) = match ends {
         Ends::Memory(signals) => {
             let sources = vec![Source::in_memory(signals, job.inputs.first())];
@@ -90,9 +91,9 @@ pub fn prepare<'a>(job: &'a Job, settings: &'a Settings, labeller: &Labeller, en
     let device = (!manifest.entries.is_empty()).then(|| extended.device.clone());
     if device.is_some() {
         metadata = extended;
-        wide::check_width(job, settings, metadata.settings.wide.as_deref().unwrap_or_default())?;
+        wide::check_width(job, &metadata.settings, metadata.settings.wide.as_deref().unwrap_or_default())?;
     } else if job.wide {
-        metadata.settings.wide = Some(wide::all_channels(job, settings, &found.sources)?);
+        metadata.settings.wide = Some(wide::all_channels(job, &metadata.settings, &found.sources)?);
     }
 
     let doubts_version_1 = job.conventions.decimal_mark.is_some() || job.conventions.date_order.is_some();
@@ -106,7 +107,7 @@ pub fn prepare<'a>(job: &'a Job, settings: &'a Settings, labeller: &Labeller, en
     }
     let placer = if sources.is_empty() { Placer::default() } else { Placer::new(manifest) };
     let (unchanged_files, output) =
-        (own_files - sources.len(), Output::new(job, settings, metadata, folder, in_memory)?);
+        (own_files - sources.len(), Output::new(job, analysis, metadata, folder, in_memory)?);
     found.sources = sources;
     Ok(Work { found, unchanged_files, output, placer, overwritten, device })
 }

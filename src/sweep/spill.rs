@@ -9,12 +9,10 @@ use crate::io::table::Key;
 use crate::signal::duration;
 
 const KEY_WORDS: usize = size_of::<Key>() / size_of::<f64>();
-/// Bytes read back from disk at a time.
-const REPLAY_BYTES: usize = 1 << 20;
+/// About as many are read back from disk at a time.
+const PAGE_WORDS: usize = 1 << 15;
 
 pub struct SpillBuffer {
-    /// Of a row: its key, then its values.
-    words: usize,
     bytes: usize,
     most_bytes: usize,
     /// Where rows go that do not fit in memory.
@@ -23,31 +21,47 @@ pub struct SpillBuffer {
     queues: Vec<Queue>,
 }
 
-/// The earlier rows on disk, the later ones in memory.
+/// Pages of whole rows: the earlier on disk, the later in memory. A row is its key, its number of values, and those.
 #[derive(Default)]
 struct Queue {
     disk: Option<File>,
-    words_on_disk: usize,
+    lengths_on_disk: VecDeque<usize>,
     memory: VecDeque<Vec<f64>>,
-    /// While rows are taken out: those in hand, and where the next starts.
+    /// While rows are taken out: the page in hand, and where its next row starts.
     front: Vec<f64>,
     at: usize,
 }
 
+/// The first row, and the rest.
+fn split_row(words: &[f64]) -> Option<(Key, &[f64], &[f64])> {
+    let (key, rest) = words.split_at_checked(KEY_WORDS)?;
+    let (values, rest) = rest[1..].split_at(rest[0] as usize);
+    Some((bytemuck::cast_slice(key)[0], values, rest))
+}
+
+fn read_page(disk: &mut File, length: usize) -> io::Result<Vec<f64>> {
+    let mut page = vec![0.0; length];
+    disk.read_exact(bytemuck::cast_slice_mut(&mut page)).map(|()| page)
+}
+
 impl SpillBuffer {
-    pub fn new(columns: usize, most_bytes: usize, folder: &Path) -> Self {
-        Self { words: KEY_WORDS + columns, bytes: 0, most_bytes, folder: folder.to_owned(), queues: Vec::new() }
+    pub fn new(most_bytes: usize, folder: &Path) -> Self {
+        Self { bytes: 0, most_bytes, folder: folder.to_owned(), queues: Vec::new() }
     }
 
-    pub fn push(&mut self, recording: usize, keys: &[Key], values: &[f64]) {
+    pub fn push(&mut self, recording: usize, key: Key, values: &[f64]) {
         self.queues.resize_with(self.queues.len().max(recording + 1), Queue::default);
-        let mut rows = Vec::with_capacity(keys.len() * self.words);
-        for (key, values) in keys.iter().zip(values.chunks_exact(self.words - KEY_WORDS)) {
-            rows.extend_from_slice(bytemuck::cast_slice(&[*key]));
-            rows.extend_from_slice(values);
+        let (pages, words) = (&mut self.queues[recording].memory, KEY_WORDS + 1 + values.len());
+        if pages.back().is_none_or(|page| page.len() + words > page.capacity()) {
+            // Most files have few rows.
+            let capacity = pages.back().map_or(0, |page| 2 * page.capacity()).min(PAGE_WORDS);
+            pages.push_back(Vec::with_capacity(capacity.max(words)));
         }
-        self.bytes += size_of_val(&rows[..]);
-        self.queues[recording].memory.push_back(rows);
+        let page = pages.back_mut().expect("it has a page by now");
+        page.extend_from_slice(bytemuck::cast_slice(&[key]));
+        page.push(values.len() as f64);
+        page.extend_from_slice(values);
+        self.bytes += words * size_of::<f64>();
     }
 
     pub fn is_full(&self) -> bool {
@@ -64,26 +78,30 @@ impl SpillBuffer {
         (self.queues, self.bytes) = (Vec::new(), 0);
     }
 
-    /// Shows every row, and keeps them.
-    pub fn inspect(&mut self, mut look: impl FnMut(Key, &[f64])) -> io::Result<()> {
-        let mut look = |row: &[f64]| look(bytemuck::cast_slice(&row[..KEY_WORDS])[0], &row[KEY_WORDS..]);
-        for queue in &mut self.queues {
+    /// Shows every row with its recording, and keeps them.
+    pub fn inspect(&mut self, mut look: impl FnMut(usize, Key, &[f64])) -> io::Result<()> {
+        for (recording, queue) in self.queues.iter_mut().enumerate() {
+            let mut look_at_page = |mut page: &[f64]| {
+                while let Some((key, values, rest)) = split_row(page) {
+                    look(recording, key, values);
+                    page = rest;
+                }
+            };
             if let Some(disk) = &mut queue.disk {
                 disk.rewind()?;
-                let (mut disk, mut row) = (io::BufReader::with_capacity(REPLAY_BYTES, disk), vec![0.0; self.words]);
-                for _ in 0..queue.words_on_disk / self.words {
-                    disk.read_exact(bytemuck::cast_slice_mut(&mut row)).map(|()| look(&row))?;
+                for &length in &queue.lengths_on_disk {
+                    look_at_page(&read_page(disk, length)?);
                 }
             }
-            queue.memory.iter().flat_map(|rows| rows.chunks_exact(self.words)).for_each(&mut look);
+            queue.memory.iter().for_each(|page| look_at_page(page));
         }
         Ok(())
     }
 
-    /// Hands over every row, by time and then by recording.
+    /// Hands over every row with its recording, by time and then by recording.
     pub fn drain<E>(
         &mut self,
-        mut take: impl FnMut(Key, &[f64]) -> Result<(), E>,
+        mut take: impl FnMut(usize, Key, &[f64]) -> Result<(), E>,
         failed: impl Fn(io::Error) -> E,
     ) -> Result<(), E> {
         let mut queues = std::mem::take(&mut self.queues);
@@ -92,15 +110,16 @@ impl SpillBuffer {
         loop {
             let mut earliest: Option<(usize, Key)> = None;
             for (index, queue) in queues.iter_mut().enumerate() {
-                let Some(key) = queue.peek(self.words).map_err(&failed)? else { continue };
+                let Some(key) = queue.peek().map_err(&failed)? else { continue };
                 if earliest.is_none_or(|(_, first)| key.time < first.time && !start_together(&key, &first)) {
                     earliest = Some((index, key));
                 }
             }
-            let Some((index, key)) = earliest else { return Ok(()) };
-            let queue = &mut queues[index];
-            take(key, &queue.front[queue.at + KEY_WORDS..queue.at + self.words])?;
-            queue.at += self.words;
+            let Some((index, _)) = earliest else { return Ok(()) };
+            let Queue { front, at, .. } = &mut queues[index];
+            let (key, values, rest) = split_row(&front[*at..]).expect("it has been seen");
+            take(index, key, values)?;
+            *at = front.len() - rest.len();
         }
     }
 }
@@ -116,26 +135,21 @@ impl Queue {
             Some(disk) => disk,
             none => none.insert(tempfile::tempfile_in(folder)?),
         };
-        for rows in self.memory.drain(..) {
-            disk.write_all(bytemuck::cast_slice(&rows))?;
-            self.words_on_disk += rows.len();
+        for page in self.memory.drain(..) {
+            disk.write_all(bytemuck::cast_slice(&page))?;
+            self.lengths_on_disk.push_back(page.len());
         }
         Ok(())
     }
 
-    fn peek(&mut self, words: usize) -> io::Result<Option<Key>> {
+    fn peek(&mut self) -> io::Result<Option<Key>> {
         if self.at == self.front.len() {
             self.at = 0;
-            match self.disk.as_mut().filter(|_| self.words_on_disk > 0) {
-                Some(disk) => {
-                    self.front
-                        .resize(self.words_on_disk.min((REPLAY_BYTES / size_of::<f64>()).next_multiple_of(words)), 0.0);
-                    self.words_on_disk -= self.front.len();
-                    disk.read_exact(bytemuck::cast_slice_mut(&mut self.front))?;
-                }
-                None => self.front = self.memory.pop_front().unwrap_or_default(),
-            }
+            self.front = match self.disk.as_mut().zip(self.lengths_on_disk.pop_front()) {
+                Some((disk, length)) => read_page(disk, length)?,
+                None => self.memory.pop_front().unwrap_or_default(),
+            };
         }
-        Ok(self.front.get(self.at..self.at + KEY_WORDS).map(|key| bytemuck::cast_slice(key)[0]))
+        Ok(split_row(&self.front[self.at..]).map(|(key, ..)| key))
     }
 }

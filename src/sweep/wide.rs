@@ -9,15 +9,15 @@ use super::file::{channel_names, open_wanted};
 use super::job::Job;
 use super::spill::start_together;
 use crate::io::read::contain_panics;
-use crate::io::table::Key;
+use crate::io::table::{Key, TableSettings};
 use crate::prose::{bytes, count};
-use crate::{Error, Result, Settings};
+use crate::{Error, Result};
 
 /// A column's encoder takes about half of this, which leaves the rest of `memory` for rows.
 const MEMORY_FOR_A_COLUMN: usize = 10_000;
 
 /// The channels of all files, in the order in which they first occur.
-pub fn all_channels(job: &Job, settings: &Settings, sources: &[Source]) -> Result<Vec<String>> {
+pub fn all_channels(job: &Job, settings: &TableSettings, sources: &[Source]) -> Result<Vec<String>> {
     let names =
         |source| contain_panics(|| open_wanted(job, source)).map_or(Vec::new(), |opened| channel_names(&opened.0));
     let (mut seen, mut channels) = (HashSet::new(), Vec::new());
@@ -29,8 +29,8 @@ pub fn all_channels(job: &Job, settings: &Settings, sources: &[Source]) -> Resul
     Ok(channels)
 }
 
-pub fn check_width(job: &Job, settings: &Settings, channels: &[String]) -> Result<()> {
-    let (columns, limit) = (channels.len() * settings.features.columns().len(), job.memory / MEMORY_FOR_A_COLUMN);
+pub fn check_width(job: &Job, settings: &TableSettings, channels: &[String]) -> Result<()> {
+    let (columns, limit) = (channels.len() * settings.features.len(), job.memory / MEMORY_FOR_A_COLUMN);
     if columns <= limit {
         return Ok(());
     }

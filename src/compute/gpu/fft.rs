@@ -10,7 +10,6 @@ use serde::Serialize;
 use super::butterfly;
 use crate::compute::fft::{chirp, chirp_kernel, rounded, smooth_length};
 use crate::compute::gpu::recipe::{Buffer, Dispatch, Limits, MOST_THREADS, Recipe};
-use crate::features::plan::PRE_EMPHASIS;
 
 /// The largest DFT done in registers. A length with a larger prime factor takes Bluestein's detour.
 const LARGEST_BUTTERFLY: usize = 20;
@@ -38,7 +37,12 @@ impl Transform {
 pub enum FftInput {
     Samples,
     SamplePairs,
-    EmphasisedPairs,
+    /// After a pre-emphasis with this coefficient.
+    EmphasisedPairs(f64),
+    /// Of tapered frames that overlap by half, one to a transform.
+    FramePairs {
+        taper: Buffer,
+    },
     Morlet {
         spectrum: Buffer,
         bins: usize,
@@ -84,7 +88,7 @@ pub fn add(recipe: &mut Recipe, transform: Transform, mut source: FftInput, sink
 }
 
 /// Adds a transform of any length, of which only the first `wanted` bins are needed.
-/// Returns their buffer, and the points that each window has in it.
+/// Returns their buffer, and the points that each transform has in it.
 pub fn add_any(recipe: &mut Recipe, transform: Transform, source: FftInput, wanted: usize) -> (Buffer, usize) {
     let n = transform.length;
     if passes(n, recipe.limits).is_some() {
@@ -116,8 +120,9 @@ impl FftInput {
         let (name, dispatch) = match self {
             Self::Samples => ("samples", dispatch.reads_windows()),
             Self::SamplePairs => ("sample_pairs", dispatch.reads_windows()),
-            Self::EmphasisedPairs => {
-                ("emphasised_pairs", dispatch.reads_windows().option("KEPT_BY_EMPHASIS", 1.0 - PRE_EMPHASIS))
+            Self::FramePairs { taper } => ("frame_pairs", dispatch.reads_windows().reads("taper", *taper)),
+            Self::EmphasisedPairs(emphasis) => {
+                ("emphasised_pairs", dispatch.reads_windows().option("KEPT_BY_EMPHASIS", 1.0 - emphasis))
             }
             Self::Morlet { spectrum, bins, weights, first_bins } => {
                 let dispatch = dispatch.reads("source", *spectrum).reads("weights", *weights);
@@ -146,7 +151,7 @@ impl Sink {
                 ("points", dispatch.writes("sink", recipe.reserve::<Point>(target, transform.count * transform.length)))
             }
             Self::ConjugateProducts { factors, count } => {
-                let dispatch = dispatch.writes("sink", recipe.reserve::<Point>(target, count));
+                let dispatch = dispatch.writes("sink", recipe.reserve::<Point>(target, transform.count * count));
                 ("conjugate_products", dispatch.reads("factors", factors).constant("FACTORS", count))
             }
             Self::Magnitudes { buffer, stride, start } => (

@@ -11,14 +11,19 @@ mod slot;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use crate::compute::backend::{Backend, Recent, StageTime, Stopwatch};
-use crate::features::{Plan, Quality, Window};
+use super::Window;
+use super::backend::{Backend, Recent, Rows, StageTime, Stopwatch};
+use super::kernel::{GpuKernel, Kernel};
 use crate::{Error, Result};
 use adapter::Context;
 pub use adapter::{Adapter, AdapterKind, adapters};
 use program::{Program, Workspace};
 use slot::Slot;
 
+/// About what one thread of the CPU computes in the time that it takes to open a GPU or to compile a kernel.
+pub const SAMPLES_WORTH_COMPILING: u64 = 50_000_000;
+/// Kernels that may be compiled before they have to pay for themselves.
+const FREE_KERNELS: u64 = 8;
 /// One chunk is filled while one is computed and one is finished.
 const DEPTH: usize = 3;
 /// Windows lie along one dimension of the grid, and short ones have records as large as themselves.
@@ -30,7 +35,10 @@ pub struct Gpu {
     context: Context,
     chunk_samples: usize,
     checks: wgpu::ShaderRuntimeChecks,
-    pub plans_compiled: u64,
+    /// It fails, so that the CPU takes over, if it spends its time compiling.
+    pub may_give_up: bool,
+    kernels_compiled: u64,
+    samples_computed: u64,
     loaded: Option<Loaded>,
     /// Without their buffers.
     earlier: Recent<Loaded>,
@@ -46,11 +54,11 @@ pub struct Faults {
     pub lost_after_chunks: Option<usize>,
 }
 
-/// What the device holds for the current plan.
+/// What the device holds for the current kernel.
 struct Loaded {
-    plan: Arc<Plan>,
+    kernel: Arc<dyn Kernel>,
     program: Program,
-    /// The most windows that a chunk may grow to. It falls when memory runs out.
+    /// The most rows that a chunk may grow to. It falls when memory runs out.
     ceiling: usize,
     workspace: Option<Workspace>,
     idle: Vec<Slot>,
@@ -70,7 +78,9 @@ impl Gpu {
             chunk_samples,
             // Bounds checks and loop counters cost a fifth of the speed on an H100.
             checks: wgpu::ShaderRuntimeChecks::unchecked(),
-            plans_compiled: 0,
+            may_give_up: false,
+            kernels_compiled: 0,
+            samples_computed: 0,
             loaded: None,
             earlier: Recent::default(),
             #[cfg(test)]
@@ -85,20 +95,26 @@ impl Gpu {
         self
     }
 
-    fn load(&mut self, plan: &Arc<Plan>) -> Result<Loaded> {
-        let too_long = || Error::Gpu(format!("a window of {} samples is too long for this adapter", plan.samples));
-        if plan.samples > LONGEST_WINDOW {
+    fn load(&mut self, kernel: &Arc<dyn Kernel>) -> Result<Loaded> {
+        let size = kernel.size();
+        let too_long =
+            || Error::Gpu(format!("a window of {} samples is too long for this adapter", size.all_samples()));
+        if size.samples > LONGEST_WINDOW {
             return Err(too_long());
         }
-        self.plans_compiled += 1;
-        let recipe = crate::features::gpu::recipe(plan, self.context.limits);
-        let ceiling = (self.chunk_samples / plan.samples).clamp(1, MOST_WINDOWS).min(recipe.most_windows());
+        self.kernels_compiled += 1;
+        if self.may_give_up && self.kernels_compiled > FREE_KERNELS + self.samples_computed / SAMPLES_WORTH_COMPILING {
+            return Err(Error::Gpu("the windows have too many different lengths and rates".into()));
+        }
+        let recipe = shaders(kernel)?.recipe(self.context.limits);
+        let ceiling =
+            (self.chunk_samples / size.all_samples()).max(1).min(MOST_WINDOWS / size.channels).min(recipe.most_rows());
         if ceiling == 0 {
             return Err(too_long());
         }
         let program = self.context.guard(|| Ok(Program::compile(&self.context, recipe, self.checks)))?;
         Ok(Loaded {
-            plan: plan.clone(),
+            kernel: kernel.clone(),
             program,
             ceiling,
             workspace: None,
@@ -107,7 +123,7 @@ impl Gpu {
         })
     }
 
-    /// Makes room for `wanted` windows, or for as many as memory allows.
+    /// Makes room for `wanted` rows, or for as many as memory allows.
     fn grow(&self, loaded: &mut Loaded, mut wanted: usize) -> Result<()> {
         while wanted > 0 {
             (loaded.workspace, loaded.idle) = (None, Vec::new());
@@ -136,14 +152,18 @@ impl Gpu {
     }
 }
 
+fn shaders(kernel: &Arc<dyn Kernel>) -> Result<&dyn GpuKernel> {
+    kernel.on_gpu().ok_or_else(|| Error::Gpu("this analysis runs only on the CPU".into()))
+}
+
 impl Loaded {
     fn workspace(&self) -> &Workspace {
-        self.workspace.as_ref().expect("a prepared plan has a workspace")
+        self.workspace.as_ref().expect("a prepared kernel has a workspace")
     }
 
     fn filled_slot(&mut self, windows: &[Window]) -> Result<Slot> {
         let mut slot = self.idle.pop().expect("the engine keeps to the depth");
-        slot.fill(&self.program.recipe, &self.plan, windows)?;
+        slot.fill(&self.program.recipe, windows)?;
         Ok(slot)
     }
 }
@@ -157,21 +177,26 @@ impl Backend for Gpu {
         self.chunk_samples
     }
 
-    fn prepare(&mut self, plan: &Arc<Plan>, windows: usize) -> Result<usize> {
-        let is_wanted = |loaded: &Loaded| Arc::ptr_eq(&loaded.plan, plan);
+    fn can_queue(&self, kernel: &Arc<dyn Kernel>) -> bool {
+        self.loaded.as_ref().is_none_or(|loaded| Arc::ptr_eq(&loaded.kernel, kernel))
+    }
+
+    fn prepare(&mut self, waiting: &[(Arc<dyn Kernel>, usize)]) -> Result<usize> {
+        let (kernel, rows) = &waiting[0];
+        let is_wanted = |loaded: &Loaded| Arc::ptr_eq(&loaded.kernel, kernel);
         if let Some(other) = self.loaded.take_if(|loaded| !is_wanted(loaded)) {
             self.earlier.keep(Loaded { workspace: None, idle: Vec::new(), ..other });
         }
         let mut loaded = match self.loaded.take().or_else(|| self.earlier.take(is_wanted)) {
             Some(loaded) => loaded,
-            None => self.load(plan)?,
+            None => self.load(kernel)?,
         };
-        let wanted = windows.next_power_of_two().min(loaded.ceiling);
+        let wanted = rows.next_power_of_two().min(loaded.ceiling);
         if loaded.in_flight.is_empty() && loaded.workspace.as_ref().is_none_or(|workspace| workspace.capacity < wanted)
         {
             self.context.guard(|| self.grow(&mut loaded, wanted))?;
         }
-        Ok(self.loaded.insert(loaded).workspace().capacity)
+        Ok(self.loaded.insert(loaded).workspace().capacity.min(*rows))
     }
 
     fn submit(&mut self, windows: &[Window]) -> Result<()> {
@@ -182,13 +207,14 @@ impl Backend for Gpu {
                 None => self.context.device.destroy(),
             }
         }
+        self.samples_computed += windows.iter().map(|window| window.len() as u64).sum::<u64>();
         self.with_loaded(|context, loaded| {
             let slot = loaded.filled_slot(windows)?;
             let (program, workspace) = (&loaded.program, loaded.workspace());
             let submission = context.submit(|encoder| {
                 slot.encode_upload(encoder, &program.recipe, workspace);
-                program.clear(encoder, workspace, windows.len());
-                program.dispatch(encoder, workspace, windows.len(), 0..program.recipe.dispatches.len());
+                program.clear(encoder, workspace, slot.rows);
+                program.dispatch(encoder, workspace, slot.rows, 0..program.recipe.dispatches.len());
                 slot.encode_download(encoder, &program.recipe, workspace);
             })?;
             loaded.in_flight.push_back((slot, submission));
@@ -196,11 +222,11 @@ impl Backend for Gpu {
         })
     }
 
-    fn collect(&mut self, windows: &[Window], values: &mut [f64], quality: &mut [Quality]) -> Result<()> {
+    fn collect(&mut self, chunk: &mut [Rows]) -> Result<()> {
         self.with_loaded(|context, loaded| {
             let (slot, submission) = loaded.in_flight.pop_front().expect("the engine submits before it collects");
             context.wait(submission)?;
-            slot.finish(&loaded.program.recipe, &loaded.plan, windows, values, quality)?;
+            slot.finish(&loaded.program.recipe, shaders(&loaded.kernel)?, &mut chunk[0])?;
             loaded.idle.push(slot);
             Ok(())
         })
@@ -210,10 +236,10 @@ impl Backend for Gpu {
         self.loaded.take_if(|loaded| !loaded.in_flight.is_empty());
     }
 
-    fn profile(&mut self, windows: &[Window], values: &mut [f64], quality: &mut [Quality]) -> Result<Vec<StageTime>> {
+    fn profile(&mut self, mut rows: Rows) -> Result<Vec<StageTime>> {
         self.with_loaded(|context, loaded| {
             let mut stopwatch = Stopwatch::running();
-            let slot = loaded.filled_slot(windows)?;
+            let slot = loaded.filled_slot(rows.windows)?;
             stopwatch.lap("condition");
             let (program, workspace) = (&loaded.program, loaded.workspace());
             let mut time = |stage, encode: &dyn Fn(&mut wgpu::CommandEncoder)| {
@@ -221,20 +247,32 @@ impl Backend for Gpu {
             };
             time("upload", &|encoder| {
                 slot.encode_upload(encoder, &program.recipe, workspace);
-                program.clear(encoder, workspace, windows.len());
+                program.clear(encoder, workspace, slot.rows);
             })?;
             let mut first = 0;
             for stage in program.recipe.dispatches.chunk_by(|a, b| a.stage == b.stage) {
                 time(stage[0].stage, &|encoder| {
-                    program.dispatch(encoder, workspace, windows.len(), first..first + stage.len())
+                    program.dispatch(encoder, workspace, slot.rows, first..first + stage.len())
                 })?;
                 first += stage.len();
             }
             time("download", &|encoder| slot.encode_download(encoder, &program.recipe, workspace))?;
-            slot.finish(&program.recipe, &loaded.plan, windows, values, quality)?;
+            slot.finish(&program.recipe, shaders(&loaded.kernel)?, &mut rows)?;
             stopwatch.lap("finish");
             loaded.idle.push(slot);
             Ok(stopwatch.times)
         })
     }
+}
+
+/// The best adapter. With none, the test says that it is skipped, or fails in CI.
+#[cfg(test)]
+pub fn adapter_or_skip() -> Option<Adapter> {
+    use std::io::Write;
+    let adapter = adapters().into_iter().next();
+    if adapter.is_none() {
+        assert!(std::env::var_os("CI").is_none(), "a test may not be skipped in CI: there is no GPU adapter");
+        _ = writeln!(std::io::stderr(), "SKIPPED {:?}: there is no GPU adapter", std::thread::current().name());
+    }
+    adapter
 }

@@ -15,7 +15,7 @@ pub struct Program {
     pipelines: Vec<wgpu::ComputePipeline>,
 }
 
-/// The buffers for chunks of up to `capacity` windows. The queue runs chunks in turn, so they share all of these.
+/// The buffers for chunks of up to `capacity` rows. The queue runs chunks in turn, so they share all of these.
 pub struct Workspace {
     pub capacity: usize,
     pub buffers: BTreeMap<Buffer, wgpu::Buffer>,
@@ -34,7 +34,7 @@ impl Program {
     pub fn workspace(&self, context: &Context, capacity: usize) -> Workspace {
         let usage = Use::STORAGE | Use::COPY_SRC | Use::COPY_DST;
         let mut buffers: BTreeMap<_, _> =
-            self.recipe.per_window().map(|(name, bytes)| (name, buffer(context, capacity * bytes, usage))).collect();
+            self.recipe.per_row().map(|(name, bytes)| (name, buffer(context, capacity * bytes, usage))).collect();
         for (index, bytes) in self.recipe.tables.iter().enumerate() {
             let table = buffer(context, bytes.len(), usage | Use::UNIFORM);
             context.queue.write_buffer(&table, 0, bytes);
@@ -46,10 +46,10 @@ impl Program {
         Workspace { capacity, bind_groups: bind_groups.collect(), buffers }
     }
 
-    pub fn clear(&self, encoder: &mut wgpu::CommandEncoder, workspace: &Workspace, windows: usize) {
-        for (name, bytes) in self.recipe.per_window() {
+    pub fn clear(&self, encoder: &mut wgpu::CommandEncoder, workspace: &Workspace, rows: usize) {
+        for (name, bytes) in self.recipe.per_row() {
             if matches!(name, Buffer::Records | Buffer::Zeroed(_)) {
-                encoder.clear_buffer(&workspace.buffers[&name], 0, Some((windows * bytes) as u64));
+                encoder.clear_buffer(&workspace.buffers[&name], 0, Some((rows * bytes) as u64));
             }
         }
     }
@@ -59,14 +59,16 @@ impl Program {
         &self,
         encoder: &mut wgpu::CommandEncoder,
         workspace: &Workspace,
-        windows: usize,
+        rows: usize,
         which: std::ops::Range<usize>,
     ) {
         let mut pass = encoder.begin_compute_pass(&Default::default());
         for index in which {
             pass.set_pipeline(&self.pipelines[index]);
             pass.set_bind_group(0, &workspace.bind_groups[index], &[]);
-            pass.dispatch_workgroups(self.recipe.dispatches[index].groups as u32, windows as u32, 1);
+            let Dispatch { groups, per_row, .. } = self.recipe.dispatches[index];
+            let down = if per_row { rows } else { rows * self.recipe.channels };
+            pass.dispatch_workgroups(groups as u32, down as u32, 1);
         }
     }
 }

@@ -1,17 +1,18 @@
-//! The GPU's work for a plan as plain data: buffers, dispatches, and where the results go.
+//! The GPU's work for a kernel as plain data: buffers, dispatches, and where the results go.
 //! It is made from the adapter's limits alone, so it can be tested without a device.
 
 use std::collections::BTreeMap;
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Pod;
 use minijinja::Value;
 use serde::Serialize;
 
 use crate::compute::condition::Levels;
-use crate::features::Summary;
 
 /// The most threads that a workgroup has. Every adapter allows this many.
 pub const MOST_THREADS: usize = 256;
+/// Along one dimension of a grid, on every adapter.
+const MOST_GROUPS: usize = 65_535;
 /// A window longer than this is cut into slices, one to a workgroup. That fills the card with few
 /// windows, and keeps loops far under the 65,535 iterations at which Mesa's software driver ends them.
 const SLICE_SAMPLES: usize = 1 << 15;
@@ -24,11 +25,11 @@ pub struct Limits {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Buffer {
-    /// The levels and samples of each window.
+    /// The levels and samples of each window of each channel.
     Windows,
-    /// The results for each window. Zeroed before each chunk.
+    /// The results for each row. Zeroed before each chunk.
     Records,
-    /// Working memory, with a share for each window.
+    /// Working memory, with a share for each window of each channel.
     Scratch(&'static str),
     /// The same, zeroed before each chunk.
     Zeroed(&'static str),
@@ -49,6 +50,8 @@ pub struct Dispatch {
     pub stage: &'static str,
     pub shader: &'static str,
     pub groups: usize,
+    /// It takes all channels of a row together, so the grid is `groups` by the number of rows.
+    pub per_row: bool,
     pub bindings: Vec<(&'static str, Access, Buffer)>,
     /// Seen by both the template and the WGSL.
     pub constants: BTreeMap<&'static str, usize>,
@@ -59,7 +62,7 @@ pub struct Dispatch {
 impl Dispatch {
     pub fn new(stage: &'static str, shader: &'static str, groups: usize, threads: usize) -> Self {
         let constants = BTreeMap::from([("THREADS", threads)]);
-        Self { stage, shader, groups, bindings: Vec::new(), constants, options: BTreeMap::new() }
+        Self { stage, shader, groups, per_row: false, bindings: Vec::new(), constants, options: BTreeMap::new() }
     }
 
     pub fn bind(mut self, name: &'static str, access: Access, buffer: Buffer) -> Self {
@@ -94,14 +97,6 @@ impl Dispatch {
     }
 }
 
-/// The index of a field among the summary's f64s.
-macro_rules! field {
-    ($($path:tt)+) => {
-        std::mem::offset_of!(crate::features::Summary, $($path)+) / size_of::<f64>()
-    };
-}
-pub(crate) use field;
-
 /// A word of the record that is added to a field of the summary.
 #[derive(Clone, Copy, Debug)]
 pub struct Output {
@@ -112,23 +107,51 @@ pub struct Output {
     pub integer: bool,
 }
 
+/// Runs of `length` f32s of the record, which are added up into as many fields of the summary.
+#[derive(Clone, Copy, Debug)]
+struct ArrayOutput {
+    word: usize,
+    runs: usize,
+    field: usize,
+    length: usize,
+}
+
 #[derive(Debug)]
 pub struct Recipe {
     pub limits: Limits,
     pub samples: usize,
+    /// In a row.
+    pub channels: usize,
+    /// The levels of each window must have the edges of its histogram.
+    pub histogram: bool,
+    /// The f64s in the summary of a row.
+    pub fields: usize,
     pub record_words: usize,
     /// Bytes for each window.
     pub scratch: BTreeMap<Buffer, usize>,
     pub tables: Vec<Vec<u8>>,
     pub dispatches: Vec<Dispatch>,
     pub outputs: Vec<Output>,
+    arrays: Vec<ArrayOutput>,
 }
 
 impl Recipe {
-    pub fn empty(samples: usize, limits: Limits) -> Self {
-        let (scratch, tables, dispatches, outputs) = Default::default();
+    pub fn empty(samples: usize, channels: usize, fields: usize, limits: Limits) -> Self {
+        let (scratch, tables, dispatches, outputs, arrays) = Default::default();
         // A buffer cannot be empty, even if no stage is planned.
-        Self { limits, samples, record_words: 1, scratch, tables, dispatches, outputs }
+        Self {
+            limits,
+            samples,
+            channels,
+            histogram: false,
+            fields,
+            record_words: 1,
+            scratch,
+            tables,
+            dispatches,
+            outputs,
+            arrays,
+        }
     }
 
     pub fn slices(&self) -> usize {
@@ -144,17 +167,18 @@ impl Recipe {
         size_of::<Levels>() + size_of::<f32>() * self.samples.next_multiple_of(4)
     }
 
-    /// Each buffer that grows with the chunk, and its bytes for one window.
-    pub fn per_window(&self) -> impl Iterator<Item = (Buffer, usize)> + '_ {
-        let fixed = [(Buffer::Windows, self.window_bytes()), (Buffer::Records, 4 * self.record_words)];
-        fixed.into_iter().chain(self.scratch.iter().map(|(&buffer, &bytes)| (buffer, bytes)))
+    /// Each buffer that grows with the chunk, and its bytes for one row.
+    pub fn per_row(&self) -> impl Iterator<Item = (Buffer, usize)> + '_ {
+        let fixed = [(Buffer::Windows, self.channels * self.window_bytes()), (Buffer::Records, 4 * self.record_words)];
+        fixed.into_iter().chain(self.scratch.iter().map(|(&buffer, &bytes)| (buffer, self.channels * bytes)))
     }
 
-    /// The most windows that the adapter's bindings can hold; none if even a table does not fit.
-    pub fn most_windows(&self) -> usize {
+    /// The most rows that the adapter's bindings can hold; none if even a table or a grid does not fit.
+    pub fn most_rows(&self) -> usize {
         let tables_fit = self.tables.iter().all(|table| table.len() <= self.limits.binding_bytes);
-        let windows = self.per_window().map(|(_, bytes)| self.limits.binding_bytes / bytes).min();
-        windows.filter(|_| tables_fit).unwrap_or(0)
+        let grids_fit = self.dispatches.iter().all(|dispatch| dispatch.groups <= MOST_GROUPS);
+        let rows = self.per_row().map(|(_, bytes)| self.limits.binding_bytes / bytes).min();
+        rows.filter(|_| tables_fit && grids_fit).unwrap_or(0)
     }
 
     /// Makes sure that `buffer` holds `count` values of `T` for each window.
@@ -194,14 +218,24 @@ impl Recipe {
         self.sums(1, fields.len(), fields)
     }
 
-    pub fn summary(&self, record: &[u32]) -> Summary {
-        let mut summary = Summary::zeroed();
-        let fields: &mut [f64] = bytemuck::cast_slice_mut(std::slice::from_mut(&mut summary));
+    /// Adds `runs` runs of a word for each of `fields`.
+    pub fn array(&mut self, runs: usize, fields: std::ops::Range<usize>) -> usize {
+        let word = self.words(runs * fields.len());
+        self.arrays.push(ArrayOutput { word, runs, field: fields.start, length: fields.len() });
+        word
+    }
+
+    pub fn summarise(&self, record: &[u32], fields: &mut [f64]) {
+        fields.fill(0.0);
         for output in &self.outputs {
             let word = record[output.word];
             fields[output.field] +=
                 output.factor * if output.integer { word.into() } else { f64::from(f32::from_bits(word)) };
         }
-        summary
+        for &ArrayOutput { word, runs, field, length } in &self.arrays {
+            for run in record[word..].chunks(length).take(runs) {
+                fields[field..].iter_mut().zip(run).for_each(|(sum, &word)| *sum += f64::from(f32::from_bits(word)));
+            }
+        }
     }
 }

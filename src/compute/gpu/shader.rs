@@ -38,6 +38,7 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
         "learning/tree_trials.wgsl",
         "learning/tree_winners.wgsl",
         "counts.wgsl",
+        "cross.wgsl",
         "decorrelation.wgsl",
         "distinct_long.wgsl",
         "distinct_short.wgsl",
@@ -45,6 +46,7 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
         "fft.wgsl",
         "fft_sink.wgsl",
         "fft_source.wgsl",
+        "frame_bins.wgsl",
         "frames.wgsl",
         "lags.wgsl",
         "ramps.wgsl",
@@ -62,6 +64,7 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
 pub fn render(recipe: &Recipe, dispatch: &Dispatch) -> String {
     let constants = BTreeMap::from([
         ("SAMPLES", recipe.samples),
+        ("CHANNELS", recipe.channels),
         ("SLICES", recipe.slices()),
         ("SLICE_QUADS", recipe.slice_quads()),
         ("RECORD_WORDS", recipe.record_words),

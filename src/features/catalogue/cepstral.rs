@@ -13,17 +13,20 @@ const COEFFICIENTS: usize = 12;
 pub const FEATURES: &[Feature] = &[
     several("mfcc", COEFFICIENTS, "Liftered mel cepstrum of the first 512 samples, pre-emphasised", mfcc)
         .needs(Stages::HEAD_MEL)
-        .at_least(12),
+        .at_least(12)
+        .within(|_| 2e-3),
     several("lpcc", COEFFICIENTS, "Real cepstrum of the 12 coefficients of a linear predictor, mean kept", lpcc)
         .needs(Stages::LAGS)
-        .at_least(COEFFICIENTS),
+        .at_least(COEFFICIENTS)
+        .within(|_| 1e-3),
     several(
         "mel_cepstrum",
         COEFFICIENTS,
         "MFCC 1 to 12 of the whole window, from 40 filters in the band",
         mel_cepstrum,
     )
-    .needs(Stages::MEL),
+    .needs(Stages::MEL)
+    .within(|_| 2e-4),
     several(
         "lpc_cepstrum",
         COEFFICIENTS,
@@ -31,7 +34,8 @@ pub const FEATURES: &[Feature] = &[
         lpc_cepstrum,
     )
     .needs(Stages::LAGS)
-    .at_least(LAGS),
+    .at_least(LAGS)
+    .within(|_| 2e-3),
 ];
 
 /// Terms 1 to 12 of the orthonormal DCT-II.

@@ -1,7 +1,8 @@
-//! Every feature, once: its name, columns, meaning, needs and formula.
+//! Every feature, once: its name, columns, meaning, unit, needs, formula and tolerance.
 
 mod band;
 mod cepstral;
+mod coupling;
 mod distribution;
 mod sets;
 mod shape;
@@ -15,11 +16,12 @@ use std::ops::Range;
 use super::measured::Measured;
 use super::plan::band_frame_span;
 use super::summary::FRAME_BINS;
+use super::tolerance::ErrorScales;
 use super::{Band, Stages};
 use crate::{Error, Result};
 pub use sets::FeatureSet;
 
-/// The columns of the widest feature.
+/// The columns of the widest feature of one channel.
 pub const MOST_COLUMNS: usize = FRAME_BINS;
 
 /// One kind of measurement on a window, giving one column or several numbered ones.
@@ -32,12 +34,20 @@ pub struct Feature {
     pub(super) ranks: fn(usize) -> Vec<usize>,
     shortest: usize,
     formula: Formula,
+    /// `{}` stands for the channel's.
+    unit: Option<&'static str>,
+    /// The frequency of each column, at a rate and in a band.
+    axis: fn(f64, Band) -> Vec<f64>,
+    /// How far a result may lie from its definition in f64.
+    pub(super) tolerance: fn(ErrorScales) -> f64,
 }
 
 #[derive(Debug)]
 enum Formula {
     One(fn(&Measured) -> f64),
     Several(usize, fn(&Measured, &mut [f64])),
+    /// Its kernel has the formula.
+    OfPairs(usize),
 }
 
 impl Feature {
@@ -63,17 +73,32 @@ impl Feature {
 
     /// The fewest samples that it can be computed from. No band means the whole spectrum.
     pub fn shortest_window(&self, rate: f64, band: Option<Band>) -> usize {
-        if self.uses_band() {
-            (2.0 * band_frame_span(rate, band.unwrap_or(Band::whole(rate))) - 1e-9).ceil() as usize
-        } else {
-            self.shortest
+        let band = band.unwrap_or(Band::whole(rate));
+        match self.formula {
+            Formula::OfPairs(_) => crate::spectra::coupling::shortest_window(rate, band),
+            _ if self.uses_band() => (2.0 * band_frame_span(rate, band) - 1e-9).ceil() as usize,
+            _ => self.shortest,
         }
+    }
+
+    /// The unit of its values, for a channel in `channel_unit`. `None` if it has none, or that is not known.
+    pub fn unit(&self, channel_unit: Option<&str>) -> Option<String> {
+        match (self.unit?, channel_unit) {
+            (own, _) if !own.contains("{}") => Some(own.into()),
+            (own, Some(unit)) if own == "{}" || unit.chars().all(char::is_alphabetic) => Some(own.replace("{}", unit)),
+            (own, unit) => unit.map(|unit| own.replace("{}", &format!("({unit})"))),
+        }
+    }
+
+    /// In Hz, for each of its columns. Empty unless they stand for frequencies.
+    pub fn frequencies(&self, rate: f64, band: Option<Band>) -> Vec<f64> {
+        (self.axis)(rate, band.unwrap_or(Band::whole(rate)))
     }
 
     pub(super) fn column(&self, index: usize) -> String {
         match self.formula {
             Formula::One(_) => self.name.to_owned(),
-            Formula::Several(..) => format!("{}_{index}", self.name),
+            Formula::Several(..) | Formula::OfPairs(_) => format!("{}_{index}", self.name),
         }
     }
 
@@ -82,13 +107,14 @@ impl Feature {
             _ if self.uses_band() && measured.conditioned.quality.constant => values.fill(f64::NAN),
             Formula::One(formula) => values[0] = formula(measured),
             Formula::Several(width, formula) => formula(measured, &mut values[..width]),
+            Formula::OfPairs(_) => values.fill(f64::NAN),
         }
     }
 
     fn width(&self) -> usize {
         match self.formula {
             Formula::One(_) => 1,
-            Formula::Several(width, _) => width,
+            Formula::Several(width, _) | Formula::OfPairs(width) => width,
         }
     }
 
@@ -102,6 +128,21 @@ impl Feature {
         self.needs(Stages::RANKS)
     }
 
+    const fn in_unit(mut self, unit: &'static str) -> Self {
+        self.unit = Some(unit);
+        self
+    }
+
+    const fn along(mut self, axis: fn(f64, Band) -> Vec<f64>) -> Self {
+        self.axis = axis;
+        self
+    }
+
+    const fn within(mut self, tolerance: fn(ErrorScales) -> f64) -> Self {
+        self.tolerance = tolerance;
+        self
+    }
+
     const fn at_least(mut self, samples: usize) -> Self {
         self.shortest = samples;
         self
@@ -109,7 +150,17 @@ impl Feature {
 }
 
 const fn feature(name: &'static str, meaning: &'static str, formula: Formula) -> Feature {
-    Feature { name, meaning, stages: Stages::empty(), ranks: |_| Vec::new(), shortest: 2, formula }
+    Feature {
+        name,
+        meaning,
+        stages: Stages::empty(),
+        ranks: |_| Vec::new(),
+        shortest: 2,
+        formula,
+        unit: None,
+        axis: |_, _| Vec::new(),
+        tolerance: |e| 5e-6 * e.size,
+    }
 }
 
 const fn one(name: &'static str, meaning: &'static str, formula: fn(&Measured) -> f64) -> Feature {
@@ -140,6 +191,7 @@ fn all() -> impl Iterator<Item = &'static Feature> {
         short_time::FEATURES,
         cepstral::FEATURES,
         wavelet::FEATURES,
+        coupling::FEATURES,
     ];
     groups.into_iter().flatten()
 }
@@ -169,7 +221,8 @@ mod tests {
 
     #[test]
     fn every_feature_is_in_a_set_and_every_column_name_is_unique() {
-        let in_sets: BTreeSet<_> = FeatureSet::Shm.names().chain(FeatureSet::Tsfel.names()).collect();
+        let in_sets: BTreeSet<_> =
+            FeatureSet::ALL.into_iter().chain([FeatureSet::Coupling]).flat_map(FeatureSet::names).collect();
         assert_eq!(in_sets, all().map(Feature::name).collect());
         let columns: Vec<_> = all().flat_map(Feature::columns).collect();
         assert_eq!(columns.len(), columns.iter().collect::<BTreeSet<_>>().len());

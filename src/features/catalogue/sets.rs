@@ -1,16 +1,19 @@
-use std::fmt;
 use std::str::FromStr;
 
+use crate::options::{Words, words};
 use crate::{Error, Result};
 
 /// A ready-made list of features. A name means the same in every set.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum FeatureSet {
     /// 183 columns made for structures: they follow the modes rather than the loading.
     #[default]
     Shm,
     /// The 156 default columns of TSFEL 0.2.0.
     Tsfel,
+    /// 64 columns for each pair of channels, which follow the mode shapes.
+    Coupling,
 }
 
 const SHARED: &str = "min max mean median variance standard_deviation root_mean_square skewness kurtosis
@@ -33,33 +36,27 @@ const TSFEL: &str = "ecdf ecdf_percentile ecdf_percentile_count spectral_centroi
     wavelet_energy wavelet_standard_deviation wavelet_variance wavelet_entropy";
 
 impl FeatureSet {
-    /// Every set.
+    /// The sets that describe one channel at a time.
     pub const ALL: [Self; 2] = [Self::Shm, Self::Tsfel];
 
     /// The names of its features, in column order.
     pub fn names(self) -> impl Iterator<Item = &'static str> {
-        let own = match self {
-            Self::Shm => SHM,
-            Self::Tsfel => TSFEL,
+        let lists = match self {
+            Self::Shm => [SHARED, SHM],
+            Self::Tsfel => [SHARED, TSFEL],
+            Self::Coupling => ["", "coupling"],
         };
-        SHARED.split_whitespace().chain(own.split_whitespace())
+        lists.into_iter().flat_map(str::split_whitespace)
     }
 }
 
-impl fmt::Display for FeatureSet {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Shm => "shm",
-            Self::Tsfel => "tsfel",
-        })
-    }
-}
+words!(FeatureSet { Shm: "shm", Tsfel: "tsfel", Coupling: "coupling" });
 
 impl FromStr for FeatureSet {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let set = Self::ALL.into_iter().find(|set| set.to_string().eq_ignore_ascii_case(text));
-        set.ok_or_else(|| Error::Settings(format!("`{text}` is no feature set: there are shm and tsfel")))
+        Self::of_word(text)
+            .ok_or_else(|| Error::Settings(format!("`{text}` is no feature set: there are shm, tsfel and coupling")))
     }
 }

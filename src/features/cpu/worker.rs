@@ -1,14 +1,14 @@
 //! One thread's scratch memory, and the order of the stages for one window.
 
 use bytemuck::Zeroable;
-use fearless_simd::{Level, Simd, dispatch, prelude::*};
+use fearless_simd::{Simd, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
 use super::distinct::{DistinctCounter, MOST_TALLIED, weight};
 use super::select::Partition;
 use super::spectrum::{Spectrum, Transforms};
-use super::{correlation, frames, ricker, room, select, shape, time};
+use super::{Prepared, correlation, frames, ricker, room, select, shape, time};
 use crate::compute::backend::Stopwatch;
 use crate::compute::condition::{Levels, condition};
 use crate::compute::simd::load;
@@ -24,16 +24,6 @@ pub struct Worker {
     conditioned: Vec<f32>,
     centred: Vec<f32>,
     scratch: [Scratch; BRANCHES.len()],
-}
-
-/// What the windows of one plan share.
-#[derive(Clone, Copy)]
-pub struct Recipe<'a> {
-    pub level: Level,
-    pub plan: &'a Plan,
-    pub transforms: &'a Transforms,
-    /// The branches of one window are offered to other threads.
-    pub shared: bool,
 }
 
 /// Stages that need nothing of the others.
@@ -69,10 +59,19 @@ struct Job<'a> {
 }
 
 impl Worker {
-    pub fn run(&mut self, recipe: Recipe, window: Window, row: &mut [f64], stopwatch: &mut Stopwatch) -> Quality {
-        let (Recipe { level, plan, transforms, shared }, n) = (recipe, recipe.plan.samples);
+    /// If `shared`, the branches are offered to other threads.
+    pub(super) fn run(
+        &mut self,
+        prepared: &Prepared,
+        shared: bool,
+        window: Window,
+        row: &mut [f64],
+        stopwatch: &mut Stopwatch,
+    ) -> Quality {
+        let (level, plan, transforms, n) =
+            (prepared.level, &*prepared.plan, &prepared.transforms, prepared.plan.samples);
         let (x, y) = (room(&mut self.conditioned, n), room(&mut self.centred, n));
-        let conditioned = condition(level, window, plan.stages, x);
+        let conditioned = condition(level, window, plan.has(Stages::HISTOGRAM), x);
         let (levels, mut summary) = (&conditioned.levels, Summary::zeroed());
         if conditioned.quality.missing_samples == 0 {
             let centre = |(x, y): (&[f32], &mut [f32])| dispatch!(level, simd => centre(simd, x, levels, y));

@@ -3,18 +3,20 @@
 #[cfg(test)]
 mod tests;
 
-use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use ndarray::{Array2, ArrayView2};
-use rayon::ThreadPool;
+use arrow_array::RecordBatch;
+use ndarray::{Array2, ArrayView2, ArrayView3};
 
-use crate::compute::backend::{Recent, StageTime};
-use crate::compute::device::{Backends, Device};
+use super::analysis::FeatureAnalysis;
+use super::{Band, Quality, Selection, Window};
+use crate::compute::backend::StageTime;
+use crate::compute::device::Device;
+use crate::compute::engine::Engine;
 use crate::compute::gpu::Adapter;
-use crate::compute::stream::{Batch, Stream};
-use crate::compute::thread_pool;
-use crate::features::{Band, Plan, Quality, Selection, Window};
+use crate::compute::kernel::Kernel;
+use crate::io::table::ColumnName;
+use crate::sweep::{Analysis, Job, Progress, Report};
 use crate::{Error, Result, Watch};
 
 /// What an [`Extractor`] computes, and where.
@@ -38,33 +40,22 @@ pub struct Settings {
 pub struct Features {
     /// A row for each window and a column for each of [`Extractor::columns`]. NaN stands for undefined.
     pub values: Array2<f64>,
-    /// One for each window.
+    /// One for each window and channel.
     pub quality: Vec<Quality>,
 }
 
 /// Computes features. It keeps its threads, its device and its latest plans between calls.
 pub struct Extractor {
     settings: Settings,
-    pool: Arc<ThreadPool>,
-    backends: Backends,
-    planner: Planner,
-    watch: Watch,
+    analysis: FeatureAnalysis,
+    pub(crate) engine: Engine,
 }
 
 impl Extractor {
     /// Fails if the settings ask for a GPU and there is none.
     pub fn new(settings: Settings) -> Result<Self> {
-        Self::on(Backends::new(settings.device)?, settings)
-    }
-
-    fn on(backends: Backends, settings: Settings) -> Result<Self> {
-        Ok(Self {
-            pool: Arc::new(thread_pool(settings.threads)?),
-            backends,
-            planner: Planner::new(&settings),
-            watch: Watch::default(),
-            settings,
-        })
+        let analysis = FeatureAnalysis::new(settings.features.clone(), settings.band)?;
+        Ok(Self { analysis, engine: Engine::new(settings.device, settings.threads)?, settings })
     }
 
     /// The settings that it was made with.
@@ -79,22 +70,18 @@ impl Extractor {
 
     /// The adapter in use, or `None` on the CPU.
     pub fn adapter(&self) -> Option<&Adapter> {
-        self.backends.adapter()
+        self.engine.adapter()
     }
 
     /// What the user should be told since the last call, such as that the CPU took over from a lost GPU.
     pub fn take_notices(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.backends.notices)
+        self.engine.take_notices()
     }
 
     /// A new handle by which another thread can stop the calls that follow.
     pub fn watch(&mut self) -> Watch {
-        self.watch = Watch::default();
-        self.current_watch()
-    }
-
-    pub(crate) fn current_watch(&self) -> Watch {
-        self.watch.clone()
+        self.engine.watch = Watch::default();
+        self.engine.watch.clone()
     }
 
     /// The features of each row of `windows`, of `f32` or `f64` samples taken at `rate` Hz.
@@ -111,107 +98,90 @@ impl Extractor {
 
     /// The same for windows that lie anywhere. They must be equally long.
     pub fn extract_windows(&mut self, windows: &[Window], rate: f64) -> Result<Features> {
-        let mut result = Features { values: Array2::zeros((0, self.columns().len())), quality: Vec::new() };
-        if let Some(batch) = self.batch(windows, rate)? {
-            self.expect((windows.len() * batch.plan.samples) as u64)?;
-            let mut stream = self.stream(|_, features, _| {
-                result = features;
-                Ok(())
+        if self.settings.features.is_coupling() {
+            return Err(Error::Settings("coupling needs windows of several channels".into()));
+        }
+        self.extract_rows(windows, 1, rate)
+    }
+
+    /// The features of an array of (windows, channels, samples). A window's row has the columns of
+    /// [`Extractor::channel_columns`]: channel after channel, or for `coupling` pair after pair.
+    pub fn extract_channels<T: Clone>(&mut self, windows: ArrayView3<T>, rate: f64) -> Result<Features>
+    where
+        for<'a> &'a [T]: Into<Window<'a>>,
+    {
+        let copy = (windows.strides()[2] != 1).then(|| windows.as_standard_layout());
+        let view = copy.as_ref().map_or(windows.view(), |copy| copy.view());
+        let rows: Vec<_> = view.rows().into_iter().filter_map(|row| row.to_slice().map(Into::into)).collect();
+        self.extract_rows(&rows, windows.dim().1, rate)
+    }
+
+    /// The names of the columns for so many channels, which are called `0`, `1` and so on.
+    pub fn channel_columns(&self, channels: usize) -> Result<Vec<String>> {
+        let mut names = numbers(channels);
+        if self.settings.features.is_coupling() {
+            names = self.analysis.subjects(&names)?.into_iter().map(|pair| pair.name).collect();
+        }
+        let of = |channel| self.columns().iter().map(move |feature| ColumnName { channel, feature }.to_string());
+        Ok(names.iter().map(String::as_str).flat_map(of).collect())
+    }
+
+    /// `windows` are by row and then by channel.
+    pub(crate) fn extract_rows(&mut self, windows: &[Window], channels: usize, rate: f64) -> Result<Features> {
+        if windows.is_empty() {
+            return Ok(Features {
+                values: Array2::zeros((0, self.channel_columns(channels)?.len())),
+                quality: Vec::new(),
             });
-            stream.push(batch)?;
-            stream.flush()?;
         }
-        Ok(result)
+        let (found, rows) =
+            (self.engine.compute(self.kernel(windows, channels, rate)?, windows)?, windows.len() / channels);
+        let values = Array2::from_shape_vec((rows, found.values.len() / rows), found.values);
+        Ok(Features { values: values.expect("the rows are equally long"), quality: found.quality })
     }
 
-    /// Times each stage on as many of `windows` as the device takes at once, and says how many that was.
-    /// The CPU uses one thread for this.
-    pub(crate) fn profile(&mut self, windows: &[Window], rate: f64) -> Result<(usize, Vec<StageTime>)> {
-        let Some(Borrowed { plan, .. }) = self.batch(windows, rate)? else { return Ok((0, Vec::new())) };
-        let pool = if self.adapter().is_some() { self.pool() } else { Arc::new(thread_pool(Some(1))?) };
-        let backend = self.backends.active();
-        pool.install(|| {
-            let rows = backend.prepare(&plan, windows.len())?.min(windows.len());
-            let mut values = vec![0.0; rows * plan.selection.columns().len()];
-            Ok((rows, backend.profile(&windows[..rows], &mut values, &mut vec![Quality::default(); rows])?))
-        })
-    }
-
-    fn batch<'a>(&mut self, windows: &'a [Window<'a>], rate: f64) -> Result<Option<Borrowed<'a>>> {
-        let Some(samples) = windows.first().map(|window| window.len()) else { return Ok(None) };
-        if let Some(odd) = windows.iter().position(|window| window.len() != samples) {
-            return Err(Error::Settings(format!(
-                "window {odd} has {} samples, but window 0 has {samples}",
-                windows[odd].len()
-            )));
-        }
-        Ok(Some(Borrowed { plan: self.planner.plan(samples, rate)?, windows }))
-    }
-
-    /// Lets `auto` move to a GPU before a job of this many samples.
-    pub(crate) fn expect(&mut self, samples: u64) -> Result<()> {
-        self.backends.expect(samples, self.pool.current_num_threads())
-    }
-
-    pub(crate) fn planner(&self) -> Planner {
-        self.planner.clone()
-    }
-
-    pub(crate) fn pool(&self) -> Arc<ThreadPool> {
-        self.pool.clone()
-    }
-
-    pub(crate) fn batch_samples(&mut self) -> usize {
-        let backend = self.backends.active();
-        self.pool.install(move || backend.batch_samples())
-    }
-
-    pub(crate) fn stream<B: Batch, F: FnMut(B, Features, bool) -> Result<()>>(
+    /// Times each stage on as many rows as the device takes at once, and says how many samples that was.
+    pub(crate) fn profile(
         &mut self,
-        deliver: F,
-    ) -> Stream<'_, B, F> {
-        Stream::new(&mut self.backends, &self.pool, &self.watch, deliver)
+        windows: &[Window],
+        channels: usize,
+        rate: f64,
+    ) -> Result<(usize, Vec<StageTime>)> {
+        let kernel = self.kernel(windows, channels, rate)?;
+        let (rows, stages) = self.engine.profile(kernel.clone(), windows)?;
+        Ok((rows * kernel.size().all_samples(), stages))
+    }
+
+    fn kernel(&self, windows: &[Window], channels: usize, rate: f64) -> Result<Arc<dyn Kernel>> {
+        let samples = windows[0].len();
+        if let Some(odd) = windows.iter().position(|window| window.len() != samples) {
+            let own = windows[odd].len();
+            return Err(Error::Settings(format!("window {odd} has {own} samples, but window 0 has {samples}")));
+        }
+        self.analysis.check(samples, Some(rate))?;
+        self.analysis.kernel(samples, rate, &numbers(channels))
     }
 }
 
-/// Makes plans, and keeps the latest few. Back ends tell plans apart by address, so clones share them.
-#[derive(Clone)]
-pub(crate) struct Planner {
-    selection: Selection,
-    band: Option<Band>,
-    latest: Arc<Mutex<Recent<Arc<Plan>>>>,
+fn numbers(count: usize) -> Vec<String> {
+    (0..count).map(|number| number.to_string()).collect()
 }
 
-impl Planner {
-    fn new(settings: &Settings) -> Self {
-        Self { selection: settings.features.clone(), band: settings.band, latest: Arc::default() }
-    }
-
-    pub fn plan(&self, samples: usize, rate: f64) -> Result<Arc<Plan>> {
-        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
-        let plan = match latest.take(|plan| (plan.samples, plan.rate) == (samples, rate)) {
-            Some(plan) => plan,
-            None => {
-                let reuse_from = latest.iter().find(|plan| plan.rate == rate);
-                Arc::new(Plan::new(&self.selection, samples, rate, self.band, reuse_from.map(Arc::as_ref))?)
-            }
-        };
-        latest.keep(plan.clone());
-        Ok(plan)
-    }
+/// Cuts files into windows and writes their features.
+///
+/// A file that cannot be used is skipped and listed in the report. It is an error if none can be.
+pub fn sweep(extractor: &mut Extractor, job: &Job, progress: impl FnMut(Progress)) -> Result<Report> {
+    crate::sweep::to_files(&mut extractor.engine, &extractor.analysis, job, progress)
 }
 
-struct Borrowed<'a> {
-    plan: Arc<Plan>,
-    windows: &'a [Window<'a>],
-}
-
-impl Batch for Borrowed<'_> {
-    fn parts(&self) -> Vec<(Arc<Plan>, Range<usize>)> {
-        vec![(self.plan.clone(), 0..self.windows.len())]
-    }
-
-    fn windows(&self, rows: Range<usize>) -> Vec<Window<'_>> {
-        self.windows[rows].to_vec()
-    }
+/// As [`sweep`], but the table comes back in at least one batch, and the job's `output` plays no part.
+///
+/// With `signals`, those stand in for its `inputs`: a channel for each numeric column, and perhaps a column of times.
+/// The first input, if there is one, is then only the name in the column `source`.
+pub fn sweep_to_memory(
+    extractor: &mut Extractor,
+    job: &Job,
+    signals: Option<RecordBatch>,
+) -> Result<(Vec<RecordBatch>, Report)> {
+    crate::sweep::to_memory(&mut extractor.engine, &extractor.analysis, job, signals)
 }

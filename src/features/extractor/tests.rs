@@ -1,13 +1,12 @@
 //! What only a look inside can test: other SIMD levels, shader checks, and a GPU that fails.
 
-use std::io::Write;
-
 use fearless_simd::Level;
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::*;
-use crate::compute::gpu::{Faults, Gpu, adapters};
+use crate::compute::device::Devices;
+use crate::compute::gpu::{Faults, Gpu, adapter_or_skip};
 use crate::{FeatureSet, Tolerance};
 
 const RATE: f64 = 100.0;
@@ -21,7 +20,8 @@ fn signals(windows: usize, samples: usize) -> Array2<f32> {
 }
 
 fn extractor(choice: Device, level: Level, gpu: Option<(Adapter, Gpu)>, features: Selection) -> Extractor {
-    Extractor::on(Backends::with(choice, level, gpu), Settings { features, ..Settings::default() }).unwrap()
+    let engine = Engine::on(Devices::with(choice, Gpu::open, gpu), level, None).unwrap();
+    Extractor { engine, ..Extractor::new(Settings { features, ..Settings::default() }).unwrap() }
 }
 
 fn everything() -> Selection {
@@ -30,11 +30,7 @@ fn everything() -> Selection {
 
 /// The best adapter, opened and then changed by `adjust`.
 fn gpu(adjust: impl FnOnce(Gpu) -> Gpu) -> Option<(Adapter, Gpu)> {
-    let Some(adapter) = adapters().into_iter().next() else {
-        assert!(std::env::var_os("CI").is_none(), "a test may not be skipped in CI: there is no GPU adapter");
-        _ = writeln!(std::io::stderr(), "SKIPPED {:?}: there is no GPU adapter", std::thread::current().name());
-        return None;
-    };
+    let adapter = adapter_or_skip()?;
     let gpu = adjust(Gpu::open(&adapter).unwrap());
     Some((adapter, gpu))
 }

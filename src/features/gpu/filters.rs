@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::compute::gpu::recipe::{Access, Dispatch, MOST_THREADS, Recipe, field};
+use crate::compute::gpu::recipe::{Access, Dispatch, MOST_THREADS, Recipe};
 use crate::features::plan::{FrameBank, RICKER_REACH, ricker_filters};
 use crate::features::summary::{FRAME_BINS, SCALES};
 use crate::features::{Plan, Stages};

@@ -1,21 +1,38 @@
 //! The host's side of each shader: its sizes, tables and outputs.
 
+/// The index of a field among the summary's f64s.
+macro_rules! field {
+    ($($path:tt)+) => {
+        std::mem::offset_of!(crate::features::Summary, $($path)+) / size_of::<f64>()
+    };
+}
+
 mod filters;
 mod order;
 mod spectral;
 mod time;
 
+use crate::compute::Window;
+use crate::compute::condition::Conditioned;
 use crate::compute::gpu::fft;
 use crate::compute::gpu::recipe::{Limits, MOST_THREADS, Recipe};
-use crate::features::Plan;
+use crate::compute::kernel::GpuKernel;
+use crate::features::{Plan, Stages, Summary};
 
-pub fn recipe(plan: &Plan, limits: Limits) -> Recipe {
-    let mut recipe = Recipe::empty(plan.samples, limits);
-    time::add(&mut recipe, plan);
-    order::add(&mut recipe, plan);
-    spectral::add(&mut recipe, plan);
-    filters::add(&mut recipe, plan);
-    recipe
+impl GpuKernel for Plan {
+    fn recipe(&self, limits: Limits) -> Recipe {
+        let mut recipe = Recipe::empty(self.samples, 1, size_of::<Summary>() / size_of::<f64>(), limits);
+        recipe.histogram = self.has(Stages::HISTOGRAM);
+        time::add(&mut recipe, self);
+        order::add(&mut recipe, self);
+        spectral::add(&mut recipe, self);
+        filters::add(&mut recipe, self);
+        recipe
+    }
+
+    fn finish(&self, channels: &[Window], conditioned: &[Conditioned], summary: &[f64], values: &mut [f64]) {
+        Plan::finish(self, channels[0], &conditioned[0], &bytemuck::cast_slice(summary)[0], values);
+    }
 }
 
 /// Threads for a workgroup that sums over `items`: enough work for each to outweigh the reduction.
@@ -39,8 +56,8 @@ mod tests {
     ];
 
     fn check(plan: &Plan, limits: Limits) {
-        let recipe = recipe(plan, limits);
-        assert!(recipe.most_windows() >= 1);
+        let recipe = plan.recipe(limits);
+        assert!(recipe.most_rows() >= 1);
         recipe.dispatches.iter().for_each(|dispatch| check_shader(dispatch, &render(&recipe, dispatch), limits));
     }
 
@@ -93,10 +110,23 @@ mod tests {
     }
 
     #[test]
+    fn the_shaders_of_coupling_are_portable_too() {
+        use crate::spectra::coupling::{Coupling, pairs};
+        for (samples, band, channels) in [(1024, "0:50", 2), (6000, "0.5:30", 16), (360_000, "1:2", 200)] {
+            let recipe =
+                Coupling::new(samples, 100.0, band.parse().unwrap(), pairs(channels, &[]), vec![0]).recipe(ADAPTERS[0]);
+            recipe
+                .dispatches
+                .iter()
+                .for_each(|dispatch| check_shader(dispatch, &render(&recipe, dispatch), ADAPTERS[0]));
+        }
+    }
+
+    #[test]
     fn only_the_needed_stages_are_dispatched() {
         let plan =
             Plan::new(&Selection::named(["mean", "median", "kurtosis"]).unwrap(), 8000, 100.0, None, None).unwrap();
-        let shaders: Vec<_> = recipe(&plan, ADAPTERS[1]).dispatches.iter().map(|dispatch| dispatch.shader).collect();
+        let shaders: Vec<_> = plan.recipe(ADAPTERS[1]).dispatches.iter().map(|dispatch| dispatch.shader).collect();
         assert_eq!(shaders, ["sums.wgsl", "select.wgsl"]);
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::compute::gpu::recipe::{Buffer, Dispatch, MOST_THREADS, Output, Recipe, field};
+use crate::compute::gpu::recipe::{Buffer, Dispatch, MOST_THREADS, Output, Recipe};
 use crate::features::plan::middle_ranks;
 use crate::features::{Plan, Stages};
 

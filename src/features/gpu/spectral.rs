@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use super::fft::{self, FftInput, Point, Sink, Transform};
 use super::threads_for;
-use crate::compute::gpu::recipe::{Buffer, Dispatch, MOST_THREADS, Output, Recipe, field};
-use crate::features::plan::{HEAD_SAMPLES, Morlet};
+use crate::compute::gpu::recipe::{Buffer, Dispatch, MOST_THREADS, Output, Recipe};
+use crate::features::plan::{HEAD_SAMPLES, Morlet, PRE_EMPHASIS};
 use crate::features::summary::{AMPLITUDE_SHARES, POWER_SHARES, STRONG_PEAK, Shape};
 use crate::features::{Plan, Stages};
 
@@ -33,7 +33,7 @@ pub fn add(recipe: &mut Recipe, plan: &Plan) {
         morlet(recipe, plan);
     }
     if plan.has(Stages::HEAD_MEL) {
-        let untangle = real_transform(recipe, "mfcc", HEAD_SAMPLES, FftInput::EmphasisedPairs);
+        let untangle = real_transform(recipe, "mfcc", HEAD_SAMPLES, FftInput::EmphasisedPairs(PRE_EMPHASIS));
         let untangle = untangle.reads_windows().reads("spectrum_of_ones", recipe.table(&plan.head.spectrum_of_ones));
         recipe.dispatches.push(untangle);
         ramps(recipe, "mfcc", plan.head.spectrum_of_ones.len(), &[(&plan.head.filters.runs, field!(head_mel))]);

@@ -3,7 +3,7 @@
 use super::fft::{self, FftInput, Sink, Transform};
 use super::threads_for;
 use crate::compute::fft::smooth_length;
-use crate::compute::gpu::recipe::{Buffer, Dispatch, Recipe, field};
+use crate::compute::gpu::recipe::{Buffer, Dispatch, Recipe};
 use crate::features::summary::{INNER_EDGES, LAGS, NEIGHBOURHOOD};
 use crate::features::{Plan, Stages};
 

@@ -4,13 +4,12 @@ mod frames;
 mod mel;
 mod wavelets;
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::condition::Conditioned;
 use super::measured::Measured;
-use super::summary::{BAND_BINS, FRAME_BINS, SCALES};
+use super::summary::{BAND_BINS, FRAME_BINS};
 use super::{Band, LONGEST_WINDOW, Selection, Stages, Summary, Window};
 use crate::{Error, Result};
 pub use frames::FrameBank;
@@ -108,32 +107,14 @@ impl Plan {
         }
         let (feature, needed) = selection.most_demanding(rate, band);
         if samples < needed {
+            let or_features = if selection.is_coupling() { "" } else { " or choose ‹features›" };
             let or_band = if band.is_some() && feature.uses_band() { ", widen ‹band›" } else { "" };
             return refuse(format!(
-                "a window of {samples} samples is too short: {} needs {needed}. Lengthen ‹window›{or_band} or choose ‹features›",
+                "a window of {samples} samples is too short: {} needs {needed}. Lengthen ‹window›{or_band}{or_features}",
                 feature.name()
             ));
         }
         Ok(())
-    }
-
-    /// In Hz, for each column of the features whose columns stand for frequencies.
-    pub fn frequencies(selection: &Selection, rate: f64, band: Option<Band>) -> BTreeMap<String, Vec<f64>> {
-        let band = band.unwrap_or(Band::whole(rate));
-        let of_bins =
-            |(length, bins): (usize, Range<usize>)| bins.map(|bin| bin as f64 * rate / length as f64).collect();
-        let of = |name: &str| match name {
-            "spectrogram_mean_coefficient" => of_bins((SPECTROGRAM_FRAME, 0..FRAME_BINS)),
-            "stft_level" => of_bins(band_frame(rate, band)),
-            _ if name.starts_with("morlet") => Morlet::centres(band).collect(),
-            _ if name.starts_with("wavelet") => (1..=SCALES).map(|scale| rate / (4 * scale) as f64).collect(),
-            _ => Vec::new(),
-        };
-        let several = selection.features().filter(|feature| feature.columns().count() > 1);
-        several
-            .map(|feature| (feature.name().to_owned(), of(feature.name())))
-            .filter(|(_, hertz)| !hertz.is_empty())
-            .collect()
     }
 
     /// Bins of the one-sided spectrum.
@@ -180,7 +161,7 @@ pub fn band_frame_span(rate: f64, band: Band) -> f64 {
 }
 
 /// The length of the STFT's frames, and their bins in the band.
-fn band_frame(rate: f64, band: Band) -> (usize, Range<usize>) {
+pub fn band_frame(rate: f64, band: Band) -> (usize, Range<usize>) {
     let length = (band_frame_span(rate, band) - 1e-9).ceil() as usize;
     let end = last_bin(band.high, length, rate) + 1;
     (length, end.saturating_sub(BAND_BINS)..end)
@@ -216,7 +197,10 @@ mod tests {
     use crate::features::summary::MOST_RANKS;
 
     fn refusal(set: FeatureSet, samples: usize, band: Option<&str>) -> String {
-        Plan::new(&set.into(), samples, 100.0, band.map(|band| band.parse().unwrap()), None).unwrap_err().to_string()
+        Plan::new(&set.into(), samples, 100.0, band.map(|band| band.parse().unwrap()), None)
+            .unwrap_err()
+            .text()
+            .to_owned()
     }
 
     #[test]

@@ -55,7 +55,7 @@ pub struct Morlet {
 
 impl Morlet {
     /// Nine falling centre frequencies, evenly spaced over the band or its top five octaves.
-    pub(super) fn centres(band: Band) -> impl Iterator<Item = f64> {
+    pub fn centres(band: Band) -> impl Iterator<Item = f64> {
         let fall = band.low.max(band.high / 32.0) / band.high;
         (1..=SCALES).map(move |i| band.high * fall.powf(i as f64 / (SCALES + 1) as f64))
     }

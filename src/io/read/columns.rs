@@ -42,3 +42,14 @@ pub fn natural_key(name: &str) -> Vec<u8> {
     }
     key
 }
+
+/// Says whether a channel is the `wanted` one, by its name with or without the unit, or by a glob.
+/// `Acc [g]` is also a glob, so a glob counts only where none of `all` has that very name.
+pub fn channel_matcher<'a, 'b, A: Iterator<Item = &'b str>>(
+    wanted: &'a str,
+    mut all: A,
+) -> impl Fn(&str) -> bool + use<'a, A> {
+    let is_named = move |name: &str| name == wanted || name_and_unit(name).0 == wanted;
+    let glob = glob::Pattern::new(wanted).ok().filter(|_| !all.any(is_named));
+    move |name| glob.as_ref().map_or_else(|| is_named(name), |glob| glob.matches(name))
+}

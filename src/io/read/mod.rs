@@ -43,7 +43,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use crate::Cause;
 pub use block::{Block, Samples, Times};
 pub use calendar::DateOrder;
-pub use columns::{name_and_unit, natural_key};
+pub use columns::{channel_matcher, name_and_unit, natural_key};
 pub use conventions::Conventions;
 pub use format::{Format, proprietary};
 pub use grid::Grid;

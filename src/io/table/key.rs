@@ -24,7 +24,7 @@ pub struct Key {
     pub samples: i64,
     pub rate: f64,
     pub missing_samples: i64,
-    /// Indices into the source's lists; the label's is [`Key::NO_LABEL`] if it has none.
+    /// Indices into its recording's subjects and its source's labels; the label's is [`Key::NO_LABEL`] if it has none.
     pub channel: u32,
     pub label: u32,
     pub flags: u32,
