@@ -5,6 +5,7 @@ use super::Done;
 use super::console::{self, count};
 use super::file_options::Sweep;
 use super::options::Common;
+use crate::prose::listed;
 use crate::{Band, Extractor, FeatureSet, Job, Length, Report, Result, Selection, Settings, sweep};
 
 pub const EXAMPLES: &str = "Examples:
@@ -75,8 +76,11 @@ pub fn describe(report: &Report) -> String {
         Some((window, hop)) => format!("{window} samples every {hop}, at {} Hz", shape.rate as f32),
         None => format!("whole recordings, at {} Hz", shape.rate as f32),
     });
-    let mut lines =
-        vec![("Files", format!("{} read{others}", report.files)), ("Windows", HumanCount(report.windows).to_string())];
+    let mut lines = vec![("Files", format!("{} read{others}", report.files))];
+    lines.extend(report.stations.iter().take(5).map(|station| {
+        ("Station", format!("{}, joined from {}", listed(&station.channels), count(station.files, "file")))
+    }));
+    lines.push(("Windows", HumanCount(report.windows).to_string()));
     lines.extend(shapes.take(5).map(|shape| ("", shape)));
     lines.extend([
         ("Flagged", count(report.flagged_windows, "row")),

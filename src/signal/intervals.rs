@@ -95,6 +95,11 @@ impl SourceLabels {
         self.intervals.label(first, last)
     }
 
+    /// The same for sources that have the same labels, whenever those hold.
+    pub fn class(&self) -> u64 {
+        self.names.iter().map(|name| crate::io::table::stamp::digest(0, name.as_bytes())).fold(0, u64::wrapping_add)
+    }
+
     /// Changes when the labels within a span of shifted times do.
     pub fn digest(&self, [first, last]: [i64; 2]) -> u32 {
         let within = self.intervals.touching(first, last).iter();

@@ -1,29 +1,36 @@
-//! Recordings to windows: the rate, the breaks, the cuts, and the labels.
+//! Recordings to windows: the rate, the breaks, the stations, the cuts, and the labels.
 
+mod align;
 mod band;
 mod clock;
 mod cutter;
 mod fill;
+mod interpolation;
 mod intervals;
 mod label_table;
 mod labels;
 mod length;
 mod sensor_names;
+mod staged;
 mod stations;
+mod time_fit;
 mod timeline;
 
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use crate::compute::condition::condition;
 use crate::compute::{LONGEST_WINDOW, Window};
 use crate::io::read::{Block, Reading, Times, fault};
+pub use align::{Aligner, Member};
 pub use band::Band;
 use cutter::{Cut, Cutter};
 use fill::Filler;
 pub use intervals::{Label, SourceLabels};
 pub use labels::{Labeller, Labels};
 pub use length::Length;
-pub use stations::{Sensor, Station, Stations, Trace};
+pub use staged::{Staged, Staging};
+pub use stations::{Station, Stations, Trace};
 pub use timeline::{Piece, Timeline, duration};
 
 /// The lengths in samples at one rate.
@@ -36,6 +43,13 @@ pub struct Lengths {
     pub fill: usize,
     /// An unbroken stretch that no sliding window fits in is a window of its own, from this length on.
     pub shortest_whole: Option<usize>,
+}
+
+impl Lengths {
+    /// Of any window.
+    pub fn shortest(self) -> usize {
+        self.sliding.map(|(window, _)| window).into_iter().chain(self.shortest_whole).min().unwrap_or(1)
+    }
 }
 
 /// Evenly spaced windows of every wanted channel. Its rows are by window, then by channel.
@@ -71,6 +85,24 @@ impl WindowRun {
         let start = row / self.channels() * self.hop;
         self.block.columns[row % self.channels()].window(start..start + self.samples)
     }
+
+    /// Resampling rounds off a clipped peak. The last columns are these channels before it: they are judged, and go.
+    pub fn judge_clipping(&mut self, resampled: &[usize]) {
+        if resampled.is_empty() {
+            return;
+        }
+        let (all, level) = (self.channels(), fearless_simd::Level::new());
+        let (channels, mut scratch) = (all - resampled.len(), vec![0.0; self.samples]);
+        self.clipped = vec![false; self.starts.len() * channels];
+        for window in 0..self.starts.len() {
+            for (column, channel) in (channels..).zip(resampled) {
+                self.clipped[window * channels + channel] =
+                    condition(level, self.window(window * all + column), false, &mut scratch).quality.clipped;
+            }
+        }
+        self.block.columns.truncate(channels);
+        self.filled = self.filled.chunks(all).flat_map(|filled| &filled[..channels]).copied().collect();
+    }
 }
 
 /// What became of a recording's rows.
@@ -84,6 +116,13 @@ pub struct RowCounts {
     pub longest_stretch: u64,
     /// The earliest and the latest time.
     pub span: Option<[i64; 2]>,
+}
+
+impl RowCounts {
+    pub fn add(&mut self, Piece { block, span, .. }: &Piece) {
+        self.rows += block.rows() as u64;
+        self.span = Some(self.span.map_or(*span, |[first, last]| [first.min(span[0]), last.max(span[1])]));
+    }
 }
 
 /// Turns a timeline's pieces into runs of windows.
@@ -126,7 +165,9 @@ impl Windower {
         Ok(runs)
     }
 
-    fn extend(&mut self, Piece { block, first_row, span, step_before }: Piece, runs: &mut Vec<WindowRun>) {
+    fn extend(&mut self, piece: Piece, runs: &mut Vec<WindowRun>) {
+        self.tally.add(&piece);
+        let Piece { block, first_row, span, step_before } = piece;
         if let Some(step) = step_before {
             let lost = (step as f64 / 1e9 * self.shape.rate).round() - 1.0;
             if (1.0..=self.shape.fill as f64).contains(&lost) {
@@ -136,8 +177,6 @@ impl Windower {
                 self.end_stretch(runs);
             }
         }
-        self.tally.rows += block.rows() as u64;
-        self.tally.span = Some(self.tally.span.map_or(span, |[first, last]| [first.min(span[0]), last.max(span[1])]));
         if self.stretch.rows == 0 || step_before.is_some() || matches!(block.times, Times::From(_)) {
             self.stretch.anchors.push_back((self.stretch.rows, Start { sample: first_row, time: span[0] }));
         }

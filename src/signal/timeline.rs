@@ -8,6 +8,7 @@ use crate::io::read::{Block, Blocks, Fault, Reading, Recording, Times, fault};
 
 /// Stamps from which the rate is estimated. A fixed number, so that the size of blocks cannot change it.
 const PROBE_ROWS: usize = 1 << 17;
+const GLANCE_ROWS: usize = 1 << 10;
 const PROBE_SAMPLES: usize = 1 << 23;
 
 /// Rows with no break among them.
@@ -37,6 +38,22 @@ pub struct Timeline {
 impl Timeline {
     /// A `given` rate must agree with the file's.
     pub fn open(recording: Recording, wanted: Vec<usize>, block_bytes: usize, given: Option<f64>) -> Reading<Self> {
+        Self::probing(recording, wanted, block_bytes, given, usize::MAX)
+    }
+
+    /// The same for a look at its start, with a rate that may be less exact.
+    pub fn glance(recording: Recording, wanted: Vec<usize>, block_bytes: usize, given: Option<f64>) -> Reading<Self> {
+        Self::probing(recording, wanted, block_bytes, given, GLANCE_ROWS)
+    }
+
+    /// `few` stamps are enough if no two of them are equal.
+    fn probing(
+        recording: Recording,
+        wanted: Vec<usize>,
+        block_bytes: usize,
+        given: Option<f64>,
+        few: usize,
+    ) -> Reading<Self> {
         let Recording { mut blocks, rate: stated, .. } = recording;
         let (mut probe, mut stamps) = (Vec::new(), Vec::new());
         let enough = PROBE_ROWS.min(PROBE_SAMPLES / wanted.len());
@@ -45,7 +62,10 @@ impl Timeline {
                 stamps.extend(times.iter().take(enough - stamps.len()));
             }
             probe.push(block);
-            if stamps.is_empty() || stamps.len() == enough {
+            if stamps.is_empty()
+                || stamps.len() == enough
+                || (stamps.len() >= few && stamps[..few].is_sorted_by(|a, b| a < b))
+            {
                 break;
             }
         }

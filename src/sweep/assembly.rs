@@ -13,6 +13,7 @@ use super::output::Output;
 use super::overwrite::Overwritten;
 use super::placement::Placer;
 use super::report::{Report, Skipped};
+use super::seen::SeenTraces;
 use super::spill::SpillBuffer;
 use super::wide::WideRow;
 use crate::io::read::{Fault, Reading};
@@ -34,6 +35,9 @@ pub struct Assembly<'a> {
     pub report: Report,
     /// In samples, over all recordings.
     pub longest_stretch: u64,
+    samples_in_windows: u64,
+    /// In a sweep that keeps the files of a station apart.
+    pub seen: SeenTraces,
 }
 
 /// The source whose rows are coming in.
@@ -73,6 +77,8 @@ impl<'a> Assembly<'a> {
             output,
             report,
             longest_stretch: 0,
+            samples_in_windows: 0,
+            seen: SeenTraces::default(),
         }
     }
 
@@ -193,6 +199,10 @@ impl<'a> Assembly<'a> {
         } else {
             self.report.replaced_rows += placement.replaced_rows;
             self.count(&current, &outcome);
+            match &source.station {
+                Some(station) => self.report.joined_files += usize::from(station.stamp.plan.is_some()),
+                None => self.seen.add(source, &outcome),
+            }
         }
         outcome.notes.iter().chain(&placement.note).for_each(|note| self.notes.add(&source.path, note));
         self.overwritten.iter_mut().for_each(|overwritten| overwritten.add(&placement.stamp));
@@ -204,11 +214,12 @@ impl<'a> Assembly<'a> {
         report.files += 1;
         report.rows += current.rows;
         report.flagged_windows += current.flagged;
-        for &(_, channels, tally) in &outcome.recordings {
+        report.samples += outcome.samples;
+        self.samples_in_windows += outcome.samples_in_windows;
+        report.dropped_samples = report.samples.saturating_sub(self.samples_in_windows);
+        for (_, tally) in &outcome.recordings {
             report.windows += tally.windows;
             report.breaks += tally.breaks;
-            report.samples += channels as u64 * tally.rows;
-            report.dropped_samples += channels as u64 * tally.dropped;
             self.longest_stretch = self.longest_stretch.max(tally.longest_stretch);
         }
     }

@@ -10,6 +10,7 @@ use arrow_array::RecordBatch;
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
+use super::joining::Membership;
 use super::report::{SKIPPED_SUFFIX, Skipped};
 use crate::io::read::{Archive, Conventions, Format, Input, natural_key, proprietary};
 use crate::io::table::stamp::{Member, Stamp};
@@ -28,9 +29,11 @@ pub struct Source {
     pub input: Input,
     /// Its name in its archive, and the number of recordings there.
     pub member: Option<Member>,
-    member_bytes: Option<u64>,
+    pub member_bytes: Option<u64>,
     /// Its samples, if it is no file.
     pub memory: Option<RecordBatch>,
+    /// In a sweep that joins files.
+    pub station: Option<Arc<Membership>>,
 }
 
 /// What the file system says of a file. Times are in nanoseconds since 1970.
@@ -273,13 +276,25 @@ impl Source {
             member: None,
             member_bytes: None,
             memory: Some(table),
+            station: None,
         }
     }
 
     fn new(absolute: PathBuf, root: &Path, path: PathBuf) -> Self {
         let name = name_below(root, &absolute);
         let (folder, state, input) = (first_folder(&name), FileState::of(&path), Input::file(&path));
-        Self { folder, state, input, name, path, absolute, member: None, member_bytes: None, memory: None }
+        Self {
+            folder,
+            state,
+            input,
+            name,
+            path,
+            absolute,
+            member: None,
+            member_bytes: None,
+            memory: None,
+            station: None,
+        }
     }
 
     /// About how many it has to be read.

@@ -1,17 +1,16 @@
-//! One file, from its opening to the windows of its last recording.
+//! What a sweep knows of one file, and of the windows that come from it.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::analysis::{Analysis, Subject};
 use super::discover::Source;
-use super::fingerprint::{Digester, Fingerprint, KnownLengths};
+use super::fingerprint::{Fingerprint, KnownLengths};
 use super::job::Job;
 use crate::io::read::{Channel, Fault, Format, LeftOut, Opened, Reading, Recording, Request, fault, memory};
-use crate::io::rows::Rows;
 use crate::limits;
 use crate::prose::listed;
-use crate::signal::{Labeller, Lengths, RowCounts, SourceLabels, Timeline, WindowRun, Windower};
+use crate::signal::{Labeller, Lengths, RowCounts, SourceLabels, Timeline, WindowRun};
 
 pub enum Event {
     Windows(WindowRun, Arc<Origin>),
@@ -54,8 +53,11 @@ pub struct Names {
 pub struct FileSummary {
     pub names: Arc<Names>,
     pub notes: Vec<String>,
-    /// For each recording, with its number of channels.
-    pub recordings: Vec<(Lengths, usize, RowCounts)>,
+    /// For each recording that was cut into windows.
+    pub recordings: Vec<(Lengths, RowCounts)>,
+    /// Those of its own channels, and those of any file of its station that lie in its windows.
+    pub samples: u64,
+    pub samples_in_windows: u64,
     /// In the labels' time.
     pub span: [i64; 2],
     /// The channels that state a unit.
@@ -81,7 +83,7 @@ pub struct Context<'a> {
 }
 
 /// A recording, and the indices of its wanted channels.
-type Wanted = (Recording, Vec<usize>);
+pub type Wanted = (Recording, Vec<usize>);
 
 /// The recordings that have wanted channels, and a note on each wanted channel that cannot be read.
 pub fn open_wanted(job: &Job, source: &Source) -> Reading<(Vec<Wanted>, Vec<String>)> {
@@ -118,170 +120,34 @@ pub fn channel_names(recordings: &[Wanted]) -> Vec<String> {
     channels_of(recordings).map(|channel| channel.name.clone()).collect()
 }
 
-fn places(wide: &HashMap<String, usize>, channels: &[String]) -> Reading<Vec<usize>> {
-    let place = |name| match wide.get(name) {
-        Some(&place) => Ok(place),
-        None => {
-            fault!("the wide table has no columns for its channel `{name}`; start the table again with ‹overwrite›")
-        }
+pub fn rate_of(timeline: &Timeline, channels: &[String]) -> Reading<f64> {
+    let Some(rate) = timeline.rate else {
+        fault!("it gives no rate for the channel `{}`: give ‹rate›", channels[0])
     };
-    channels.iter().map(place).collect()
+    Ok(rate)
 }
 
-pub struct OpenFile<'a> {
-    context: Context<'a>,
-    index: usize,
-    block_bytes: usize,
-    waiting: VecDeque<(Recording, Vec<usize>)>,
-    current: Option<Current<'a>>,
-    /// The memory that its readers need beside the blocks.
-    pub working_bytes: u64,
-    /// Those that were too short for a window.
-    short_channels: Vec<String>,
-    bytes_per_row: f64,
-    outcome: FileSummary,
-}
-
-struct Current<'a> {
-    digester: Option<Digester<'a>>,
-    timeline: Timeline,
-    windower: Windower,
-    shape: Lengths,
-    origin: Arc<Origin>,
-}
-
-impl<'a> OpenFile<'a> {
-    pub fn new(context: Context<'a>, index: usize, block_bytes: usize) -> Reading<Self> {
-        let source = &context.sources[index];
-        let (waiting, mut notes) = open_wanted(context.job, source)?;
-        let needs = waiting.iter().map(|(recording, wanted)| recording.blocks.working_bytes(wanted));
+impl FileSummary {
+    /// With nothing read yet. The recordings come with it, and the memory that their readers need beside the blocks.
+    pub fn open(context: Context, source: &Source) -> Reading<(Self, Vec<Wanted>, u64)> {
+        let (recordings, mut notes) = open_wanted(context.job, source)?;
+        let needs = recordings.iter().map(|(recording, wanted)| recording.blocks.working_bytes(wanted));
         let working_bytes = needs.max().unwrap_or(0);
         limits::check_chunks(working_bytes, context.job.memory as u64).map_err(Fault::new)?;
-        let (channels, labels) =
-            (channel_names(&waiting), context.labeller.of(&source.name, source.folder.as_deref())?);
-        let names = Arc::new(Names { channels, labels, recordings: waiting.len() });
-        notes.extend(waiting.iter().filter_map(|(recording, _)| recording.note.clone()));
-        let units = channels_of(&waiting).filter(|channel| channel.unit.is_some()).cloned().collect();
+        let labels = context.labeller.of(&source.name, source.folder.as_deref())?;
+        let names = Arc::new(Names { channels: channel_names(&recordings), labels, recordings: recordings.len() });
+        notes.extend(recordings.iter().filter_map(|(recording, _)| recording.note.clone()));
+        let units = channels_of(&recordings).filter(|channel| channel.unit.is_some()).cloned().collect();
         let [utc_times, local_times] = [true, false]
-            .map(|utc| waiting.iter().any(|(recording, _)| recording.epoch.is_some() && recording.utc == utc));
+            .map(|utc| recordings.iter().any(|(recording, _)| recording.epoch.is_some() && recording.utc == utc));
         let span = [i64::MAX, i64::MIN];
-        let outcome = FileSummary { names, notes, span, units, utc_times, local_times, ..FileSummary::default() };
-        let bytes_per_row =
-            source.bytes() as f64 / waiting.iter().map(|(recording, _)| recording.length as f64).sum::<f64>().max(1.0);
-        Ok(Self {
-            context,
-            index,
-            block_bytes,
-            waiting: waiting.into(),
-            current: None,
-            working_bytes,
-            short_channels: Vec::new(),
-            bytes_per_row,
-            outcome,
-        })
+        Ok((Self { names, notes, span, units, utc_times, local_times, ..Self::default() }, recordings, working_bytes))
     }
 
-    /// `None` if it is too slow for the window, and other channels of the file may not be.
-    fn begin(&mut self, recording: Recording, wanted: Vec<usize>) -> Reading<Option<Current<'a>>> {
-        let Context { job, analysis, .. } = self.context;
-        let channels = Vec::from_iter(wanted.iter().map(|&index| recording.channels[index].name.clone()));
-        let (epoch, utc, name) = (recording.epoch, recording.utc, &channels[0]);
-        let timeline = Timeline::open(recording, wanted, self.block_bytes, job.rate)?;
-        let Some(rate) = timeline.rate else { fault!("it gives no rate for the channel `{name}`: give ‹rate›") };
-        let subjects =
-            || if analysis.rows() == Rows::OfChannels { Ok(Vec::new()) } else { analysis.subjects(&channels) };
-        let (shape, subjects) = match job
-            .shape(analysis, rate)
-            .and_then(|shape| Ok((shape, subjects()?)))
-            .map_err(|error| format!("at {rate} Hz, {}", error.text()))
-        {
-            Ok(found) => found,
-            Err(cause) if self.waiting.is_empty() && self.outcome.recordings.is_empty() => {
-                return Err(Fault::new(cause));
-            }
-            Err(cause) => {
-                let names = listed(&channels);
-                self.outcome.notes.push(format!("these channels are left out: {names} ({cause})"));
-                return Ok(None);
-            }
-        };
-        let done = &self.outcome.recordings;
-        let origin = Origin {
-            source: self.index,
-            recording: done.len(),
-            places: self.context.wide.map_or(Ok(Vec::new()), |wide| places(wide, &channels))?,
-            channels,
-            subjects,
-            rate,
-            epoch,
-            names: self.outcome.names.clone(),
-            label_shift: self.outcome.names.labels.shift(epoch, utc, timeline.first_time())?,
-            progress: (
-                done.iter().map(|(.., tally)| tally.rows as f64).sum::<f64>() * self.bytes_per_row,
-                self.bytes_per_row,
-            ),
-        };
-        // Outside a folder, undated files are never taken for each other.
-        let is_compared = |_: &_| self.context.keeps_stamps || epoch.is_some();
-        let digester =
-            self.context.known.filter(is_compared).map(|known| Digester::new(&origin.channels, rate, epoch, known));
-        Ok(Some(Current { digester, timeline, windower: Windower::new(shape), shape, origin: Arc::new(origin) }))
-    }
-
-    /// Reads about one block. Returns the outcome once the file is done.
-    pub fn advance(&mut self, events: &mut Vec<Event>) -> Reading<Option<FileSummary>> {
-        let mut bytes = 0;
-        while bytes < self.block_bytes / 2 {
-            let current = match (&mut self.current, self.waiting.is_empty()) {
-                (Some(current), _) => current,
-                (None, true) => return Ok(Some(self.finish())),
-                (None, false) => {
-                    let (recording, wanted) = self.waiting.pop_front().expect("it is not empty");
-                    let Some(current) = self.begin(recording, wanted)? else { continue };
-                    self.current.insert(current)
-                }
-            };
-            let piece = current.timeline.next()?;
-            let ended = piece.is_none();
-            bytes +=
-                piece.as_ref().map_or(0, |piece| piece.block.rows() * current.origin.channels.len() * size_of::<f64>());
-            if let Some((digester, piece)) = current.digester.as_mut().zip(piece.as_ref()) {
-                digester.push(piece, &mut self.outcome.fingerprint);
-            }
-            events.extend(
-                current.windower.push(piece)?.into_iter().map(|run| Event::Windows(run, current.origin.clone())),
-            );
-            if let Some(Current { windower: Windower { tally, .. }, shape, origin, timeline, digester }) =
-                self.current.take_if(|_| ended)
-            {
-                if let Some([first, last]) =
-                    tally.span.map(|span| span.map(|time| time.saturating_add(origin.label_shift)))
-                {
-                    self.outcome.span = [self.outcome.span[0].min(first), self.outcome.span[1].max(last)];
-                }
-                self.outcome.recordings.push((shape, origin.channels.len(), tally));
-                self.outcome.notes.extend(timeline.notes());
-                if tally.windows == 0 {
-                    self.short_channels.extend_from_slice(&origin.channels);
-                }
-                digester.into_iter().for_each(|digester| digester.finish(&mut self.outcome.fingerprint));
-            }
+    /// Widens its span by a recording's.
+    pub fn cover(&mut self, counts: &RowCounts, label_shift: i64) {
+        if let Some([first, last]) = counts.span.map(|span| span.map(|time| time.saturating_add(label_shift))) {
+            self.span = [self.span[0].min(first), self.span[1].max(last)];
         }
-        Ok(None)
-    }
-
-    fn finish(&mut self) -> FileSummary {
-        let mut outcome = std::mem::take(&mut self.outcome);
-        let short = &self.short_channels;
-        match short.len() {
-            0 => {}
-            all if all == outcome.names.channels.len() => {
-                outcome.notes.push("it is too short for a window, and has no rows".into())
-            }
-            _ => outcome
-                .notes
-                .push(format!("these channels are too short for a window, and have no rows: {}", listed(short))),
-        }
-        outcome
     }
 }

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::discover::{FileState, Source};
+use super::fingerprint::KnownLengths;
 use super::parts::Part;
-use crate::io::table::stamp::{CountedIn, Stamp};
+use crate::io::table::stamp::{CountedIn, Stamp, Start};
 use crate::signal::Labeller;
 
 #[derive(Default)]
@@ -93,6 +94,14 @@ impl Manifest {
                 .and_then(|old| Some(moves.get(&old)?.join(entry.path.strip_prefix(old).ok()?)));
             entry.path = moved.unwrap_or(std::mem::take(&mut entry.path));
         }
+    }
+
+    pub fn known_lengths(&self) -> KnownLengths {
+        let mut known = KnownLengths::new();
+        for Start(first, length, _) in self.entries.iter().flat_map(|entry| entry.stamp.starts()) {
+            known.entry(*first).or_default().insert(*length);
+        }
+        known
     }
 
     pub fn named(&self, name: &str) -> &[usize] {

@@ -9,9 +9,11 @@ mod fingerprint;
 mod folder;
 mod info;
 mod job;
+mod joining;
 mod locks;
 mod manifest;
 mod notes;
+mod open_file;
 mod output;
 mod overwrite;
 mod parts;
@@ -20,7 +22,11 @@ mod placement;
 mod plan;
 mod reading;
 mod report;
+mod roster;
+mod seen;
 mod spill;
+mod stations;
+mod survey;
 mod wide;
 
 use arrow_array::RecordBatch;
@@ -34,7 +40,7 @@ pub use info::{FileInfo, Gap, Inventory, RecordingInfo, describe, describe_with}
 pub use job::{Job, Shard};
 use pipeline::{SMALL_BYTES, Sweep};
 use plan::Ends;
-pub use report::{Report, Skipped};
+pub use report::{Report, Skipped, StationReport};
 
 /// How far a sweep has come, in bytes of input.
 #[derive(Clone, Copy, Debug)]
@@ -82,7 +88,7 @@ pub fn to_memory(
     if is_small { pool.install(run) } else { run() }
 }
 
-/// The bytes of input in each of `count` shards.
+/// The bytes of input in each of `count` shards, if each file is a unit of work.
 pub fn shard_sizes(job: &Job, count: u32) -> Result<Vec<u64>> {
     let mut sizes = vec![0; count as usize];
     for source in plan::list(job)?.recordings(&Known::default())?.sources.iter().filter(|_| count > 0) {

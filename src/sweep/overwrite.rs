@@ -43,7 +43,7 @@ impl Overwritten {
     }
 
     fn new(mut entries: Vec<Entry>, sources: &[Source]) -> Self {
-        entries.retain(|entry| entry.stamp.rows > 0);
+        entries.retain(|entry| entry.stamp.is_in_rows());
         let names = sources.iter().map(|source| source.name.clone()).collect();
         Self { entries, names, first_samples: HashSet::new(), dates: HashMap::new() }
     }

@@ -17,7 +17,7 @@ use super::{Analysis, Job, Progress, Report};
 use crate::compute::engine::Engine;
 use crate::compute::stream::Stream;
 use crate::prose::count;
-use crate::signal::{Labeller, Length};
+use crate::signal::{Labeller, Length, Staging};
 use crate::{Error, Result};
 
 /// Signals in memory up to this size are done in less time than threads take to start.
@@ -40,9 +40,9 @@ impl<'a> Sweep<'a> {
 
     pub fn run(mut self, ends: Ends, progress: &mut dyn FnMut(Progress)) -> Result<(Vec<RecordBatch>, Report)> {
         let (job, analysis, pool) = (self.job, self.analysis, self.engine.pool.clone());
-        let labeller = &self.labeller;
-        let Work { found, unchanged_files, output, placer, overwritten, device } =
-            pool.install(|| plan::prepare(job, analysis, labeller, ends))?;
+        let (labeller, watch) = (&self.labeller, self.engine.watch.clone());
+        let Work { found, unchanged_files, output, placer, overwritten, device, known, stations, notices } =
+            pool.install(|| plan::prepare(job, analysis, labeller, ends, &watch))?;
         let Found { sources, strays, unrecognised, links, unreachable, proprietary } = found;
         self.engine.expect(match device.as_deref() {
             Some("gpu") => u64::MAX,
@@ -52,6 +52,8 @@ impl<'a> Sweep<'a> {
         let report = Report {
             output: job.output.clone(),
             unchanged_files,
+            stations,
+            notices,
             duplicate_files: links,
             stray_files: strays.len() + proprietary.len(),
             skipped: unreachable,
@@ -59,13 +61,16 @@ impl<'a> Sweep<'a> {
             adapter: self.engine.adapter().map(|adapter| adapter.name.clone()),
             ..Report::default()
         };
-        let known = (output.has_parts() || sources.len() > 1).then(|| placer.known_lengths());
         let mut assembly = Assembly::new(analysis, &sources, output, placer, job.memory, report);
         assembly.overwritten = overwritten;
         proprietary.iter().for_each(|file| assembly.notes.add(&file.path, &file.cause));
         self.flow(&sources, known.as_ref(), &mut assembly, progress)?;
 
-        let Assembly { output, mut report, longest_stretch, notes, overwritten, .. } = assembly;
+        let Assembly { output, mut report, longest_stretch, notes, overwritten, seen, .. } = assembly;
+        for station in seen.stations() {
+            report.joined_files += station.files;
+            report.stations.push(station);
+        }
         report.notices.extend(notes.lines());
         if let Some(overwritten) = overwritten {
             let [rows, files] = overwritten.check(&job.output, &sources, &report.skipped, &unrecognised)?;
@@ -110,7 +115,8 @@ impl<'a> Sweep<'a> {
             known,
             keeps_stamps: assembly.output.has_parts(),
         };
-        let readers = Readers { context, pool: &pool };
+        let staging = Staging::new(job.memory / 8, assembly.output.folder());
+        let readers = Readers { context, pool: &pool, staging: &staging };
         let mut add = |computed, on_gpu| {
             assembly.output.set_device(device_name(on_gpu, &assembly.report), assembly.report.adapter.as_deref());
             pool.install(|| assembly.add(computed))

@@ -9,7 +9,6 @@ use std::sync::Arc;
 
 use super::discover::Source;
 use super::file::FileSummary;
-use super::fingerprint::KnownLengths;
 use super::manifest::{Entry, Manifest};
 use super::parts::{Part, SourceRows};
 use crate::Result;
@@ -114,14 +113,6 @@ impl Placer {
             keys.into_iter().for_each(|key| placer.index.entry(key).or_default().push(at));
         }
         Self { manifest, ..placer }
-    }
-
-    pub fn known_lengths(&self) -> KnownLengths {
-        let mut known = KnownLengths::new();
-        for Start(first, length, _) in self.manifest.entries.iter().flat_map(|entry| entry.stamp.starts()) {
-            known.entry(*first).or_default().insert(*length);
-        }
-        known
     }
 
     /// Then every file takes its own name as its source.
@@ -286,7 +277,7 @@ impl Placer {
         let original = earlier_original.or_else(|| self.added.get(&Key::Digest(content.digest?)).cloned());
         let original = original.filter(|_| twin.is_none() && file.is_dated());
         if twin.is_none() && original.is_none() && replaces.iter().all(|at| file.own.contains(at)) {
-            let latest = in_place.iter().copied().rfind(|&at| self.stamp(at).rows > 0);
+            let latest = in_place.iter().copied().rfind(|&at| self.stamp(at).is_in_rows());
             replaces.extend(latest.filter(|&at| !replaces.contains(&at) && self.covers(&file, at)));
         }
         replaces.extend(twin);
@@ -298,7 +289,7 @@ impl Placer {
             }
         }
         let without_rows: Vec<_> =
-            in_place.into_iter().filter(|at| self.stamp(*at).rows == 0 && !replaces.contains(at)).collect();
+            in_place.into_iter().filter(|at| !self.stamp(*at).is_in_rows() && !replaces.contains(at)).collect();
         // The last with the file's name hands on its source.
         let replaces = [without_rows, replaces].concat();
 
@@ -315,8 +306,8 @@ impl Placer {
         let mut placement = self.record(source, outcome, &replaces, counted_in);
         let stamp = &placement.stamp;
         placement.unchanged = twin.map(|at| self.stamp(at)).is_some_and(|earlier| {
-            (&earlier.source, earlier.bytes, earlier.modified, earlier.labels, earlier.digest())
-                == (&stamp.source, stamp.bytes, stamp.modified, stamp.labels, stamp.digest())
+            (&earlier.source, earlier.bytes, earlier.modified, earlier.labels, earlier.digest(), earlier.plan())
+                == (&stamp.source, stamp.bytes, stamp.modified, stamp.labels, stamp.digest(), stamp.plan())
         });
         placement.note = note.or(placement.note.filter(|_| twin.is_none()));
         Ok(placement)
@@ -355,7 +346,8 @@ impl Placer {
                 content.digest.map(Key::Digest).into_iter().chain(first_samples(&content.starts).map(Key::DatedStart));
             self.added.extend(keys.map(|key| (key, (id, name.clone()))));
         }
-        let is_beside = name != source.name && inherited.is_none_or(|stamp| stamp.rows == 0) && counted_in.is_none();
+        let is_beside =
+            name != source.name && inherited.is_none_or(|stamp| !stamp.is_in_rows()) && counted_in.is_none();
         let note = is_beside.then(|| {
             let number = &name[source.name.len()..];
             format!(
@@ -375,6 +367,7 @@ impl Placer {
             replaces: earlier().map(|entry| entry.stamp.id).collect(),
             counted_in,
             content: Some(content),
+            station: source.station.as_ref().map(|station| station.stamp.clone()),
             ..Stamp::default()
         };
         let replaced_parts = earlier().map(|entry| entry.part.clone()).collect();

@@ -9,11 +9,13 @@ use std::thread::Scope;
 use rayon::ThreadPool;
 
 use super::discover::Source;
-use super::file::{Context, Event, OpenFile};
+use super::file::{Context, Event};
+use super::open_file::OpenFile;
 use crate::io::read::contain_panics;
+use crate::signal::Staging;
 
 /// More files at once gain nothing: each is read by all threads.
-const MOST_READERS: usize = 8;
+pub const MOST_READERS: usize = 8;
 /// Files that each reader may be ahead by, and blocks that each file may be.
 const FILES_AHEAD: usize = 3;
 const BLOCKS_AHEAD: usize = 1;
@@ -22,6 +24,7 @@ const BLOCKS_AHEAD: usize = 1;
 pub struct Readers<'a> {
     pub context: Context<'a>,
     pub pool: &'a ThreadPool,
+    pub staging: &'a Staging,
 }
 
 /// The groups of files that are being read, each by its first file.
@@ -111,7 +114,8 @@ impl<'a> Readers<'a> {
             self.pool.install(|| {
                 while !group.is_empty() {
                     let step = contain_panics(|| match &mut file {
-                        None => match file.insert(OpenFile::new(self.context, group.start, block_bytes)?) {
+                        None => match file.insert(OpenFile::new(self.context, self.staging, group.start, block_bytes)?)
+                        {
                             large if is_large(large) => Ok(None),
                             small => small.advance(&mut events),
                         },

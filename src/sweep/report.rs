@@ -25,6 +25,10 @@ pub struct Report {
     pub duplicate_files: usize,
     /// Files that are no recordings, and were ignored.
     pub stray_files: usize,
+    /// Files that are a station together with others: they overlap in time, and hold different channels.
+    pub joined_files: usize,
+    /// Those stations.
+    pub stations: Vec<StationReport>,
     /// Files that could not be used.
     pub skipped: Vec<Skipped>,
     /// Where the list of those is kept.
@@ -61,6 +65,16 @@ pub struct Report {
     pub samples_per_second: f64,
     /// What else the user should know.
     pub notices: Vec<String>,
+}
+
+/// Sensors whose files overlap in time.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct StationReport {
+    /// In their order, and under the names that analyses give them.
+    pub channels: Vec<String>,
+    /// Their number.
+    pub files: usize,
 }
 
 /// A file that could not be used.

@@ -1,14 +1,7 @@
 //! Puts the channels of one window side by side.
 
-use std::collections::HashSet;
-
-use rayon::prelude::*;
-
-use super::discover::Source;
-use super::file::{channel_names, open_wanted};
 use super::job::Job;
 use super::spill::start_together;
-use crate::io::read::contain_panics;
 use crate::io::table::{Key, TableSettings};
 use crate::prose::{bytes, count};
 use crate::{Error, Result};
@@ -16,21 +9,8 @@ use crate::{Error, Result};
 /// A column's encoder takes about half of this, which leaves the rest of `memory` for rows.
 const MEMORY_FOR_A_COLUMN: usize = 10_000;
 
-/// The channels of all files, in the order in which they first occur.
-pub fn all_channels(job: &Job, settings: &TableSettings, sources: &[Source]) -> Result<Vec<String>> {
-    let names =
-        |source| contain_panics(|| open_wanted(job, source)).map_or(Vec::new(), |opened| channel_names(&opened.0));
-    let (mut seen, mut channels) = (HashSet::new(), Vec::new());
-    for some in sources.chunks(64) {
-        let found: Vec<_> = some.par_iter().flat_map_iter(names).collect();
-        channels.extend(found.into_iter().filter(|name| seen.insert(name.clone())));
-        check_width(job, settings, &channels)?;
-    }
-    Ok(channels)
-}
-
-pub fn check_width(job: &Job, settings: &TableSettings, channels: &[String]) -> Result<()> {
-    let (columns, limit) = (channels.len() * settings.features.len(), job.memory / MEMORY_FOR_A_COLUMN);
+pub fn check_width(job: &Job, settings: &TableSettings, channels: usize) -> Result<()> {
+    let (columns, limit) = (channels * settings.features.len(), job.memory / MEMORY_FOR_A_COLUMN);
     if columns <= limit {
         return Ok(());
     }
@@ -38,7 +18,7 @@ pub fn check_width(job: &Job, settings: &TableSettings, channels: &[String]) -> 
         "‹wide› would give {} for {}, and the limit is {} within a ‹memory› of {}; leave out ‹wide›, choose \
         fewer ‹channels› or ‹features›, or give more ‹memory›",
         count(columns, "column"),
-        count(channels.len(), "channel"),
+        count(channels, "channel"),
         count(limit, "column"),
         bytes(job.memory)
     )))

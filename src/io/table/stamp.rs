@@ -36,6 +36,55 @@ pub struct Stamp {
     pub counted_in: Option<CountedIn>,
     #[serde(default)]
     pub content: Option<Content>,
+    /// In a table whose rows join the files of a station.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub station: Option<StationStamp>,
+}
+
+/// What a later run needs to join a file with others, without opening it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StationStamp {
+    /// One for each of its recordings, unless they cannot join any others.
+    pub traces: Vec<TraceStamp>,
+    /// A digest of all that its rows owe to other files. `None` if it stands alone.
+    pub plan: Option<u64>,
+    /// The digests of the other files that its rows hold.
+    pub companions: Vec<u64>,
+}
+
+/// Channels that share a clock. Times are in nanoseconds: since 1970 if it is `dated`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TraceStamp {
+    /// Among the file's.
+    pub channels: std::ops::Range<usize>,
+    pub rate: f64,
+    pub dated: bool,
+    /// The same for files with the same labels.
+    pub labels: u64,
+    /// Its start, and its start plus its length, which for text is a guess.
+    pub nominal_span: [i64; 2],
+    /// A digest of its first samples, if they vary.
+    pub head: Option<u64>,
+    /// Known once it has been read as part of a station.
+    pub extent: Option<Extent>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Extent {
+    /// The times of its earliest and latest sample.
+    pub span: [i64; 2],
+    /// The same of each unbroken stretch that is long enough for a window.
+    pub stretches: Vec<[i64; 2]>,
+}
+
+impl TraceStamp {
+    pub fn span(&self) -> [i64; 2] {
+        self.extent.as_ref().map_or(self.nominal_span, |extent| extent.span)
+    }
+
+    pub fn stretches(&self) -> &[[i64; 2]] {
+        self.extent.as_ref().map_or(std::slice::from_ref(&self.nominal_span), |extent| &extent.stretches)
+    }
 }
 
 /// A recording's name in a ZIP archive, and the number of recordings there.
@@ -108,6 +157,15 @@ impl Stamp {
     /// The path below the input.
     pub fn name(&self) -> &str {
         self.name.as_ref().unwrap_or(&self.source)
+    }
+
+    pub fn plan(&self) -> Option<u64> {
+        self.station.as_ref()?.plan
+    }
+
+    /// Whether the table holds its samples, in its own rows or in those of its station.
+    pub fn is_in_rows(&self) -> bool {
+        self.rows > 0 || (self.plan().is_some() && self.counted_in.is_none())
     }
 
     pub fn digest(&self) -> Option<u64> {
