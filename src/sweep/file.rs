@@ -144,6 +144,16 @@ impl FileSummary {
         Ok((Self { names, notes, span, units, utc_times, local_times, ..Self::default() }, recordings, working_bytes))
     }
 
+    /// Its units, with its channels under the `names` that their stations give them.
+    pub fn units_under(&self, names: &[String]) -> Vec<Channel> {
+        let renamed: HashMap<_, _> = self.names.channels.iter().zip(names).collect();
+        let rename = |own: &Channel| Channel {
+            name: renamed.get(&own.name).map_or(&own.name, |name| name).clone(),
+            ..own.clone()
+        };
+        self.units.iter().map(rename).collect()
+    }
+
     /// Widens its span by a recording's.
     pub fn cover(&mut self, counts: &RowCounts, label_shift: i64) {
         if let Some([first, last]) = counts.span.map(|span| span.map(|time| time.saturating_add(label_shift))) {

@@ -1,13 +1,14 @@
 //! One file, from its opening to the windows of its last recording.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::{Arc, PoisonError};
 
 use super::file::{Context, Event, FileSummary, Origin, Wanted, rate_of};
 use super::fingerprint::Digester;
 use super::joining::{Grid, StationWork};
 use super::survey::survey;
-use crate::io::read::{Fault, Reading, fault};
+use super::wide::places;
+use crate::io::read::{Fault, Reading};
 use crate::io::rows::Rows;
 use crate::prose::listed;
 use crate::signal::{Aligner, Lengths, Staging, Timeline, Windower};
@@ -52,16 +53,6 @@ struct Timing {
     first_time: i64,
 }
 
-fn places(wide: &HashMap<String, usize>, channels: &[String]) -> Reading<Vec<usize>> {
-    let place = |name| match wide.get(name) {
-        Some(&place) => Ok(place),
-        None => {
-            fault!("the wide table has no columns for its channel `{name}`; start the table again with ‹overwrite›")
-        }
-    };
-    channels.iter().map(place).collect()
-}
-
 impl<'a> OpenFile<'a> {
     pub fn new(context: Context<'a>, staging: &'a Staging, index: usize, block_bytes: usize) -> Reading<Self> {
         let source = &context.sources[index];
@@ -76,15 +67,14 @@ impl<'a> OpenFile<'a> {
             Some(StationWork { summary, channels, grids }) => {
                 let known = context.known.expect("a sweep that joins files compares them");
                 let mut summary = summary.map_or_else(|| survey(context, source, known).map(|found| found.0), Ok)?;
-                let renamed: HashMap<_, _> = summary.names.channels.iter().zip(channels).collect();
-                summary.units.iter_mut().for_each(|own| own.name = renamed.get(&own.name).unwrap_or(&own.name).clone());
+                summary.units = summary.units_under(&channels);
                 // A window is copied once from its blocks, and may have a second column for each channel.
                 let window_bytes = |grid: &Grid| {
                     let samples = context.job.window.samples(grid.rate).unwrap_or(crate::LONGEST_WINDOW);
                     (4 * grid.channels.len() * size_of::<f64>()) as u64 * samples as u64
                 };
                 let (working_bytes, rows) =
-                    (grids.iter().map(window_bytes).max().unwrap_or(0), summary.samples / renamed.len().max(1) as u64);
+                    (grids.iter().map(window_bytes).max().unwrap_or(0), summary.samples / channels.len().max(1) as u64);
                 (summary, grids.into_iter().map(Waiting::InStation).collect(), working_bytes, rows)
             }
         };

@@ -13,7 +13,8 @@ use super::file::FileSummary;
 use super::folder::Folder;
 use super::job::Job;
 use super::placement::Placement;
-use crate::io::read::{Reading, fault, units};
+use crate::io::read::units::{self, Units};
+use crate::io::read::{Channel, Reading, fault};
 use crate::io::rows::{FloatColumns, Rows};
 use crate::io::table::{Builder, ColumnName, Metadata, Row, TableSettings, WindowShape, Writer, atomic, has_extension};
 use crate::prose::bytes;
@@ -51,6 +52,21 @@ pub struct Output<'a> {
     footer_bytes: usize,
     part_time: Duration,
     part_started: Instant,
+}
+
+/// Adds the units of new channels. Fails if a known one has another unit.
+pub fn admit_units(known: &mut Units, channels: &[Channel]) -> Reading<()> {
+    if let Some([channel, before, own]) = units::first_conflict(known, channels) {
+        fault!(
+            "its channel `{channel}` is in {own}, but the table has it in {before}; extract each unit to a table of its own"
+        );
+    }
+    for channel in channels {
+        if let Some(unit) = channel.unit.as_ref().filter(|_| !known.contains_key(&channel.name)) {
+            known.insert(channel.name.clone(), unit.clone());
+        }
+    }
+    Ok(())
 }
 
 fn builder(analysis: &dyn Analysis, TableSettings { features, wide, .. }: &TableSettings) -> Builder {
@@ -149,16 +165,7 @@ impl<'a> Output<'a> {
 
     /// Fails if the table has one of the file's channels in another unit.
     pub fn admit(&mut self, outcome: &FileSummary) -> Reading<()> {
-        if let Some([channel, known, own]) = units::first_conflict(&self.metadata.units, &outcome.units) {
-            fault!(
-                "its channel `{channel}` is in {own}, but the table has it in {known}; extract each unit to a table of its own"
-            );
-        }
-        for channel in &outcome.units {
-            if let Some(unit) = channel.unit.as_ref().filter(|_| !self.metadata.units.contains_key(&channel.name)) {
-                self.metadata.units.insert(channel.name.clone(), unit.clone());
-            }
-        }
+        admit_units(&mut self.metadata.units, &outcome.units)?;
         self.metadata.utc_times |= outcome.utc_times;
         self.metadata.local_times |= outcome.local_times;
         Ok(())

@@ -113,12 +113,26 @@ pub fn prepare<'a>(
     let joins_wide = job.wide && manifest.entries.iter().all(|entry| entry.stamp.station.is_some());
     let joins = joins_wide || analysis.rows() != Rows::OfChannels;
     let StationPlan { sources, channels, stations, notices } = if joins {
-        let context =
-            Context { job, analysis, labeller, sources: &found.sources, wide: None, known: None, keeps_stamps: true };
+        let columns = metadata
+            .settings
+            .wide
+            .clone()
+            .filter(|_| device.is_some())
+            .map(|channels| channels.into_iter().zip(0..).collect());
+        let context = Context {
+            job,
+            analysis,
+            labeller,
+            sources: &found.sources,
+            wide: columns.as_ref(),
+            known: None,
+            keeps_stamps: true,
+        };
         let fits =
             |channels: usize| if job.wide { wide::check_width(job, &metadata.settings, channels) } else { Ok(()) };
         let files = stations::glance_at_all(context, &manifest, |channels| watch.check().and(fits(channels)))?;
-        stations::plan(context, files, &manifest, watch).and_then(|plan| fits(plan.channels.len()).map(|()| plan))?
+        stations::plan(context, files, &manifest, metadata.units.clone(), watch)
+            .and_then(|plan| fits(plan.channels.len()).map(|()| plan))?
     } else {
         let own = found.sources.iter().filter(|source| job.shard.is_none_or(|shard| shard.holds(&source.name)));
         StationPlan { sources: own.map(|source| (source.clone(), true)).collect(), ..StationPlan::default() }

@@ -12,10 +12,13 @@ use super::discover::Source;
 use super::file::{Context, FileSummary};
 use super::joining::{Companion, Grid, Membership, SharedFile, StationWork};
 use super::manifest::Manifest;
+use super::output::admit_units;
 use super::reading::MOST_READERS;
 use super::report::StationReport;
 use super::roster::{File, Roster, TraceId};
 use super::survey::{glance, survey};
+use super::wide::places;
+use crate::io::read::units::Units;
 use crate::io::read::{Fault, Reading, contain_panics};
 use crate::io::table::stamp::{StationStamp, digest};
 use crate::prose::listed;
@@ -71,10 +74,12 @@ pub fn glance_at_all<'a>(
     Ok(files)
 }
 
+/// `units` are those that the table has so far.
 pub fn plan<'a>(
     context: Context<'a>,
     files: Vec<File<'a>>,
     manifest: &'a Manifest,
+    mut units: Units,
     watch: &Watch,
 ) -> Result<StationPlan> {
     let mut roster = Roster::new(files, manifest);
@@ -94,8 +99,18 @@ pub fn plan<'a>(
         let others = BTreeSet::from_iter(near.filter(|file| *file < roster.present && !surveyed.contains_key(file)));
         surveyed.extend(survey_all(context, &mut roster, &Vec::from_iter(others), manifest, watch)?);
     }
+    // A file that the table will refuse must not be in another's rows, or stand for another's time.
+    for file in (0..roster.present).filter(|&file| roster.is_joined(file)) {
+        let names = renamed(&roster, file);
+        let has_columns = context.wide.map_or(Ok(()), |wide| places(wide, &names).map(drop));
+        let admitted = has_columns.and_then(|()| match surveyed.get(&file) {
+            Some(Ok(summary)) => admit_units(&mut units, &summary.units_under(&names)),
+            _ => Ok(()),
+        });
+        surveyed.extend(admitted.err().map(|fault| (file, Err(fault))));
+    }
     if surveyed.values().any(Reading::is_err) {
-        // What the folder has of a damaged file now counts as that of one that is gone.
+        // What the folder has of such a file now counts as that of one that is gone.
         let mut files = std::mem::take(&mut roster.files);
         files.truncate(roster.present);
         surveyed.iter().filter(|(_, found)| found.is_err()).for_each(|(&at, _)| files[at].traces.clear());

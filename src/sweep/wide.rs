@@ -1,7 +1,10 @@
 //! Puts the channels of one window side by side.
 
+use std::collections::HashMap;
+
 use super::job::Job;
 use super::spill::start_together;
+use crate::io::read::{Reading, fault};
 use crate::io::table::{Key, TableSettings};
 use crate::prose::{bytes, count};
 use crate::{Error, Result};
@@ -22,6 +25,17 @@ pub fn check_width(job: &Job, settings: &TableSettings, channels: usize) -> Resu
         count(limit, "column"),
         bytes(job.memory)
     )))
+}
+
+/// Where the table has each of the `channels`.
+pub fn places(wide: &HashMap<String, usize>, channels: &[String]) -> Reading<Vec<usize>> {
+    let place = |name| match wide.get(name) {
+        Some(&place) => Ok(place),
+        None => {
+            fault!("the wide table has no columns for its channel `{name}`; start the table again with ‹overwrite›")
+        }
+    };
+    channels.iter().map(place).collect()
 }
 
 /// The row of a wide table that is being filled.

@@ -8,6 +8,8 @@ import sys
 import numpy as np
 import obspy
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from conftest import BINARY
 
@@ -207,6 +209,20 @@ def test_a_late_sensor_is_refused_if_joining_it_would_lose_another(tmp_path, swe
     record(tmp_path / "a/mast.parquet", 0)
     pd.testing.assert_frame_equal(sweep("f", status=3), before)
     assert "`pier.parquet`, which is gone" in sweep.summary["skipped"][0]["cause"]
+
+
+def test_a_file_that_the_table_refuses_is_in_no_row_and_costs_none(tmp_path, sweep):
+    for day in range(2):
+        for name in ("deck", "pier"):
+            table = pa.table(record(path := tmp_path / f"a/{name}/{day}.parquet", 86_400 * day, channel=name))
+            unit = {"unit": "m/s2" if (name, day) == ("pier", 1) else "g"}
+            pq.write_table(table.cast(table.schema.set(1, table.field(1).with_metadata(unit))), path)
+    before = sweep("f", "--wide", status=3)
+    assert list(before.pier__mean.isna()) == [False, False, True, True] and before.deck__mean.notna().all()
+
+    record(tmp_path / "a/abutment/0.parquet", 0, channel="abutment")
+    pd.testing.assert_frame_equal(sweep("f", "--wide", status=3), before)
+    assert "no columns for its channel `abutment`" in sweep.summary["skipped"][0]["cause"]
 
 
 def test_200_channels_in_200_files_stay_under_the_memory(tmp_path):
