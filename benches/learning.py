@@ -27,6 +27,8 @@ from sklearn import ensemble, neighbors, svm
 from sklearn.datasets import make_classification
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.inspection import permutation_importance
+from sklearn.model_selection import cross_val_predict
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
@@ -70,10 +72,10 @@ class Table:
         timings = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["learning"]
         return {timing["kernel"]: timing["seconds"] for timing in timings}
 
-    def command(self, name: str, *options: str) -> float:
+    def command(self, name: str, *options: str, runs: int = 1) -> float:
         output = self.path.with_name("result")
         command = [str(SPANWISE), name, str(self.path), "-o", str(output), "--overwrite", "--quiet", "--device", "cpu"]
-        return best_of(1, partial(subprocess.run, [*command, *options], check=True))
+        return best_of(runs, partial(subprocess.run, [*command, *options], check=True))
 
     def fit_and_predict(self, model: Any, runs: int = 1) -> float:
         return best_of(runs, lambda: model.fit(*self.train).predict(self.test[0]))
@@ -129,12 +131,14 @@ def narrow(folder: Path) -> None:
 
 
 def lda(folder: Path) -> None:
-    """intelex has no LDA. Of scikit-learn's two solvers that shrink, `lsqr` is the faster."""
+    """Five folds and the last fit: the whole command from Parquet, and scikit-learn from memory. intelex has no LDA."""
     for rows, columns in ((3800, 141), (190_000, 141), (3800, 960), (500, 2304)):
         X, y = make_classification(rows, columns, n_informative=30, n_classes=12, random_state=0)
-        table, model = Table(folder, X, y), LinearDiscriminantAnalysis("lsqr", 0.1)
-        theirs = best_of(2, partial(model.fit, *table.train))
-        show(f"lda fit, {rows:,} by {columns:,}", table.ours()["lda fit"], "scikit-learn", theirs)
+        options = ("--model", "lda", "--param", "shrinkage=0.1", "--protocol", "paper")
+        ours = Table(folder, X, y).command("classify", *options, runs=2)
+        model = make_pipeline(MinMaxScaler(), LinearDiscriminantAnalysis("lsqr", 0.1))
+        theirs = best_of(1, partial(cross_val_predict, model, X, y)) + best_of(1, partial(model.fit, X, y))
+        show(f"lda, {rows:,} by {columns:,}", ours, "scikit-learn", theirs)
 
 
 def grids(table: Table) -> None:

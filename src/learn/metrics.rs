@@ -123,16 +123,22 @@ impl Chance {
         order.sort_by_key(|&row| (units[row], labels[row]));
         let cells: Vec<_> = order.chunk_by(|&a, &b| (units[a], labels[a]) == (units[b], labels[b])).collect();
         let own: Vec<_> = cells.iter().map(|rows| labels[rows[0]]).collect();
+        // A recording's rows are predicted as few classes, so each shuffle takes their counts and not the rows.
+        let counted = |predicted: &&[u32]| {
+            let mut pairs = Vec::from_iter(
+                cells.iter().zip(0..).flat_map(|(rows, cell)| rows.iter().map(move |&row| (cell, predicted[row]))),
+            );
+            pairs.sort_unstable();
+            Vec::from_iter(pairs.chunk_by(|a, b| a == b).map(|equal| [equal[0].0, equal[0].1, equal.len() as u32]))
+        };
+        let counts: Vec<_> = predictions.iter().map(counted).collect();
         let best = |given: &[u32]| {
-            let score = |predicted: &&[u32]| {
+            let score = |counts: &Vec<[u32; 3]>| {
                 let mut tally = ClassCounts::new(classes);
-                cells
-                    .iter()
-                    .zip(given)
-                    .for_each(|(rows, &label)| rows.iter().for_each(|&row| tally.add(label, predicted[row], 1)));
+                counts.iter().for_each(|&[cell, class, rows]| tally.add(given[cell as usize], class, rows));
                 tally.f1()
             };
-            predictions.iter().map(score).fold(0.0, f64::max)
+            counts.iter().map(score).fold(0.0, f64::max)
         };
         let (found, tally) = (best(&own), ClassCounts::of(labels, labels, classes));
         let matches = |shuffle: &usize| {

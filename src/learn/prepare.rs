@@ -18,28 +18,50 @@ pub struct Scaler {
     columns: Vec<[f64; 3]>,
 }
 
+fn fit_column(column: &[f64], rows: &[usize], needs_median: bool) -> [f64; 3] {
+    // Several running extremes do not wait for each other. A comparison with NaN is false, so gaps are skipped.
+    let (mut lows, mut highs) = ([f64::INFINITY; 4], [f64::NEG_INFINITY; 4]);
+    let mut see = |lane: usize, value: f64| {
+        lows[lane] = if value < lows[lane] { value } else { lows[lane] };
+        highs[lane] = if value > highs[lane] { value } else { highs[lane] };
+    };
+    let (fours, rest) = rows.as_chunks::<4>();
+    fours.iter().for_each(|rows| (0..4).for_each(|lane| see(lane, column[rows[lane]])));
+    rest.iter().for_each(|&row| see(0, column[row]));
+    let ([low, _], [_, high]) = (extent(lows), extent(highs));
+    if low > high {
+        // With no value to learn from, the column is zero in every row.
+        return [0.0, 0.0, f64::INFINITY];
+    }
+    let present = || Vec::from_iter(rows.iter().map(|&row| column[row]).filter(|value| !value.is_nan()));
+    [if needs_median { median(&mut present()) } else { low }, low, if high > low { high - low } else { 1.0 }]
+}
+
+fn scaled([median, low, range]: [f64; 3], value: f64) -> f64 {
+    ((if value.is_nan() { median } else { value } - low) / range).clamp(-FARTHEST, FARTHEST)
+}
+
 impl Scaler {
     pub fn fit(columns: &[&[f64]], rows: &[usize]) -> Self {
-        let fit = |column: &&[f64]| {
-            let mut values: Vec<_> = rows.iter().map(|&row| column[row]).filter(|value| !value.is_nan()).collect();
-            let [low, high] = extent(values.iter().copied());
-            match high - low {
-                // With no value to learn from, the column is zero in every row.
-                _ if values.is_empty() => [0.0, 0.0, f64::INFINITY],
-                range => [median(&mut values), low, if range > 0.0 { range } else { 1.0 }],
-            }
-        };
-        Self { columns: columns.par_iter().map(fit).collect() }
+        Self { columns: columns.par_iter().map(|column| fit_column(column, rows, true)).collect() }
+    }
+
+    /// For other rows of the same columns alone. Medians take most of the time, and only columns with gaps need one.
+    pub fn fit_within(columns: &[&[f64]], rows: &[usize]) -> Self {
+        let has_gaps = |column: &[f64]| column.iter().fold(false, |any, value| any | value.is_nan());
+        Self { columns: columns.par_iter().map(|column| fit_column(column, rows, has_gaps(column))).collect() }
     }
 
     pub fn scale(&self, column: usize, value: f64) -> f64 {
-        let [median, low, range] = self.columns[column];
-        ((if value.is_nan() { median } else { value } - low) / range).clamp(-FARTHEST, FARTHEST)
+        scaled(self.columns[column], value)
     }
 
     pub fn apply(&self, columns: &[&[f64]], rows: &[usize]) -> Mat<f64> {
-        matrix(rows.len(), columns.len(), |column, scaled| {
-            scaled.iter_mut().zip(rows).for_each(|(scaled, &row)| *scaled = self.scale(column, columns[column][row]));
+        matrix(rows.len(), columns.len(), |column, out| {
+            let (scale, values) = (self.columns[column], columns[column]);
+            // Apart, the second loop takes several values at once.
+            out.iter_mut().zip(rows).for_each(|(out, &row)| *out = values[row]);
+            out.iter_mut().for_each(|value| *value = scaled(scale, *value));
         })
     }
 }

@@ -196,7 +196,7 @@ impl<'a> Study<'a> {
     }
 
     pub fn scaled(&self, rows: &[usize]) -> Labelled {
-        self.labelled(Scaler::fit(&self.numbers.slices(), rows).apply(&self.numbers.slices(), rows), rows)
+        self.labelled(Scaler::fit_within(&self.numbers.slices(), rows).apply(&self.numbers.slices(), rows), rows)
     }
 
     /// Folds within training rows: as many as it takes to hold out `enough` rows. There may be none.
@@ -222,7 +222,7 @@ impl<'a> Study<'a> {
 
     pub fn stage(&self, fold: &Fold, pca: Option<f64>) -> Result<Stage> {
         let columns = self.numbers.slices();
-        let scaler = Scaler::fit(&columns, &fold.train);
+        let scaler = Scaler::fit_within(&columns, &fold.train);
         let [mut train, mut test] = [&fold.train, &fold.test].map(|rows| scaler.apply(&columns, rows));
         if let Some(share) = pca {
             let pca = Pca::fit(&train, share)?;

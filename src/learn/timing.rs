@@ -70,7 +70,7 @@ fn first_rows(rows: &Labelled, most: usize) -> Labelled {
 /// The benchmark paper's best settings for its S101 bridge, but with ten neighbours.
 fn setting(family: Family) -> Result<Setting> {
     let size = if family == Family::Bagging { "trees=300 depth=8" } else { "trees=150 depth=12" };
-    let fixed = format!("k=10 weights=distance kernel=rbf c=100 gamma=0.1 criterion=gini shrinkage=0.1 {size}");
+    let fixed = format!("k=10 weights=distance kernel=rbf c=100 gamma=0.1 criterion=gini {size}");
     Ok(Grid::new(Protocol::Paper, &fixed.split(' ').map(String::from).collect::<Vec<_>>())?.settings(family)[0])
 }
 
@@ -100,13 +100,8 @@ pub fn time_kernels(sample: Sample, run: &Run) -> Result<Vec<Timing>> {
             })?);
         }
         if matches!(sample, Sample::Table(_)) && compute.adapter().is_none() {
-            let fits = [
-                ("lda fit", Family::Lda),
-                ("forest fit", Family::Forest),
-                ("bagging fit", Family::Bagging),
-                ("svm fit", Family::Svm),
-            ];
-            for &(kernel, family) in &fits[..if rows[0] > MOST_ROWS_FOR_ALL_FITS { 2 } else { 4 }] {
+            let fits = [("forest fit", Family::Forest), ("bagging fit", Family::Bagging), ("svm fit", Family::Svm)];
+            for &(kernel, family) in &fits[..if rows[0] > MOST_ROWS_FOR_ALL_FITS { 1 } else { 3 }] {
                 timings.push(time(kernel, rows, rows[0], compute, || {
                     setting(family)?.fit(&train, compute).map(|_| Vec::new())
                 })?);
