@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Length: TypeAlias = int | str | timedelta
 Band: TypeAlias = tuple[float, float] | str
 
-_ENGINE = ("set", "features", "band", "device", "threads")
+_ENGINE = ("set", "features", "reference", "band", "device", "threads")
 _KEPT_EXTRACTORS = 4
 _local = threading.local()
 
@@ -33,6 +33,7 @@ class Options(Conventions, total=False):
     hop: Length | None
     set: str
     features: Names | None
+    reference: Names | None
     band: Band | None
     channels: Names | None
     fill_gaps: Length | None
@@ -47,6 +48,7 @@ class Options(Conventions, total=False):
 def _engine(options: Mapping[str, Any]) -> str:
     settings = {name: options.get(name) for name in _ENGINE}
     settings["features"] = _convert.names(settings["features"])
+    settings["reference"] = _convert.names(settings["reference"])
     if settings["features"] == []:
         raise ValueError("no features are named")
     if settings["band"] is not None and not isinstance(settings["band"], str):
@@ -107,6 +109,7 @@ def extract(
     hop: Length | None = None,
     set: str = "shm",
     features: Names | None = None,
+    reference: Names | None = None,
     band: Band | None = None,
     channels: Names | None = None,
     fill_gaps: Length | None = None,
@@ -134,9 +137,10 @@ def extract(
         rate: In Hz. Needed where the data has no times, and checked where it has.
         window: A count of samples, a duration such as "60s", or "all".
         hop: From one window's start to the next. The default is the window.
-        set: "shm", made for structures, or "tsfel".
+        set: "shm", made for structures; "tsfel"; or "coupling", which has a row for each pair of channels.
         features: Only these features or columns; "@FILE" reads one name a line.
-        band: The lowest and highest frequency in Hz that the shm set looks at.
+        reference: For coupling, pair each channel with only these, which are names or globs.
+        band: The lowest and highest frequency in Hz that the sets shm and coupling look at.
         channels: Names or globs. The default is every numeric channel.
         fill_gaps: The longest gap to bridge with a straight line.
         source: For an array or a table, its name in the column `source`. Tables that you join need different ones.
@@ -158,7 +162,7 @@ def extract(
     inputs = _convert.paths(data)
     lists = {
         name: tuple(_convert.names(options[name]) or ())
-        for name in ("features", "channels", "band")
+        for name in ("features", "reference", "channels", "band")
         if not isinstance(options[name], str | None)
     }
     engine, work = _as_texts(tuple({**options, **lists}.items()))

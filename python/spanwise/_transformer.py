@@ -21,7 +21,10 @@ _FLOATS = (np.float64, np.float32)
 class FeatureExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Turns an array of (windows, samples) into one of (windows, features). NaN stands for undefined.
 
-    It learns nothing but the length of the windows, since the features of another length mean something else.
+    From (windows, channels, samples) it gives the features of one channel after another, or for the set "coupling" of
+    one pair after another. The channels are called 0, 1 and so on.
+
+    It learns nothing but the shape of the windows, since the features of another shape mean something else.
     The parameters are those of `spanwise.extract`.
     """
 
@@ -31,6 +34,7 @@ class FeatureExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         *,
         set: str = "shm",
         features: Names | None = None,
+        reference: Names | None = None,
         band: Band | None = None,
         device: str = "auto",
         threads: int | None = None,
@@ -38,6 +42,7 @@ class FeatureExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.rate = rate
         self.set = set
         self.features = features
+        self.reference = reference
         self.band = band
         self.device = device
         self.threads = threads
@@ -78,7 +83,8 @@ class FeatureExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """The names of the columns."""
-        return np.array(extractor(vars(self)).columns(), dtype=object)
+        shape = getattr(self, "window_shape_", ())
+        return np.array(extractor(vars(self)).columns(shape[0] if len(shape) == 2 else None), dtype=object)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use arrow_array::RecordBatch;
 use arrow_pyarrow::PyArrowType;
-use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2, PyReadonlyArray3};
 use pyo3::prelude::*;
 use serde::Deserialize;
 use spanwise::{FeatureSet, Job, Report, Selection, Settings};
@@ -19,6 +19,8 @@ struct SettingOptions {
     set: Option<String>,
     #[serde(default)]
     features: Vec<String>,
+    #[serde(default)]
+    reference: Vec<String>,
     band: Option<String>,
     device: Option<String>,
     threads: Option<usize>,
@@ -48,6 +50,8 @@ impl Extractor {
 enum Windows<'py> {
     Single(PyReadonlyArray2<'py, f32>),
     Double(PyReadonlyArray2<'py, f64>),
+    SingleChannels(PyReadonlyArray3<'py, f32>),
+    DoubleChannels(PyReadonlyArray3<'py, f64>),
 }
 
 #[pymethods]
@@ -59,7 +63,7 @@ impl Extractor {
         let (band, device, threads) = (parsed(given.band)?, parsed(given.device)?.unwrap_or_default(), given.threads);
         let open = || {
             spanwise::Extractor::new(Settings {
-                features: Selection::choose(set, &given.features, band)?,
+                features: Selection::choose(set, &given.features, band)?.with_references(given.reference),
                 band,
                 device,
                 threads,
@@ -69,23 +73,27 @@ impl Extractor {
         released(py, None, open).map(|extractor| Self(extractor.into()))
     }
 
-    fn columns(&mut self) -> Vec<String> {
-        self.inner().columns().to_vec()
+    /// Those of windows with so many `channels`, or with no axis of channels.
+    fn columns(&mut self, channels: Option<usize>) -> PyResult<Vec<String>> {
+        let extractor = self.inner();
+        channels.map_or(Ok(extractor.columns().to_vec()), |count| extractor.channel_columns(count)).map_err(exception)
     }
 
-    /// The features of each row.
+    /// The features of each window.
     fn windows<'py>(&mut self, py: Python<'py>, windows: Windows, rate: f64) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let extractor = self.inner();
         let watch = extractor.watch();
+        macro_rules! extracted {
+            ($array:ident, $method:ident) => {{
+                let view = $array.as_array();
+                released(py, (view.len() > QUICK_SAMPLES).then_some(watch), || extractor.$method(view, rate))
+            }};
+        }
         let features = match &windows {
-            Windows::Single(rows) => {
-                let rows = rows.as_array();
-                released(py, (rows.len() > QUICK_SAMPLES).then_some(watch), || extractor.extract(rows, rate))
-            }
-            Windows::Double(rows) => {
-                let rows = rows.as_array();
-                released(py, (rows.len() > QUICK_SAMPLES).then_some(watch), || extractor.extract(rows, rate))
-            }
+            Windows::Single(array) => extracted!(array, extract),
+            Windows::Double(array) => extracted!(array, extract),
+            Windows::SingleChannels(array) => extracted!(array, extract_channels),
+            Windows::DoubleChannels(array) => extracted!(array, extract_channels),
         };
         Ok(features?.values.into_pyarray(py))
     }

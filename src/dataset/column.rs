@@ -13,7 +13,7 @@ use crate::prose::rounded;
 use crate::{Feature, Selection};
 
 /// The feature whose channels are pairs of sensors.
-const OF_PAIRS: &str = "coupling";
+pub(super) const OF_PAIRS: &str = "coupling";
 
 /// A column of a table. It shows as its name, with its frequency if it has one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -96,6 +96,7 @@ pub fn describe_features(infos: &mut [ColumnInfo], extraction: &Extraction, shap
             info.sensors = vec![first.into(), second.into()];
             info.sensors.dedup();
         }
+        info.unit = info.unit.take().or(feature.unit(extraction.units.get(channel).map(String::as_str)));
         let rate = extraction.channels.get(channel).map_or(f64::NAN, |shape| shape.0);
         let shape = shapes.iter().find(|shape| Extraction::same_rate(shape.rate, rate));
         info.frequency = shape.and_then(|shape| shape.frequencies.get(feature.name())?.get(place).copied());

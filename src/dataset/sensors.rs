@@ -3,13 +3,13 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::Extraction;
-use super::column::feature_called;
+use super::column::{OF_PAIRS, feature_called};
 use super::keys::Keys;
 use super::stored::StoredValues;
 use crate::io::read::calendar::SECOND;
 use crate::io::read::units::{is_unit, same_unit};
 use crate::io::read::{Reading, fault, name_and_unit};
-use crate::io::table::ColumnName;
+use crate::io::table::{ColumnName, Pair};
 use crate::prose::listed;
 use crate::signal::{Stations, Trace};
 
@@ -54,11 +54,16 @@ impl Sensors {
             let names = listed(&stored.channels);
             notes.push(format!("each file has one channel under a name of its own, and they count as one: {names}"));
         }
+        let turned = turned_pairs(stored, needed);
+        for name in lists.iter_mut().flatten() {
+            turned.get(name).into_iter().for_each(|known| name.clone_from(known));
+        }
         // A wide table keeps the columns of a channel that has no values.
         let held: HashSet<_> = pieces.iter().flat_map(|piece| &piece.channels).collect();
         let unheld = Vec::from_iter((0..stored.channels.len()).filter(|at| !held.contains(at) && !is_pooled));
         let in_use: HashSet<_> = lists.iter().flatten().chain(unheld.iter().map(|&at| &stored.channels[at])).collect();
-        order.extend(stored.channels.iter().cloned().chain([String::new()]));
+        order
+            .extend(stored.channels.iter().map(|name| turned.get(name).unwrap_or(name).clone()).chain([String::new()]));
         let mut seen = HashSet::new();
         order.retain(|name| in_use.contains(name) && seen.insert(name.clone()));
 
@@ -83,6 +88,25 @@ impl Sensors {
         let piece = &self.pieces[self.piece_of[row] as usize];
         stored.of_row(row).iter().map(|&own| piece[piece.partition_point(|other| other.0 < own)])
     }
+}
+
+/// Files may list their channels in different orders. `B~A` becomes `A~B` if the model or an earlier row has that.
+fn turned_pairs(stored: &StoredValues, needed: &[String]) -> HashMap<String, String> {
+    let mut turned = HashMap::new();
+    if stored.quantities.iter().any(|own| feature_called(&own.name).is_some_and(|own| own.0.name() == OF_PAIRS)) {
+        let mut known: HashSet<_> = needed.iter().map(|name| ColumnName::parse(name).channel).collect();
+        let all: HashSet<_> = stored.channels.iter().collect();
+        for name in &stored.channels {
+            let pair = Pair::parse(name, |sensor| all.contains(&Pair(sensor, sensor).to_string()));
+            match pair.map(|Pair(first, second)| Pair(second, first).to_string()) {
+                Some(other) if known.contains(&*other) && !known.contains(&**name) => {
+                    _ = turned.insert(name.clone(), other)
+                }
+                _ => _ = known.insert(name),
+            }
+        }
+    }
+    turned
 }
 
 /// And the piece of each row.

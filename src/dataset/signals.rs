@@ -7,11 +7,10 @@ use ndarray::{Array2, ShapeBuilder};
 use rayon::prelude::*;
 use serde::Deserialize;
 
-use super::matcher;
 use crate::io::read::calendar::SECOND;
 use crate::io::read::{
     Archive, Block, Channel, Conventions, Format, Input, LeftOut, Opened, Reading, Recording, Request, Samples, Times,
-    contain_panics, fault,
+    channel_matcher, contain_panics, fault,
 };
 use crate::io::table::has_extension;
 use crate::prose::{bytes, listed};
@@ -126,12 +125,13 @@ fn groups(input: Input, options: &ReadOptions) -> Reading<Vec<Signals>> {
     let Opened { recordings, mut left_out, mut notes } =
         Format::of(&input, &options.conventions).open(&input, &Request::of_samples(&options.conventions, memory))?;
     let names = Vec::from_iter(recordings.iter().flat_map(|own| &own.channels).map(|channel| channel.name.clone()));
-    let matchers = Vec::from_iter(options.channels.iter().map(|pattern| matcher(pattern)));
-    let is_wanted = |name: &str| matchers.is_empty() || matchers.iter().any(|matches| matches(name, name));
+    let matchers =
+        Vec::from_iter(options.channels.iter().map(|wanted| channel_matcher(wanted, names.iter().map(String::as_str))));
+    let is_wanted = |name: &str| matchers.is_empty() || matchers.iter().any(|matches| matches(name));
     left_out.retain(|other| is_wanted(&other.name));
     LeftOut::check(&left_out)?;
-    if let Some(absent) = matchers.iter().position(|matches| !names.iter().any(|name| matches(name, name))) {
-        match left_out.iter().find(|other| matchers[absent](&other.name, &other.name)) {
+    if let Some(absent) = matchers.iter().position(|matches| !names.iter().any(|name| matches(name))) {
+        match left_out.iter().find(|other| matchers[absent](&other.name)) {
             Some(meant) => fault!("{meant}"),
             None => fault!("it has no channel `{}`; it has {}", options.channels[absent], listed(&names)),
         }

@@ -19,7 +19,7 @@ use crate::{Error, Result};
 /// Trees in the forests that only compare settings or features, and in those that are scored and saved.
 const QUICK_TREES: usize = 50;
 const FULL_TREES: [usize; 2] = [300, 150];
-const SHRINKAGES: [f64; 4] = [0.1, 0.5, 0.01, 0.001];
+const SHRINKAGES: [f64; 4] = [0.3, 0.6, 0.05, 0.001];
 
 /// A kind of classifier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

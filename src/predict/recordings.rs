@@ -49,6 +49,8 @@ pub fn extract(model: &Predictor, data: &Data, options: &PredictOptions, run: &R
             .map(|(name, value)| (name.clone(), value.clone())),
     );
     let band = stored.get("band").and_then(Value::as_str).map(str::parse).transpose()?;
+    let references = stored.get("reference").and_then(Value::as_array).into_iter().flatten();
+    let features = features.with_references(references.filter_map(Value::as_str).map(Into::into).collect());
     let settings = Settings { features, band, device: run.device, threads: run.threads, ..Settings::default() };
 
     let mut job: Job = serde_json::from_value(stored.into())

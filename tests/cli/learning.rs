@@ -317,6 +317,8 @@ fn faulty_windows_are_not_learned_from_and_get_no_verdict() {
         assert_eq!(summary["flagged_windows"], expected, "{layout}");
         assert_eq!((&summary["rows"], &summary["columns"]), (&json!(59), &json!(["deck__variance", "deck__max"])));
     }
+    let chosen = sandbox.json("select f --columns max --model lda -o chosen", 0);
+    assert_eq!([&chosen["descriptions"][0]["quantity"], &chosen["descriptions"][0]["unit"]], ["max", "g"]);
     assert_eq!(sandbox.json("classify f --model lda --keep-flagged -o kept", 0)["rows"], 60);
 
     sandbox.write("new/clipped.csv", bridge(1, 9.0, |_, _, value| value.clamp(-1.0, 1.0)));
@@ -358,4 +360,38 @@ fn selection_ranks_the_sensors_and_names_frequencies() {
     assert_eq!((&sensors["sensor"], &summary["sensors"][0]["f1"]), (&vec!["pier".into(), "deck".into()], &json!(1.0)));
     assert!(sensors.numbers("f1")[1] < 0.8 && sensors.numbers("importance")[0] > 0.7, "{summary}");
     assert!(chosen["channel"] == "pier" && (chosen["frequency"].as_f64().unwrap() - 2.5).abs() < 0.2, "{chosen}");
+}
+
+#[test]
+fn a_model_of_coupling_keeps_its_references_and_ranks_both_sensors_of_a_pair() {
+    let sandbox = Sandbox::new();
+    // In one state `b` moves with `a`. The other two never do.
+    let recording = |file: u64, header: &str| {
+        let mut noise = normals(file);
+        csv(&format!("time,{header}"), 4096, |i| {
+            let [a, own, c, d, e] = [0; 5].map(|_| noise());
+            let b = if file % 2 == 1 { 0.6 * a + 0.8 * own } else { own };
+            let samples = header.split(',').map(|name| [a, b, c, d, e][usize::from(name.as_bytes()[0] - b'a')]);
+            format!("{i},{}", cells(samples))
+        })
+    };
+    (0..10).for_each(|file| sandbox.write(&format!("old/{}/{file}.csv", file % 2), recording(file, "a,b,c,d")));
+    sandbox.run("extract old --set coupling --reference a,c --window 1024 --label-from folder -o f", 0);
+    let summary = sandbox.json("select f --model lda --method anova -o chosen", 0);
+    let best = BTreeSet::from_iter(sandbox.table("chosen/sensors.parquet")["sensor"][..2].to_vec());
+    assert_eq!(
+        (best, &summary["descriptions"][0]["sensors"]),
+        (["a", "b"].map(String::from).into(), &json!(["a", "b"]))
+    );
+
+    sandbox.run("classify f --model lda -o m", 0);
+    sandbox.write("new/0/same.csv", recording(20, "a,b,c,d"));
+    sandbox.write("new/1/turned.csv", recording(21, "d,c,b,a"));
+    for input in ["new", "new/1"] {
+        let found = sandbox.json(&format!("predict m {input} --label-from folder -o p.csv --overwrite"), 0);
+        assert_eq!([&found["scores"]["f1"], &found["flagged_windows"]["windows"]], [1.0, 0.0], "{found}");
+    }
+    sandbox.write("more.csv", recording(22, "a,b,c,d,e"));
+    sandbox.refuses("predict m more.csv -o q.csv", 1, "--channels were a, b, c, d and are now a, b, c, d, e");
+    sandbox.run("predict m more.csv --channels [a-d] -o q.csv", 0);
 }

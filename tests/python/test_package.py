@@ -276,3 +276,17 @@ def test_a_result_pickles_whole(tmp_path):
         pickle.loads(pickle.dumps(result)).save(folder / "second")
         first, second = ({path.name: path.read_bytes() for path in own.iterdir()} for own in folder.iterdir())
         assert first == second and first["report.html"].decode() == result.report
+
+
+@pytest.mark.parametrize(
+    "options", [{"features": "mean,mfcc"}, {"set": "coupling"}, {"set": "coupling", "reference": 1}]
+)
+def test_the_transformer_takes_windows_of_several_channels(options):
+    windows = SAMPLES.reshape(4, 1250, 3).transpose(0, 2, 1)
+    found = spanwise.FeatureExtractor(100, **options).set_output(transform="pandas").fit_transform(windows)
+    table = spanwise.extract(SAMPLES, rate=100, window=1250, **options).to_pandas()
+    parts = [rows.iloc[:, 9:].add_prefix(f"{name}__").reset_index(drop=True) for name, rows in table.groupby("channel")]
+    pd.testing.assert_frame_equal(found, pd.concat(parts, axis=1))
+    assert ("0~2__coupling_3" in found) == (options == {"set": "coupling"})
+    with pytest.raises(ValueError, match="in `fit` they had 3 by 1250"):
+        spanwise.FeatureExtractor(100, **options).fit(windows).transform(windows[:, :2])
