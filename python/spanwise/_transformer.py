@@ -83,8 +83,8 @@ class FeatureExtractor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """The names of the columns."""
-        shape = getattr(self, "window_shape_", ())
-        return np.array(extractor(vars(self)).columns(shape[0] if len(shape) == 2 else None), dtype=object)
+        shape: tuple[int, ...] = getattr(self, "window_shape_", ())
+        return np.array(extractor(vars(self)).columns(shape[0] if len(shape) == 2 else None), dtype=np.object_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -24,7 +24,17 @@ __all__ = ["extract"]
 _SHARDS_PER_THREAD = 16
 # What a cluster that has no workers yet is expected to grow to.
 _THREADS_TO_COME = 16
-_TOTALS = ("files", "windows", "rows", "flagged_windows", "breaks", "samples", "dropped_samples", "replaced_rows")
+_TOTALS = (
+    "files",
+    "windows",
+    "rows",
+    "flagged_windows",
+    "breaks",
+    "samples",
+    "dropped_samples",
+    "replaced_rows",
+    "joined_files",
+)
 
 
 def _shard(inputs: list[Path], output: Path, options: Mapping[str, Any], shard: str | None) -> dict[str, Any]:
@@ -95,6 +105,10 @@ def extract(
     summary = {**whole, **{name: sum(report[name] for report in reports) for name in _TOTALS}}
     summary["unchanged_files"] = whole["unchanged_files"] + whole["files"] - summary["files"]
     summary["notices"] = list(dict.fromkeys(notice for report in reports for notice in report["notices"]))
+    joined: Counter[tuple[str, ...]] = Counter()
+    for station in (station for report in reports for station in report["stations"]):
+        joined[tuple(station["channels"])] += station["files"]
+    summary["stations"] = [{"channels": list(channels), "files": count} for channels, count in joined.items()]
     summary["shapes"] = list({shape["rate"]: shape for report in reports for shape in report["shapes"]}.values())
     summary["seconds"] = time.perf_counter() - started
     summary["samples_per_second"] = summary["samples"] / summary["seconds"]

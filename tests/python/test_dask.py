@@ -62,3 +62,17 @@ def test_a_worker_that_is_killed_midway_costs_no_row(client, archive, tmp_path):
         assert not running.done()
         assert running.result(300)["skipped"] == []
     pd.testing.assert_frame_equal(rows("spread"), rows("single"))
+
+
+def test_a_cluster_joins_the_files_of_a_station_and_counts_them_once(client, tmp_path):
+    for day, sensor in np.ndindex(6, 2):
+        times = pd.date_range(f"2024-01-0{day + 1}", periods=2048, freq="10ms") + pd.Timedelta(seconds=sensor)
+        (folder := tmp_path / "in" / ["deck", "pier"][sensor]).mkdir(parents=True, exist_ok=True)
+        samples = np.random.default_rng([day, sensor]).standard_normal(2048)
+        pd.DataFrame({"time": times, "acc": samples}).to_parquet(folder / f"{day}.parquet")
+    options = {"set": "coupling", "reference": "deck", "window": 1024}
+    single = spanwise.sweep(tmp_path / "in", tmp_path / "single", **options)
+    spread = spanwise.dask.extract(tmp_path / "in", tmp_path / "spread", client=client, **options)
+    assert spread["stations"] == single["stations"] == [{"channels": ["deck", "pier"], "files": 12}]
+    assert spread["joined_files"] == 12
+    pd.testing.assert_frame_equal(rows(tmp_path / "spread"), rows(tmp_path / "single"))
