@@ -106,7 +106,8 @@ def extract(
     summary["unchanged_files"] = whole["unchanged_files"] + whole["files"] - summary["files"]
     summary["notices"] = list(dict.fromkeys(notice for report in reports for notice in report["notices"]))
     joined: Counter[tuple[str, ...]] = Counter()
-    for station in (station for report in reports for station in report["stations"]):
+    # Where files are joined before they are cut, each run lists all stations. Otherwise it lists those that it read.
+    for station in whole["stations"] or [station for report in reports for station in report["stations"]]:
         joined[tuple(station["channels"])] += station["files"]
     summary["stations"] = [{"channels": list(channels), "files": count} for channels, count in joined.items()]
     summary["shapes"] = list({shape["rate"]: shape for report in reports for shape in report["shapes"]}.values())
