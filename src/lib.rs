@@ -74,7 +74,7 @@ pub use compute::gpu::{Adapter, AdapterKind, adapters};
 pub use compute::{LONGEST_WINDOW, Quality, Window};
 pub use dataset::{ColumnInfo, Data, FlaggedWindows, ReadOptions, Signals, Until, info, read, read_all};
 pub use error::{Cause, Error, ErrorKind, Result};
-pub use features::{Extractor, Feature, FeatureSet, Features, Selection, Settings, Tolerance};
+pub use features::{Extractor, Feature, FeatureSet, Features, Selection, Settings, Tolerance, sweep, sweep_to_memory};
 pub use io::model::Model;
 pub use io::read::{Channel, Conventions, DateOrder, DecimalMark, Format, TimeUnit, TimeZone};
 pub use io::table::WindowShape;
@@ -93,8 +93,8 @@ pub use signal::{Band, Labels, Length};
 pub use simulate::{FileFormat, Simulation, State, Truth};
 pub use spelling::Spelling;
 pub use sweep::{
-    FileInfo, Gap, Inventory, Job, Progress, RecordingInfo, Report, Shard, Skipped, describe, describe_with,
-    shard_sizes, sweep, sweep_to_memory,
+    FileInfo, Gap, Inventory, Job, Progress, RecordingInfo, Report, Shard, Skipped, StationReport, describe,
+    describe_with, shard_sizes,
 };
 pub use watch::Watch;
 

@@ -35,14 +35,18 @@ pub fn interpolate(samples: &[f64], [first, step]: [f64; 2], count: usize) -> Ve
     let base = samples.iter().copied().find(|sample| sample.is_finite()).unwrap_or(0.0);
     let (last, margin) = (samples.len() as isize - 1, REACH as isize + 1);
     let mut held = 0.0;
-    let padded = Vec::from_iter((-margin..=last + margin).map(|at| {
-        let sample = (samples[(last - (last - at.abs()).abs()).max(0) as usize] - base) as f32;
-        held = if sample.is_finite() { sample } else { held };
-        held
-    }));
+    let mirrored = |at: isize| (samples[(last - (last - at.abs()).abs()).max(0) as usize] - base) as f32;
+    let inner = samples.iter().map(|sample| (sample - base) as f32);
+    let mut padded =
+        Vec::from_iter((-margin..0).map(mirrored).chain(inner).chain((last + 1..=last + margin).map(mirrored)));
+    let is_whole = padded.iter().fold(true, |all, sample| all & sample.is_finite());
+    for sample in padded.iter_mut().take_while(|_| !is_whole) {
+        held = if sample.is_finite() { *sample } else { held };
+        *sample = held;
+    }
     let mut values = vec![base; count];
     dispatch!(Level::new(), simd => add_filtered(simd, &padded, [first + 2.0, step], &mut values));
-    if !samples.iter().all(|sample| sample.is_finite()) {
+    if !is_whole {
         let nearest = nearest(samples, [first, step], count);
         values.iter_mut().zip(nearest).filter(|(_, own)| !own.is_finite()).for_each(|(value, own)| *value = own);
     }

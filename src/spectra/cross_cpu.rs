@@ -1,4 +1,9 @@
 //! Cross-spectra on the CPU: a few frames of all channels are transformed, and then multiplied while in the cache.
+//!
+//! Two frames of a channel are transformed as one complex signal. They need not be separated again: the sum of their
+//! products at a bin is the mean of the complex signals' product there and its conjugate at the mirrored bin.
+
+use std::sync::Arc;
 
 use bytemuck::cast_slice;
 use fearless_simd::{Level, dispatch, prelude::*};
@@ -9,11 +14,12 @@ use rayon::prelude::*;
 use super::cross::{CrossSpectra, FRAMES_IN_A_SUM};
 use crate::compute::Window;
 use crate::compute::condition::{Conditioned, condition};
-use crate::compute::fft::{Buffers, Planners, RealFft};
+use crate::compute::fft::Planners;
 use crate::compute::kernel::Thread;
 use crate::compute::simd::room;
 
-const FRAMES_AT_ONCE: usize = 12;
+/// Transforms of each channel, of two frames each.
+const AT_ONCE: usize = 12;
 /// Real and imaginary parts whose sums stay in registers.
 const TILE: usize = 64;
 
@@ -21,7 +27,7 @@ type Tile = [f32; TILE];
 
 pub struct CpuCrossSpectra {
     level: Level,
-    fft: RealFft,
+    fft: Arc<dyn rustfft::Fft<f32>>,
     taper: Vec<f32>,
     /// The two spectra of each product. From the number of channels on, they are the channels' times i.
     factors: Vec<[usize; 2]>,
@@ -37,10 +43,9 @@ struct Memory {
 
 #[derive(Default)]
 struct Frames {
-    tapered: Vec<f32>,
-    bins: Vec<Complex32>,
-    buffers: Buffers,
-    /// By tile, spectrum and frame.
+    points: Vec<Complex32>,
+    scratch: Vec<Complex32>,
+    /// By tile, spectrum and transform. The tiles of the wanted bins come first, then those of their mirror images.
     spectra: Vec<Tile>,
     /// By product and tile.
     products: Vec<Tile>,
@@ -50,7 +55,7 @@ impl CpuCrossSpectra {
     pub fn new(plan: &CrossSpectra, level: Level, planners: &Planners) -> Self {
         let parts = |&[a, b]: &[usize; 2]| [[a, b]].into_iter().chain(plan.imaginary.then_some([a, plan.channels + b]));
         let factors = plan.pairs.iter().flat_map(parts).collect();
-        Self { level, fft: RealFft::new(plan.segment, planners), taper: plan.taper(), factors }
+        Self { level, fft: planners.in_order(plan.segment), taper: plan.taper(), factors }
     }
 
     /// How each channel was conditioned, and the sums.
@@ -99,55 +104,92 @@ impl CpuCrossSpectra {
         plan: &CrossSpectra,
         (samples, conditioned): (&[f32], &[Conditioned]),
         first: usize,
-        Frames { tapered, bins, buffers, spectra, products }: &mut Frames,
+        Frames { points, scratch, spectra, products }: &mut Frames,
         sums: &mut [f64],
     ) {
-        let (tiles, count) = ((2 * plan.bins.len()).div_ceil(TILE), plan.channels << usize::from(plan.imaginary));
-        let (tapered, bins) = (&mut room(tapered, plan.segment)[..plan.segment], room(bins, plan.segment / 2 + 1));
-        let bins = &mut bins[..plan.segment / 2 + 1];
-        spectra.resize(tiles * count * FRAMES_AT_ONCE, [0.0; TILE]);
+        let (half, count) = ((2 * plan.bins.len()).div_ceil(TILE), plan.channels << usize::from(plan.imaginary));
+        let (n, tiles, stride) = (plan.segment, 2 * half, count * AT_ONCE);
+        let (points, scratch) = (room(points, n + 1), room(scratch, self.fft.get_inplace_scratch_len()));
+        spectra.resize(tiles * stride, [0.0; TILE]);
         products.clear();
         products.resize(self.factors.len() * tiles, [0.0; TILE]);
         let end = plan.frames().min(first + FRAMES_IN_A_SUM);
-        for first in (first..end).step_by(FRAMES_AT_ONCE) {
-            let frames = FRAMES_AT_ONCE.min(end - first);
+        for first in (first..end).step_by(2 * AT_ONCE) {
+            let transforms = AT_ONCE.min((end - first).div_ceil(2));
             for (channel, (samples, own)) in samples.chunks(plan.samples).zip(conditioned).enumerate() {
-                for frame in 0..frames {
-                    let mean = [own.levels.centre, own.levels.residual];
-                    taper(simd, &samples[(first + frame) * plan.segment / 2..], mean, &self.taper, tapered);
-                    self.fft.transform(simd, tapered, 1.0, bins, buffers);
-                    let wanted = &mut bins[plan.bins.clone()];
-                    scatter(simd, cast_slice(wanted), &mut spectra[channel * FRAMES_AT_ONCE + frame..], count);
+                for (at, frame) in (first..).step_by(2).take(transforms).enumerate() {
+                    let (earlier, mean) = (&samples[frame * n / 2..], [own.levels.centre, own.levels.residual]);
+                    let later = (frame + 1 < end).then(|| &earlier[n / 2..]);
+                    taper(simd, earlier, later, mean, &self.taper, &mut points[..n]);
+                    self.fft.process_with_scratch(&mut points[..n], scratch);
+                    points[n] = points[0];
+                    let mut keep = |points: &[Complex32], spectrum: usize| {
+                        let (spectra, mirrored) = (&mut spectra[spectrum * AT_ONCE + at..], n + 1 - plan.bins.end);
+                        scatter(simd, cast_slice(&points[plan.bins.clone()]), spectra, stride);
+                        scatter(
+                            simd,
+                            cast_slice(&points[mirrored..][..plan.bins.len()]),
+                            &mut spectra[half * stride..],
+                            stride,
+                        );
+                    };
+                    keep(points, channel);
                     if plan.imaginary {
-                        wanted.iter_mut().for_each(|bin| *bin *= Complex32::I);
-                        let turned = &mut spectra[(plan.channels + channel) * FRAMES_AT_ONCE + frame..];
-                        scatter(simd, cast_slice(wanted), turned, count);
+                        points.iter_mut().for_each(|bin| *bin *= Complex32::I);
+                        keep(points, plan.channels + channel);
                     }
                 }
             }
-            for (tile, spectra) in spectra.chunks(count * FRAMES_AT_ONCE).enumerate() {
+            for (tile, spectra) in spectra.chunks(stride).enumerate() {
                 for (factors, products) in self.factors.iter().zip(products.chunks_mut(tiles)) {
-                    let [a, b] = factors.map(|spectrum| &spectra[spectrum * FRAMES_AT_ONCE..][..frames]);
+                    let [a, b] = factors.map(|spectrum| &spectra[spectrum * AT_ONCE..][..transforms]);
                     multiply(simd, a, b, &mut products[tile]);
                 }
             }
         }
-        for (sums, products) in sums.chunks_mut(plan.bands()).zip(products.chunks(tiles)) {
-            let bands = products.as_flattened().chunks_exact(2 * plan.bins_in_a_band);
+        for ((sums, products), factors) in
+            sums.chunks_mut(plan.bands()).zip(products.chunks_mut(tiles)).zip(&self.factors)
+        {
+            let (direct, mirrored) = products.split_at_mut(half);
+            let sign = if factors[1] < plan.channels { 1.0 } else { -1.0 };
+            fold(simd, direct.as_flattened_mut(), &mirrored.as_flattened()[..2 * plan.bins.len()], sign);
+            let bands = direct.as_flattened()[..plan.bins.len()].chunks_exact(plan.bins_in_a_band);
             sums.iter_mut().zip(bands).for_each(|(sum, band)| *sum += f64::from(band.iter().sum::<f32>()));
         }
     }
 }
 
+/// The `earlier` frame becomes the real parts, and the `later` the imaginary ones.
 #[simd]
-fn taper<S: Simd>(_: S, samples: &[f32], [centre, residual]: [f32; 2], weights: &[f32], out: &mut [f32]) {
-    out.iter_mut().zip(samples).zip(weights).for_each(|((out, x), weight)| *out = (x - centre - residual) * weight);
+fn taper<S: Simd>(
+    _: S,
+    earlier: &[f32],
+    later: Option<&[f32]>,
+    mean: [f32; 2],
+    weights: &[f32],
+    out: &mut [Complex32],
+) {
+    let (later, share) = later.map_or((earlier, 0.0), |later| (later, 1.0));
+    for (((out, earlier), later), weight) in out.iter_mut().zip(earlier).zip(later).zip(weights) {
+        *out = Complex32::new((earlier - mean[0] - mean[1]) * weight, (later - mean[0] - mean[1]) * weight * share);
+    }
+}
+
+/// Leaves each bin's sum at the start of `direct`, from its two terms there and the two of its mirror image.
+#[simd]
+fn fold<S: Simd>(_: S, direct: &mut [f32], mirrored: &[f32], sign: f32) {
+    let mut sums = [0.0; TILE / 2];
+    for (tile, mirrored) in mirrored.rchunks(TILE).enumerate() {
+        let terms = direct[tile * TILE..].as_chunks::<2>().0.iter().zip(mirrored.as_chunks::<2>().0.iter().rev());
+        sums.iter_mut().zip(terms).for_each(|(sum, (a, b))| *sum = 0.5 * (a[0] + a[1] + sign * (b[0] + b[1])));
+        direct[tile * sums.len()..][..sums.len()].copy_from_slice(&sums);
+    }
 }
 
 /// What a last, partial tile keeps past the `parts` is multiplied, but never read.
 #[simd]
-fn scatter<S: Simd>(_: S, parts: &[f32], spectra: &mut [Tile], count: usize) {
-    let ((whole, rest), stride) = (parts.as_chunks::<TILE>(), count * FRAMES_AT_ONCE);
+fn scatter<S: Simd>(_: S, parts: &[f32], spectra: &mut [Tile], stride: usize) {
+    let (whole, rest) = parts.as_chunks::<TILE>();
     whole.iter().enumerate().for_each(|(index, tile)| spectra[index * stride] = *tile);
     if !rest.is_empty() {
         spectra[whole.len() * stride][..rest.len()].copy_from_slice(rest);

@@ -32,7 +32,6 @@ mod wide;
 use arrow_array::RecordBatch;
 
 use crate::compute::engine::Engine;
-pub use crate::features::{sweep, sweep_to_memory};
 use crate::{Error, Result};
 pub use analysis::{Analysis, Subject};
 use discover::Known;

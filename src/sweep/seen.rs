@@ -8,10 +8,12 @@ use super::file::FileSummary;
 use super::report::StationReport;
 use crate::signal::{Stations, Trace, duration};
 
-/// For each dated file: its name, channels, nominal span and labels.
+/// A dated file's name, channels, nominal span and labels.
+type Seen = (String, Arc<[String]>, [i64; 2], u64);
+
 #[derive(Default)]
 pub struct SeenTraces {
-    files: Vec<(String, Arc<[String]>, [i64; 2], u64)>,
+    files: Vec<Seen>,
     lists: HashSet<Arc<[String]>>,
 }
 

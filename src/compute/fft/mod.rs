@@ -66,6 +66,14 @@ impl Planners {
         Fft { row: plan(length / rows), columns: Some((StripFft::new(rows), Roots::new(length))) }
     }
 
+    /// Of any length, with its bins in their order.
+    pub fn in_order(&self, length: usize) -> Arc<dyn rustfft::Fft<f32>> {
+        if length > LONGEST_WHOLE || length != quick_length(length) {
+            return FftPlanner::new().plan_fft_forward(length);
+        }
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).0.plan_fft_forward(length)
+    }
+
     pub fn real(&self, length: usize) -> Arc<dyn RealToComplex<f32>> {
         if length > 2 * LONGEST_WHOLE || length != quick_length(length) {
             return RealFftPlanner::new().plan_fft_forward(length);
