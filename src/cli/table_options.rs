@@ -31,7 +31,7 @@ pub struct Classify {
     #[arg(long, value_name = "SHARE")]
     pca: Option<f64>,
     /// Fix a setting instead of searching it: k, weights, kernel, c, gamma, trees, depth, criterion, distribution,
-    /// shrinkage
+    /// shrinkage, target
     #[arg(long = "param", value_name = "NAME=VALUE", value_delimiter = ',')]
     params: Vec<String>,
 }

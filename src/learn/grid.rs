@@ -11,6 +11,7 @@ use super::Protocol;
 use super::bayes::Distribution;
 use super::forest::ForestSetting;
 use super::knn::{KnnSetting, Weights};
+use super::lda::Target;
 use super::model::Setting;
 use super::svm::{Kernel, Shape, SvmSetting};
 use super::tree::Impurity;
@@ -19,7 +20,8 @@ use crate::{Error, Result};
 /// Trees in the forests that only compare settings or features, and in those that are scored and saved.
 const QUICK_TREES: usize = 50;
 const FULL_TREES: [usize; 2] = [300, 150];
-const SHRINKAGES: [f64; 4] = [0.3, 0.6, 0.05, 0.001];
+/// Among equal scores the first wins, and the strongest is the steadiest.
+const SHRINKAGES: [f64; 4] = [0.7, 0.3, 0.05, 0.001];
 
 /// A kind of classifier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -109,13 +111,25 @@ pub struct Grid {
     criterion: Option<Impurity>,
     distribution: Option<Distribution>,
     shrinkage: Option<f64>,
+    target: Option<Target>,
 }
 
 impl Grid {
     pub fn new(protocol: Protocol, fixed: &[String]) -> Result<Self> {
         let mut grid = Self { protocol, ..Self::default() };
-        let names =
-            ["k", "weights", "kernel", "c", "gamma", "trees", "depth", "criterion", "distribution", "shrinkage"];
+        let names = [
+            "k",
+            "weights",
+            "kernel",
+            "c",
+            "gamma",
+            "trees",
+            "depth",
+            "criterion",
+            "distribution",
+            "shrinkage",
+            "target",
+        ];
         parameters(fixed, &names, |name, value| {
             match name {
                 "k" => grid.k = value.number(1..=1000)?,
@@ -128,6 +142,7 @@ impl Grid {
                 "depth" => grid.depth = value.number(1..=1000)?,
                 "criterion" => grid.criterion = value.word()?,
                 "shrinkage" => grid.shrinkage = value.number(0.0..=1.0)?,
+                "target" => grid.target = value.word()?,
                 _ => grid.distribution = value.word()?,
             }
             Ok(())
@@ -186,7 +201,11 @@ impl Grid {
                 self.values(self.distribution, Distribution::ALL, Distribution::ALL).into_iter().map(Setting::Bayes),
             ),
             Family::Lda => {
-                all.extend(self.values(self.shrinkage, &SHRINKAGES, &SHRINKAGES).into_iter().map(Setting::Lda))
+                // A shrinkage that the user gives means what it does in scikit-learn.
+                let is_searched = self.protocol == Protocol::Nested && self.shrinkage.is_none();
+                let target = self.target.unwrap_or(if is_searched { Target::Diagonal } else { Target::Identity });
+                let shrinkages = self.values(self.shrinkage, &SHRINKAGES, &SHRINKAGES);
+                all.extend(shrinkages.into_iter().map(|shrinkage| Setting::Lda((shrinkage, target))))
             }
         }
         all

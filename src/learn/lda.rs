@@ -1,4 +1,4 @@
-//! Linear discriminant analysis, with the covariance shrunk towards a multiple of the identity.
+//! Linear discriminant analysis, with the covariance shrunk towards a multiple of the identity, or towards its diagonal.
 
 use std::ops::Range;
 
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Labelled, Prediction};
 use crate::compute::matrix::{matrix, product};
-use crate::compute::stats::argmax;
+use crate::compute::stats::{argmax, mean};
 use crate::{Error, Result, Watch};
 
 /// Repeated columns make the covariance singular without it.
@@ -19,6 +19,20 @@ const LEAST_SHRINKAGE: f64 = 1e-9;
 const LEAST_VARIANCE: f64 = 1e-24;
 /// Rows or columns in a piece of a product. It is fixed, so that sums do not depend on the threads.
 const PIECE: usize = 1024;
+
+/// A column counts as having at least this share of the mean variance, so that one that hardly varies is not inflated.
+const LEAST_VARIANCE_SHARE: f64 = 1e-4;
+
+/// What the covariance is shrunk towards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    /// Each column's own variance within the classes, which makes the columns' scales play no part.
+    Diagonal,
+    /// The mean variance times the identity.
+    Identity,
+}
+
+crate::options::words!(Target { Diagonal: "diagonal", Identity: "identity" });
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Lda {
@@ -30,6 +44,8 @@ pub struct Lda {
 /// What all shrinkages share: the class means, and the scatter of the rows about them.
 pub struct Scatter {
     counts: Vec<f64>,
+    /// On each column, in all that follows.
+    factors: Vec<f64>,
     /// The mean of all rows.
     centre: Vec<f64>,
     /// A column for each class: its mean, less the centre.
@@ -67,7 +83,7 @@ fn lower_products(
 }
 
 impl Scatter {
-    pub fn of(train: &Labelled, watch: &Watch) -> Result<Self> {
+    pub fn of(train: &Labelled, target: Target, watch: &Watch) -> Result<Self> {
         let (Labelled { x, labels, classes }, counts) = (train, train.counts());
         let (rows, width) = x.shape();
         let of_column = |column: usize| {
@@ -81,11 +97,26 @@ impl Scatter {
             (centre, means)
         };
         let (centre, means): (Vec<_>, Vec<_>) = (0..width).into_par_iter().map(of_column).unzip();
+        let variance = |column: usize| {
+            let cells = x.col_as_slice(column).iter().zip(labels);
+            cells.map(|(value, &label)| (value - means[column][label as usize]).powi(2)).sum::<f64>() / rows as f64
+        };
+        let factors = match target {
+            Target::Identity => vec![1.0; width],
+            Target::Diagonal => {
+                let variances: Vec<_> = (0..width).into_par_iter().map(variance).collect();
+                let least = (LEAST_VARIANCE_SHARE * mean(variances.iter().copied())).max(LEAST_VARIANCE);
+                variances.into_iter().map(|own| own.max(least).sqrt().recip()).collect()
+            }
+        };
         let residuals = |rows: Range<usize>| {
             matrix(rows.len(), width, |column, residuals| {
                 let cells = x.col_as_slice(column)[rows.clone()].iter().zip(&labels[rows.clone()]);
-                let own = &means[column];
-                residuals.iter_mut().zip(cells).for_each(|(out, (value, &label))| *out = value - own[label as usize]);
+                let (own, factor) = (&means[column], factors[column]);
+                residuals
+                    .iter_mut()
+                    .zip(cells)
+                    .for_each(|(out, (value, &label))| *out = (value - own[label as usize]) * factor);
             })
         };
         let kept = (width > rows).then(|| residuals(0..rows));
@@ -95,8 +126,10 @@ impl Scatter {
             }
             None => lower_products(0..rows, width, watch, &|some, add| add(residuals(some).as_ref())),
         }?;
-        let means = Mat::from_fn(width, *classes, |column, class| means[column][class] - centre[column]);
-        Ok(Self { counts, centre, means, products, residuals: kept })
+        let means =
+            Mat::from_fn(width, *classes, |column, class| (means[column][class] - centre[column]) * factors[column]);
+        let centre = centre.iter().zip(&factors).map(|(centre, factor)| centre * factor).collect();
+        Ok(Self { counts, factors, centre, means, products, residuals: kept })
     }
 
     /// The covariance is `(1 - shrinkage) S + shrinkage v I`, where `v` is the mean of the diagonal of `S`.
@@ -120,7 +153,10 @@ impl Scatter {
         let of_class = |(class, count): (usize, &f64)| {
             let (own, means) = (weights.col_as_slice(class), self.means.col_as_slice(class));
             let halfway = self.centre.iter().zip(means).map(|(centre, mean)| centre + mean / 2.0);
-            (own.to_vec(), count.ln() - halfway.zip(own).map(|(value, weight)| value * weight).sum::<f64>())
+            (
+                own.iter().zip(&self.factors).map(|(weight, factor)| weight * factor).collect(),
+                count.ln() - halfway.zip(own).map(|(value, weight)| value * weight).sum::<f64>(),
+            )
         };
         let (weights, offsets) = self.counts.iter().enumerate().map(of_class).unzip();
         Ok(Lda { weights, offsets })

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::bayes::{Bayes, Distribution};
 use super::forest::{self, Forest, ForestSetting};
 use super::knn::{self, Knn, KnnSetting};
-use super::lda::{Lda, Scatter};
+use super::lda::{Lda, Scatter, Target};
 use super::svm::{self, Shape, Svm, SvmSetting};
 use super::{Compute, Labelled, Prediction};
 use crate::Result;
@@ -21,7 +21,7 @@ pub enum Setting {
     Forest(ForestSetting),
     Bayes(Distribution),
     /// Its shrinkage.
-    Lda(f64),
+    Lda((f64, Target)),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,7 +40,7 @@ impl Setting {
             Self::Svm(setting) => Fitted::Svm(Svm::fit(setting, train, compute)?),
             Self::Forest(setting) => Fitted::Forest(Forest::fit(setting, train, compute)?),
             Self::Bayes(distribution) => Fitted::Bayes(Bayes::fit(distribution, train)),
-            Self::Lda(shrinkage) => Fitted::Lda(Scatter::of(train, &compute.watch)?.fit(shrinkage)?),
+            Self::Lda((shrinkage, target)) => Fitted::Lda(Scatter::of(train, target, &compute.watch)?.fit(shrinkage)?),
         })
     }
 }
@@ -82,9 +82,9 @@ pub fn search<T: Send + Sync>(
             .iter()
             .enumerate()
             .for_each(|(index, &kind)| found(index, Bayes::fit(kind, train).predict(test))),
-        Setting::Lda(_) => {
-            let scatter = Scatter::of(train, &compute.watch)?;
-            for (index, &shrinkage) in all!(Setting::Lda).iter().enumerate() {
+        Setting::Lda((_, target)) => {
+            let scatter = Scatter::of(train, target, &compute.watch)?;
+            for (index, &(shrinkage, _)) in all!(Setting::Lda).iter().enumerate() {
                 compute.watch.check()?;
                 found(index, scatter.fit(shrinkage)?.predict(test));
             }
@@ -111,7 +111,7 @@ impl fmt::Display for Setting {
                 format!("trees={trees} depth={depth} criterion={criterion:?}")
             }
             Self::Bayes(distribution) => format!("distribution={distribution:?}"),
-            Self::Lda(shrinkage) => format!("shrinkage={shrinkage}"),
+            Self::Lda((shrinkage, target)) => format!("shrinkage={shrinkage} target={target}"),
         };
         f.pad(&text.to_lowercase())
     }

@@ -35,7 +35,7 @@ pub struct ClassifyOptions {
     /// Project onto the principal components that hold this share of the variance.
     pub pca: Option<f64>,
     /// Fix a setting instead of searching it: k, weights, kernel, c, gamma, trees, depth, criterion, distribution,
-    /// shrinkage.
+    /// shrinkage, target.
     pub params: Vec<String>,
     #[doc(hidden)]
     #[serde(skip)]

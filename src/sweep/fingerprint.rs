@@ -9,7 +9,7 @@ use std::ops::Range;
 use fearless_simd::{Level, Simd, dispatch};
 use rayon::prelude::*;
 
-use crate::features::Window;
+use crate::compute::Window;
 use crate::io::read::Samples;
 use crate::io::table::stamp::{Content, Start, digest};
 use crate::signal::{Piece, duration};

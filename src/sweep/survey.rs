@@ -47,7 +47,8 @@ pub fn glance(
             extent: None,
         })
     };
-    recordings.into_iter().map(trace).collect::<Reading<_>>().map(|traces| (channels, traces))
+    // What is wrong with its samples is reported when it is read.
+    Ok((channels, recordings.into_iter().map(trace).collect::<Reading<_>>().unwrap_or_default()))
 }
 
 /// Reads all of a file, for its fingerprint and the extent of each recording. No window is cut.

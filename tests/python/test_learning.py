@@ -113,6 +113,16 @@ def test_lda_agrees_on_wide_and_on_long_arrays(rows, columns, shrinkage):
     np.testing.assert_allclose(ours, expected, atol=1e-6)
 
 
+@pytest.mark.parametrize(("rows", "columns"), [(60, 900), (900, 30)])
+def test_lda_towards_the_diagonal_is_that_of_columns_scaled_within_their_classes(rows, columns):
+    X, y = make_classification(rows + 50, columns, n_informative=10, n_classes=3, random_state=2)
+    result = spanwise.classify(X[:rows], y[:rows], models="lda", params={"shrinkage": 0.3, "target": "diagonal"})
+    scaled = X / (X[:rows] - pd.DataFrame(X[:rows]).groupby(y[:rows]).transform("mean").to_numpy()).std(axis=0)
+    expected = LinearDiscriminantAnalysis("lsqr", 0.3).fit(scaled[:rows], y[:rows]).predict_proba(scaled[rows:])
+    ours = spanwise.predict(result, X[rows:]).to_pandas().filter(like="probability_")
+    np.testing.assert_allclose(ours, expected, atol=1e-6)
+
+
 def test_lda_ranks_by_its_weights_and_is_no_default_of_the_paper():
     X, y = table(weights=(0.6, 0.4))
     result = paper(spanwise.select, X, y, models="lda", methods="rfe", params={"shrinkage": 0.1})

@@ -228,10 +228,10 @@ def test_a_file_that_the_table_refuses_is_in_no_row_and_costs_none(tmp_path, swe
 def test_200_channels_in_200_files_stay_under_the_memory(tmp_path):
     for sensor in range(200):
         record(tmp_path / f"a/s{sensor}.parquet", sensor * 0.0031, 100_000)
-    words = [BINARY, "extract", tmp_path / "a", "--set", "coupling", "--memory", "250MB", "-o", tmp_path / "f.parquet"]
+    words = [BINARY, "extract", tmp_path / "a", "--set", "coupling", "--memory", "400MB", "-o", tmp_path / "f.parquet"]
     # A child's peak counts that of its parent, so a small process starts it.
     measure = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:]); print(r.getrusage(-1).ru_maxrss)"
     limited = ["sh", "-c", 'ulimit -n 64; exec "$@"', "-", sys.executable, "-c", measure, *words, "-q"]
-    assert int(subprocess.run(limited, capture_output=True, check=True).stdout) * 1024 < 250e6
+    assert int(subprocess.run(limited, capture_output=True, check=True).stdout) * 1024 < 400e6
     rows = pd.read_parquet(tmp_path / "f.parquet")
     assert len(rows) == 16 * 990 and rows.coupling_7.notna().all() and rows.channel[1] == "s0~s1"

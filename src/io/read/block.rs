@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use arrow_buffer::ScalarBuffer;
 
-use crate::features::Window;
+use crate::compute::Window;
 
 /// Consecutive samples of one channel. Clones and slices share the memory.
 #[derive(Clone, Debug)]
