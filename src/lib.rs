@@ -44,6 +44,9 @@
 //!
 //! [`read`] gives a recording of any format as an array, and [`Data::array`] lets the analyses take one.
 //! [`predict_with`] applies a saved [`Model`] to a table, an array or recordings.
+//!
+//! [`modes`] finds the natural frequencies, damping and mode shapes in files, [`identify_modes`] in an array, and
+//! [`track`] links them over time.
 #![warn(missing_docs)]
 
 mod bench;
@@ -82,7 +85,10 @@ pub use learn::{
     Chance, Choice, Classification, ClassifyOptions, Family, Method, ModelScores, Protocol, Run, Scores, SelectOptions,
     Selected, SensorRank, StudyFacts, classify, select,
 };
-pub use modal::*;
+pub use modal::{
+    Complex64, LeftOutTrack, Mode, ModesOptions, ModesSummary, Reason, TrackOptions, TrackedMode, Tracking,
+    WindowModes, identify_modes, mac, modes, modes_to_memory, track,
+};
 pub use monitor::{
     Alarm, CompleteOptions, Completion, DetectMethod, DetectOptions, Detection, Errors, RegressOptions, Regression,
     complete, detect, regress,

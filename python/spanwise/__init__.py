@@ -1,4 +1,4 @@
-"""Structural health monitoring on the GPU and the CPU: features of recordings, classifiers of damage, and alarms.
+"""Structural health monitoring on the GPU and the CPU: features and modes, classifiers of damage, and alarms.
 
 >>> import numpy as np, spanwise
 >>> signal = np.sin(2 * np.pi * 4 * np.arange(2000) / 100)
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._analysis import classify, complete, detect, regress, select
 from ._extraction import extract, sweep
+from ._modal import modes, sweep_modes, track
 from ._native import VERSION, Model
 from ._prediction import Assessment, assess, predict
 from ._reading import Signals, info, read, read_all
@@ -30,12 +31,15 @@ __all__ = [
     "detect",
     "extract",
     "info",
+    "modes",
     "predict",
     "read",
     "read_all",
     "regress",
     "select",
     "sweep",
+    "sweep_modes",
+    "track",
 ]
 
 

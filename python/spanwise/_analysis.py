@@ -1,6 +1,7 @@
 """The commands on tables, as functions.
 
-A table is a pandas, Polars or Arrow table, a NumPy array of (rows, columns), or the path of a file or folder.
+A table is a pandas, Polars or Arrow table, a NumPy array of (rows, columns), the path of a file or folder,
+or the result of `track`.
 """
 
 from collections.abc import Mapping
@@ -41,7 +42,7 @@ class Common(Running, total=False):
     overwrite: bool
 
 
-def _analyse(name: str, table: Any, common: Common, own: Mapping[str, Any], resume: Model | None = None) -> Result:
+def analyse(name: str, table: Any, common: Common, own: Mapping[str, Any], resume: Model | None = None) -> Result:
     output, overwrite = common.get("output"), common.get("overwrite", False)
     target = None if output is None else (output, overwrite)
     _convert.check_names(common, Common)
@@ -95,7 +96,7 @@ def classify(
             time_zone, date_order and decimal.
     """
     table, study = _study(table, label, models, protocol, folds, groups, pca, params)
-    return _analyse("classify", table, common, study)
+    return analyse("classify", table, common, study)
 
 
 def select(
@@ -117,7 +118,7 @@ def select(
     `methods` are of "anova", "rfe", "cluster", "permutation" and "pca"; by default all. The rest is as for `classify`.
     """
     table, study = _study(table, label, models, protocol, folds, groups, pca, params)
-    return _analyse("select", table, common, {**study, "methods": _convert.names(methods)})
+    return analyse("select", table, common, {**study, "methods": _convert.names(methods)})
 
 
 def _study(
@@ -169,7 +170,7 @@ def detect(
     """
     chart = {"window": window, "lambda": lambda_, "variance": variance, "beta": beta, "rho": rho}
     own = {"baseline": _text(baseline), "method": method, "weather": _convert.names(weather), **chart}
-    return _analyse("detect", table, common, own, None if resume is None else model_of(resume))
+    return analyse("detect", table, common, own, None if resume is None else model_of(resume))
 
 
 def complete(table: Any, *, lambda_: float | None = None, centre: bool = True, **common: "Unpack[Common]") -> Result:
@@ -178,7 +179,7 @@ def complete(table: Any, *, lambda_: float | None = None, centre: bool = True, *
     `lambda_` is the weight of the outlier penalty; larger values treat fewer points as outliers.
     With `centre`, each column's median is taken out first.
     """
-    return _analyse("complete", table, common, {"lambda": lambda_, "no_centre": not centre})
+    return analyse("complete", table, common, {"lambda": lambda_, "no_centre": not centre})
 
 
 def regress(
@@ -205,4 +206,4 @@ def regress(
         inputs = "*"
     table, target = _convert.with_column(table, "target", target)
     own = {"target": target, "inputs": _convert.names(inputs), "train_until": _text(train_until)}
-    return _analyse("regress", table, common, {**own, "params": _params(params)})
+    return analyse("regress", table, common, {**own, "params": _params(params)})

@@ -144,7 +144,9 @@ def signals(data: Any) -> pa.RecordBatch:
 
 
 def table(data: Any) -> Path | pa.RecordBatch:
-    """An array has the columns 0, 1 and so on."""
+    """An array has the columns 0, 1 and so on. The result of `track` stands for its frequencies."""
+    if type(data).__module__.startswith("spanwise.") and hasattr(data, "frequencies"):
+        data = data.frequencies
     if isinstance(data, (str, os.PathLike, pa.RecordBatch)):
         return data
     found = as_batch(data)

@@ -25,24 +25,33 @@ _KEPT_EXTRACTORS = 4
 _local = threading.local()
 
 
-class Options(Conventions, total=False):
-    """The flags of `spanwise extract`, as `extract` describes them."""
+class Cutting(Conventions, total=False):
+    """The flags of every command that cuts recordings into windows."""
 
     rate: float | None
     window: Length
     hop: Length | None
-    set: str
-    features: Names | None
-    reference: Names | None
     band: Band | None
     channels: Names | None
     fill_gaps: Length | None
     labels: Path | None
     label_from: str | None
-    wide: bool
     memory: int | None
-    device: str
     threads: int | None
+
+
+class Options(Cutting, total=False):
+    """The flags of `spanwise extract`, as `extract` describes them."""
+
+    set: str
+    features: Names | None
+    reference: Names | None
+    wide: bool
+    device: str
+
+
+def band_text(band: Band | None) -> str | None:
+    return band if band is None or isinstance(band, str) else ":".join(str(edge) for edge in band)
 
 
 def _engine(options: Mapping[str, Any]) -> str:
@@ -51,8 +60,7 @@ def _engine(options: Mapping[str, Any]) -> str:
     settings["reference"] = _convert.names(settings["reference"])
     if settings["features"] == []:
         raise ValueError("no features are named")
-    if settings["band"] is not None and not isinstance(settings["band"], str):
-        settings["band"] = ":".join(str(edge) for edge in settings["band"])
+    settings["band"] = band_text(settings["band"])
     return _convert.as_json(settings)
 
 

@@ -17,7 +17,7 @@ class Result:
         finding: The result in a sentence or two.
         summary: The figures that the command prints with --json.
         tables: Each under the name of its Parquet file. They are attributes too, as in `result.scores`.
-        model: What was fitted, for `predict` or for `detect` to resume; None from `complete`.
+        model: What was fitted, for `predict` or for `detect` or `track` to resume; None from `complete`.
         features: From `select`, the names to give to `extract`.
         report: One page of HTML.
     """

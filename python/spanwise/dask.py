@@ -3,12 +3,14 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from . import _extraction, _native
+from . import _extraction, _modal, _native
 from ._convert import Path, names
 from ._extraction import Options
+from ._modal import ModesOptions
 
 try:
     from distributed import Client, get_client
@@ -18,7 +20,9 @@ except ImportError as error:
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-__all__ = ["extract"]
+__all__ = ["extract", "modes"]
+
+_Sweep = Callable[..., dict[str, Any]]
 
 # Enough for the load to even out. Each shard lists the inputs, so more would cost time.
 _SHARDS_PER_THREAD = 16
@@ -37,9 +41,11 @@ _TOTALS = (
 )
 
 
-def _shard(inputs: list[Path], output: Path, options: Mapping[str, Any], shard: str | None) -> dict[str, Any]:
+def _shard(
+    sweep: _Sweep, inputs: list[Path], output: Path, options: Mapping[str, Any], shard: str | None
+) -> dict[str, Any]:
     # Dask runs a task on each of a worker's threads.
-    return _extraction.run_sweep(inputs, output, {**options, "threads": options.get("threads") or 1}, shard=shard)
+    return sweep(inputs, output, {**options, "threads": options.get("threads") or 1}, shard=shard)
 
 
 def _take_gpu(numbers: Mapping[str, int], dask_worker: Any) -> None:
@@ -76,6 +82,32 @@ def extract(
         retries: For a share of the files that fails. That of a worker that dies is redone in any case.
         options: Those of `spanwise.extract`. `threads` is for each task, and by default 1.
     """
+    return _spread(_extraction.run_sweep, _extraction.job, inputs, output, client, retries, options)
+
+
+def modes(
+    inputs: Path | Iterable[Path],
+    output: Path,
+    *,
+    client: Client | None = None,
+    retries: int = 2,
+    **options: "Unpack[ModesOptions]",
+) -> dict[str, Any]:
+    """As `extract`, for the folder of the command `spanwise modes`. The options are those of `spanwise.modes`."""
+    if options.get("report") is not None:
+        raise TypeError("a cluster draws no `report`; give one file to `spanwise.modes` for that")
+    return _spread(_modal.run_sweep, _modal.job, inputs, output, client, retries, options)
+
+
+def _spread(
+    sweep: _Sweep,
+    job: Callable[[Mapping[str, Any]], str],
+    inputs: Path | Iterable[Path],
+    output: Path,
+    client: Client | None,
+    retries: int,
+    options: Mapping[str, Any],
+) -> dict[str, Any]:
     started, client = time.perf_counter(), client or get_client()
     # Workers have a working directory of their own.
     files: list[Path] = [os.path.abspath(path) for path in _extraction.inputs_of(inputs)]
@@ -88,16 +120,17 @@ def extract(
     threads = client.nthreads()
     _share_gpus(client, threads)
     count = _SHARDS_PER_THREAD * (sum(threads.values()) or _THREADS_TO_COME)
-    sizes = _native.shard_sizes(files, output, _extraction.job(shared), count)
+    sizes = _native.shard_sizes(files, output, job(shared), count)
+    task = partial(_shard, sweep, files, output, shared)
     futures = [
-        client.submit(_shard, files, output, shared, f"{index}/{count}", priority=size, retries=retries, pure=False)
+        client.submit(task, f"{index}/{count}", priority=size, retries=retries, pure=False)
         for index, size in sorted(enumerate(sizes), key=lambda shard: -shard[1])
         if size
     ]
     try:
         reports = client.gather(futures)
         # A last run over everything finds nothing to do but the bad files, and lists those in one place.
-        whole: dict[str, Any] = client.submit(_shard, files, output, shared, None, retries=retries, pure=False).result()
+        whole: dict[str, Any] = client.submit(task, None, retries=retries, pure=False).result()
     finally:
         client.cancel(futures)
 

@@ -8,7 +8,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use serde::{Deserialize, Serialize};
-use spanwise::{Conventions, Data, DetectOptions, ResultFiles, Run};
+use spanwise::{Conventions, Data, DetectOptions, ResultFiles, Run, TrackOptions};
 
 use crate::calls::{KEYWORDS, exception, options, parsed, released, table};
 
@@ -45,7 +45,7 @@ fn prepare(source: Source, json: &str) -> PyResult<(Data, Run)> {
     Ok((data, Run { threads, device: parsed(device)?.unwrap_or_default(), seed, spelling: KEYWORDS, ..Run::default() }))
 }
 
-/// A fitted classifier, regression or detector.
+/// A fitted classifier, regression, detector or tracker.
 #[pyclass(frozen, module = "spanwise._native")]
 pub struct Model(spanwise::Model);
 
@@ -142,7 +142,7 @@ fn outcome<O: Sync, S: Serialize + Send>(
     Ok(Outcome { summary, tables, features, model: model.map(Model), report, inputs })
 }
 
-/// Runs the command `name`. `resume` is the model that `detect` goes on from. `output` is the folder that the
+/// Runs the command `name`. `resume` is the model that `detect` or `track` goes on from. `output` is the folder that the
 /// result is meant for, and whether it may be overwritten.
 #[pyfunction]
 pub fn analyse(
@@ -159,15 +159,12 @@ pub fn analyse(
         .into_iter()
         .try_for_each(|(folder, overwrite)| input.0.check_output(&folder, overwrite))
         .map_err(exception)?;
+    let from = resume.map(|model| model.0.clone());
     match name {
         "classify" => outcome(py, spanwise::classify, options(own)?, input),
         "select" => outcome(py, spanwise::select, options(own)?, input),
-        "detect" => outcome(
-            py,
-            spanwise::detect,
-            DetectOptions { from: resume.map(|model| model.0.clone()), ..options(own)? },
-            input,
-        ),
+        "detect" => outcome(py, spanwise::detect, DetectOptions { from, ..options(own)? }, input),
+        "track" => outcome(py, spanwise::track, TrackOptions { from, ..options(own)? }, input),
         "complete" => outcome(py, spanwise::complete, options(own)?, input),
         "regress" => outcome(py, spanwise::regress, options(own)?, input),
         _ => Err(PyValueError::new_err(format!("there is no analysis `{name}`"))),

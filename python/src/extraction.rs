@@ -26,7 +26,7 @@ struct SettingOptions {
     threads: Option<usize>,
 }
 
-fn job(inputs: Vec<PathBuf>, output: PathBuf, json: &str) -> PyResult<Job> {
+pub fn job(inputs: Vec<PathBuf>, output: PathBuf, json: &str) -> PyResult<Job> {
     let mut job: Job = options(json)?;
     (job.inputs, job.output, job.spelling) = (inputs, output, KEYWORDS);
     Ok(job)

@@ -3,6 +3,7 @@
 mod analysis;
 mod calls;
 mod extraction;
+mod modal;
 mod reading;
 
 use pyo3::prelude::*;
@@ -25,6 +26,8 @@ mod _native {
     use super::command;
     #[pymodule_export]
     use super::extraction::{Extractor, shard_sizes};
+    #[pymodule_export]
+    use super::modal::{modes, sweep_modes};
     #[pymodule_export]
     use super::reading::{info, read};
 

@@ -108,9 +108,9 @@ pub fn describe(report: &Report) -> String {
         (
             "Wrote",
             format!(
-                "{} of {} to {}",
+                "{}{} to {}",
                 count(report.rows, "row"),
-                count(report.columns, "feature"),
+                if report.columns > 0 { format!(" of {}", count(report.columns, "feature")) } else { String::new() },
                 report.output.display()
             ),
         ),

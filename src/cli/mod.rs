@@ -9,10 +9,12 @@ mod extract;
 mod features;
 mod file_options;
 mod info;
+mod modes;
 mod options;
 mod predict;
 mod simulate;
 mod table_options;
+mod track;
 
 use std::ffi::OsString;
 
@@ -41,6 +43,12 @@ enum Command {
     /// Cut recordings into windows and write their features
     #[command(after_help = extract::EXAMPLES)]
     Extract(Box<extract::Arguments>),
+    /// Find the natural frequencies, damping and mode shapes of each window
+    #[command(after_help = modes::EXAMPLES)]
+    Modes(Box<modes::Arguments>),
+    /// Link the modes of many windows over time, and give each a name
+    #[command(after_help = track::EXAMPLES)]
+    Track(track::Arguments),
     /// Cross-validate classifiers of the states, and save the best
     Classify(analyse::Arguments<Classify>),
     /// Find the smallest set of features that keeps the score
@@ -98,6 +106,8 @@ fn dispatch(Arguments { command, common }: Arguments) -> Result<Done> {
     match command {
         Command::Demo(arguments) => demo::run(arguments, &common),
         Command::Extract(arguments) => extract::run(*arguments, &common),
+        Command::Modes(arguments) => modes::run(*arguments, &common),
+        Command::Track(arguments) => track::run(arguments, &common),
         Command::Classify(arguments) => {
             analyse::run(arguments, |data, flags, run| crate::classify(data, &flags.into(), run), &common)
         }

@@ -9,7 +9,7 @@ use crate::{Error, FileFormat, Length, Result, Simulation, State, Truth};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A new or empty folder. It gets a folder for each state, and truth.json
+    /// A new or empty folder. It gets a folder for each state, truth.json, sensors.csv and weather.csv
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
     /// The states, in their order in time

@@ -1,20 +1,22 @@
 //! Where a table comes from: a file, a folder of parts, or memory.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow_array::{ArrayRef, BooleanArray, RecordBatch, StringArray};
 use arrow_schema::{Field, Schema};
 use ndarray::{ArrayView1, ArrayView2};
 use rayon::prelude::*;
 
 use crate::io::destination;
 use crate::io::read::frame::{Frame, Wanted, check_size};
-use crate::io::read::{Channel, Conventions, Fault, Format, Input, ParquetFile, Reading, fault, units};
+use crate::io::read::{Channel, Conventions, Fault, Format, Grid, Input, ParquetFile, Reading, fault, units};
 use crate::io::table::columns::{floats, table, texts};
-use crate::io::table::{Metadata, part_paths};
+use crate::io::table::{Metadata, part_paths, unescape};
 use crate::prose::count;
-use crate::{Error, Result};
+use crate::{Error, Result, limits};
 
 /// A table to learn from or to monitor, and which of its columns to use.
 #[derive(Clone, Debug)]
@@ -118,63 +120,149 @@ impl Data {
         self.memory.is_none().then(|| self.path.clone()).into_iter().chain(lists).collect()
     }
 
+    /// The table that a folder from `track` stands for.
+    pub(crate) fn tracked_frequencies(&self) -> Option<PathBuf> {
+        Some(self.path.join("frequencies.parquet")).filter(|path| destination::is_result_table(path))
+    }
+
+    /// Gives those of the named columns that it has, a batch of rows at a time, for a reader that keeps little of each
+    /// value. Every column of a CSV is text.
+    pub(crate) fn for_each_batch(
+        &self,
+        names: &[&str],
+        take: &mut dyn FnMut(RecordBatch) -> Reading<()>,
+    ) -> Reading<Option<Metadata>> {
+        const BATCH_VALUES: u64 = 1 << 19;
+        const BYTES_PER_VALUE: u64 = 6;
+        let check = |[rows, values]: [u64; 2]| limits::check_table(rows, values, BYTES_PER_VALUE).map_err(Fault::new);
+        let input = Input::file(&self.path);
+        if let Some(batch) = &self.memory {
+            return take(batch.clone()).and(Metadata::of_schema(batch.schema_ref()).map_err(Fault::new));
+        }
+        if self.tracked_frequencies().is_some() {
+            fault!("it holds the results of `track`, which takes what `modes` wrote");
+        }
+        if self.path.is_dir() {
+            let (parts, metadata) = parts(&self.path)?;
+            check(total_size(&parts))?;
+            for part in &parts {
+                part.open(|file| {
+                    file.batches(names, BATCH_VALUES)?.try_for_each(|batch| take(part.current_rows(batch?)?))
+                })?;
+            }
+            return Ok(metadata);
+        }
+        if Format::of(&input, &self.conventions) == Format::Parquet {
+            let file = ParquetFile::open(&input)?;
+            check(file.size())?;
+            return file.batches(names, BATCH_VALUES)?.try_for_each(|batch| take(batch?)).and(file.own_metadata());
+        }
+        let grid = Grid::read(&self.path, names[0])?;
+        let column = |name: &&str| {
+            let place = grid.column(&[name])?;
+            let cells = grid.rows.iter().map(|(_, row)| Some(unescape(&row[place])).filter(|cell| !cell.is_empty()));
+            Some((name.to_string(), Arc::new(StringArray::from_iter(cells)) as ArrayRef))
+        };
+        take(table(names.iter().filter_map(column))).map(|()| None)
+    }
+
     pub(super) fn read(&self, wanted: Wanted) -> Reading<(Frame, Option<Metadata>)> {
+        let path = self.tracked_frequencies().unwrap_or_else(|| self.path.clone());
         let (batch, metadata) = match &self.memory {
             Some(batch) => (batch.clone(), Metadata::of_schema(batch.schema_ref()).map_err(Fault::new)?),
             None if self.recordings.is_some() => {
                 fault!("only `predict` takes recordings; extract their features first")
             }
-            None if self.path.is_dir() => read_parts(&self.path)?,
+            None if path.is_dir() => read_parts(&path)?,
             None => {
-                let input = Input::file(&self.path);
+                let input = Input::file(&path);
                 let format = Format::of(&input, &self.conventions);
                 if format != Format::Parquet {
-                    return Ok((Frame::open(&input, format, &self.conventions, wanted)?, None));
+                    let frame = Frame::open(&input, format, &self.conventions, wanted)?;
+                    return check_is_not_of_modes(frame.columns.iter().map(|column| &column.name))
+                        .map(|()| (frame, None));
                 }
                 let file = ParquetFile::open(&input)?;
+                check_is_not_of_modes(file.fields().iter().map(|field| field.name()))?;
                 let [rows, values] = file.size();
                 check_size(rows, values).and_then(|()| file.read())?
             }
         };
+        check_is_not_of_modes(batch.schema_ref().fields().iter().map(|field| field.name()))?;
         Ok((Frame::of_arrow(batch, &self.conventions, wanted)?, metadata))
     }
 }
 
-fn read_parts(folder: &Path) -> Reading<(RecordBatch, Option<Metadata>)> {
-    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let mut paths = part_paths(folder)?;
-    paths.sort_by_cached_key(|path| crate::io::read::natural_key(&name(path)));
-    if paths.iter().any(|path| destination::is_result_table(path)) {
+fn check_is_not_of_modes<'a>(columns: impl Iterator<Item = &'a String>) -> Reading<()> {
+    const MARKS: [&str; 3] = ["start_sample", "frequency", "shape_real"];
+    if columns.filter(|name| MARKS.contains(&name.as_str())).count() == MARKS.len() {
+        fault!("it lists the modes of each window, which have no names yet; run `track` on it, and use that result");
+    }
+    Ok(())
+}
+
+/// A Parquet file that is all or part of a table.
+struct Part {
+    path: PathBuf,
+    size: [u64; 2],
+    /// A run may have been killed between writing rows and removing those that they replace: these sources' rows.
+    replaced: HashSet<String>,
+}
+
+impl Part {
+    fn name(&self) -> std::borrow::Cow<'_, str> {
+        self.path.file_name().unwrap_or_default().to_string_lossy()
+    }
+
+    fn open<T>(&self, work: impl FnOnce(ParquetFile) -> Reading<T>) -> Reading<T> {
+        ParquetFile::open(&Input::file(&self.path)).and_then(work).map_err(|cause| Fault(cause.0.at(self.name())))
+    }
+
+    fn current_rows(&self, batch: RecordBatch) -> Reading<RecordBatch> {
+        if self.replaced.is_empty() {
+            return Ok(batch);
+        }
+        let keep = BooleanArray::from_unary(batch["source"].as_string_view(), |source| !self.replaced.contains(source));
+        Ok(arrow_select::filter::filter_record_batch(&batch, &keep)?)
+    }
+}
+
+/// The parts of a folder, and what they say of themselves. Fails unless they are of one table.
+fn parts(folder: &Path) -> Reading<(Vec<Part>, Option<Metadata>)> {
+    let part = |path| Part { path, size: [0, 0], replaced: HashSet::new() };
+    let mut parts: Vec<_> = part_paths(folder)?.into_iter().map(part).collect();
+    parts.sort_by_cached_key(|part| crate::io::read::natural_key(&part.name()));
+    if parts.iter().any(|part| destination::is_result_table(&part.path)) {
         fault!("it holds the results of an analysis, and is no table; name one of its files");
     }
-    let in_part = |path: &Path, cause: Fault| Fault(cause.0.at(format_args!("{}", name(path))));
-    let size = |path: &PathBuf| {
-        ParquetFile::open(&Input::file(path)).map(|file| file.size()).map_err(|cause| in_part(path, cause))
-    };
-    let add = |a: [u64; 2], b: [u64; 2]| Ok([a[0].saturating_add(b[0]), a[1].saturating_add(b[1])]);
-    let [rows, values] = paths.par_iter().map(size).try_reduce(|| [0, 0], add)?;
-    check_size(rows, values)?;
-    let part = |path: &PathBuf| {
-        ParquetFile::open(&Input::file(path)).and_then(ParquetFile::read).map_err(|cause| in_part(path, cause))
-    };
-    let (mut batches, footers): (Vec<_>, Vec<_>) = paths.par_iter().map(part).collect::<Reading<_>>()?;
-    let Some(schema) = batches.first().map(RecordBatch::schema) else { fault!("it holds no Parquet file") };
-    let (mut merged, replaced) = (footers[0].clone(), Metadata::replaced(footers.iter().flatten()));
-    for ((batch, footer), path) in batches.iter_mut().zip(&footers).zip(&paths) {
+    let footer = |part: &Part| part.open(|file| Ok((file.own_metadata()?, file.fields().clone(), file.size())));
+    let footers: Vec<_> = parts.par_iter().map(footer).collect::<Reading<_>>()?;
+    let Some((first, columns, _)) = footers.first() else { fault!("it holds no Parquet file") };
+    let (mut merged, first_name) = (first.clone(), parts[0].name().into_owned());
+    let replaced = Metadata::replaced(footers.iter().filter_map(|footer| footer.0.as_ref()));
+    for (part, (footer, fields, size)) in parts.iter_mut().zip(&footers) {
         let difference = merged.as_mut().zip(footer.as_ref()).and_then(|(merged, own)| merge(merged, own));
-        let columns = batch.schema_ref().fields() != schema.fields();
-        if let Some(difference) = difference.or(columns.then(|| "the columns differ".into())) {
-            fault!("{} is no part of the same table as {}: {difference}", name(path), name(&paths[0]));
+        if let Some(difference) = difference.or((fields != columns).then(|| "the columns differ".into())) {
+            fault!("{} is no part of the same table as {first_name}: {difference}", part.name());
         }
-        // A run may have been killed between writing rows and removing those that they replace.
-        if let Some(sources) =
-            footer.as_ref().map(|own| own.sources_of(&replaced)).filter(|sources| !sources.is_empty())
-        {
-            let keep = BooleanArray::from_unary(batch["source"].as_string_view(), |source| !sources.contains(source));
-            *batch = arrow_select::filter::filter_record_batch(batch, &keep)?;
-        }
+        (part.size, part.replaced) = (*size, footer.as_ref().map(|own| own.sources_of(&replaced)).unwrap_or_default());
     }
-    Ok((arrow_select::concat::concat_batches(&schema, &batches)?, merged))
+    Ok((parts, merged))
+}
+
+/// The rows and the values.
+fn total_size(parts: &[Part]) -> [u64; 2] {
+    [0, 1].map(|of| parts.iter().fold(0, |total: u64, part| total.saturating_add(part.size[of])))
+}
+
+fn read_parts(folder: &Path) -> Reading<(RecordBatch, Option<Metadata>)> {
+    let (parts, metadata) = parts(folder)?;
+    check_is_not_of_modes(parts[0].open(|file| Ok(file.fields().clone()))?.iter().map(|field| field.name()))?;
+    let [rows, values] = total_size(&parts);
+    check_size(rows, values)?;
+    let read = |part: &Part| part.open(|file| part.current_rows(file.read()?.0));
+    let batches: Vec<_> = parts.par_iter().map(read).collect::<Reading<_>>()?;
+    Ok((arrow_select::concat::concat_batches(batches[0].schema_ref(), &batches)?, metadata))
 }
 
 /// Adds what a part says of itself to what those before it say, or returns the first thing that differs.

@@ -15,7 +15,7 @@ pub const MODEL_START: &str = "spanwise model";
 pub const MODEL: &str = "model";
 pub const REPORT: &str = "report.html";
 pub const FEATURE_LIST: &str = "features.txt";
-pub const RESULT_TABLES: [&str; 14] = [
+pub const RESULT_TABLES: [&str; 15] = [
     "scores",
     "predictions",
     "curves",
@@ -30,7 +30,11 @@ pub const RESULT_TABLES: [&str; 14] = [
     "frequencies",
     "damping",
     "tracks",
+    "shapes",
 ];
+/// The name of each table that `simulate` writes beside its recordings, and how it always starts.
+pub const SIMULATED_TABLES: [(&str, &str); 2] =
+    [("sensors.csv", "channel,x"), ("weather.csv", "time,temperature\n2024-04-01T00:00:00,")];
 /// Pieces of the page's head that every release has written.
 const REPORT_MARKS: [&str; 2] = ["content=\"default-src 'none'; style-src 'unsafe-inline'\"", "\n.finding {"];
 /// Enough of a text for the start of its header, or for a report's head.
@@ -123,11 +127,12 @@ fn footer(path: &Path) -> Option<ParquetMetaData> {
     ParquetMetaDataReader::new().parse_and_finish(&File::open(path).ok()?).ok()
 }
 
-/// Whether the columns start with the keys that `extract` writes.
+/// Whether the columns start with the keys that `extract` or `modes` writes.
 pub fn is_feature_header(names: &[String]) -> bool {
-    const KEYS: [&str; 8] =
-        ["source", "start_sample", "start_time", "samples", "rate", "label", "flags", "missing_samples"];
-    names.iter().filter(|name| *name != "channel").take(KEYS.len()).eq(KEYS)
+    const KEYS: [&str; 7] = ["source", "start_sample", "start_time", "samples", "rate", "label", "flags"];
+    let mut names = names.iter().filter(|name| *name != "channel");
+    names.by_ref().take(KEYS.len()).eq(KEYS)
+        && names.next().is_some_and(|name| name == "missing_samples" || name == "frequency")
 }
 
 /// Whether a CSV or Parquet file in an archive holds features or results, and so is no recording.
@@ -183,6 +188,14 @@ fn check_is_no_input(output: &Path, inputs: &[PathBuf]) -> Result<()> {
         Some(input) => Err(Error::Settings(format!("{} is an input, and cannot also be an output", input.display()))),
         None => Ok(()),
     }
+}
+
+/// Fails if `path` is a sweep's `output` or lies in it, whether or not that exists yet.
+pub fn check_beside(path: &Path, output: &Path) -> Result<()> {
+    if !output.as_os_str().is_empty() && resolved(path).starts_with(resolved(output)) {
+        return Err(Error::output(path, format!("it must lie outside the table {}", output.display())));
+    }
+    Ok(())
 }
 
 /// Readers of Parquet take all that lies in a sweep folder for its rows, but for names that start with `_` or `.`.

@@ -12,7 +12,7 @@ use crate::{Error, Result};
 /// Raised when a model of this version would be misread by an earlier release.
 const FORMAT_VERSION: u32 = 2;
 
-/// A fitted classifier, regression or detector, as it is saved.
+/// A fitted classifier, regression, detector or tracker, as it is saved.
 #[derive(Clone)]
 pub struct Model {
     name: std::path::PathBuf,
@@ -78,7 +78,11 @@ impl Model {
 
     pub(crate) fn decode<T: Stored>(&self) -> Result<T> {
         if !self.is::<T>() {
-            let command = if self.kind == "detector" { "detect ‹from›" } else { "predict" };
+            let command = match self.kind.as_str() {
+                "detector" => "detect ‹from›",
+                "tracker" => "track ‹from›",
+                _ => "predict",
+            };
             return Err(Error::input(&self.name, format!("it is a {}, which `{command}` applies", self.kind)));
         }
         rmp_serde::from_slice(&self.body)

@@ -16,6 +16,8 @@ type Point = [f64; 2];
 enum Mark {
     Line,
     Dashes,
+    /// Upright dashed lines, which are not thinned.
+    Rules,
     Dots,
     /// Between the points and these upper values.
     Band(Vec<f64>),
@@ -27,11 +29,12 @@ pub struct Chart {
     axes: [Axis; 2],
     height: f64,
     layers: Vec<(String, &'static str, Mark, Vec<Point>)>,
+    labels: Vec<(String, &'static str, Point)>,
 }
 
 impl Chart {
     pub fn new(x: Axis, y: Axis, height: f64) -> Self {
-        Self { axes: [x, y], height, layers: Vec::new() }
+        Self { axes: [x, y], height, layers: Vec::new(), labels: Vec::new() }
     }
 
     fn layer(mut self, name: &str, colour: &'static str, mark: Mark, points: impl IntoIterator<Item = Point>) -> Self {
@@ -48,8 +51,20 @@ impl Chart {
         self.layer(name, COLOURS[colour], Mark::Dashes, points)
     }
 
+    /// An upright line at each place, between two heights.
+    pub fn rules(self, name: &str, colour: usize, places: impl Iterator<Item = f64>, heights: Point) -> Self {
+        let points = places.flat_map(|x| [[x, heights[0]], [x, heights[1]], [f64::NAN; 2]]);
+        self.layer(name, COLOURS[colour], Mark::Rules, points)
+    }
+
     pub fn dots(self, name: &str, colour: usize, points: impl IntoIterator<Item = Point>) -> Self {
-        self.layer(name, COLOURS[colour], Mark::Dots, points)
+        self.layer(name, COLOURS[colour % COLOURS.len()], Mark::Dots, points)
+    }
+
+    /// Text above and to the right of a point. It is left out if it would cover an earlier label.
+    pub fn label(mut self, text: &str, colour: usize, point: Point) -> Self {
+        self.labels.push((shortened(text), COLOURS[colour % COLOURS.len()], point));
+        self
     }
 
     /// Each item is a place, and the lower and upper value there.
@@ -142,6 +157,7 @@ impl Chart {
                         width,
                     );
                 }
+                Mark::Rules => canvas.path(pixels, &(stroke(colour, 0.8) + r#" stroke-dasharray="3 4""#)),
                 Mark::Dashes => canvas.path(thinned(pixels), &(stroke(colour, 1.3) + r#" stroke-dasharray="5 5""#)),
                 _ => canvas.line(
                     thinned(self.with_breaks(pixels.collect()).into_iter()),
@@ -150,11 +166,21 @@ impl Chart {
                 ),
             }
         }
+        let mut taken: Vec<[f64; 3]> = Vec::new();
+        for (text, colour, point) in &self.labels {
+            let [x, y] = place(point);
+            let is_clear =
+                |&[from, to, height]: &[f64; 3]| x > to || x + width(text) < from || (y - height).abs() > 11.0;
+            if (x + y).is_finite() && taken.iter().all(is_clear) {
+                canvas.text([x + 3.0, y - 11.0], Anchor::Start, colour, text);
+                taken.push([x, x + width(text), y]);
+            }
+        }
         let mut left = LEFT;
         for (name, colour, mark, _) in self.layers.iter().filter(|layer| !layer.0.is_empty() && !layer.3.is_empty()) {
             match mark {
                 Mark::Line => canvas.line([[left, 14.0], [left + 12.0, 14.0]], colour, 2.5),
-                Mark::Dashes => canvas.line(
+                Mark::Dashes | Mark::Rules => canvas.line(
                     [[left, 14.0], [left + 4.0, 14.0], [f64::NAN; 2], [left + 9.0, 14.0], [left + 13.0, 14.0]],
                     colour,
                     1.5,

@@ -1,6 +1,6 @@
 //! Figures whose rows have names: bars, maps and trees.
 
-use super::svg::{Anchor, COLOURS, Canvas, Figure, INK, WIDTH, label_width, shortened};
+use super::svg::{Anchor, COLOURS, Canvas, FAINT, Figure, INK, WIDTH, label_width, shortened};
 
 const ROW: f64 = 20.0;
 /// A map with more rows shows the means of blocks.
@@ -17,6 +17,35 @@ pub fn bars(description: &str, bars: &[(&str, f64, String)]) -> Figure {
         canvas.text([left - 8.0, middle], Anchor::End, INK, &shortened(name));
         canvas.rectangle([left, middle - 7.0], [width, 14.0], COLOURS[0]);
         canvas.text([left + width + 6.0, middle], Anchor::Start, INK, text);
+    }
+    canvas.finish()
+}
+
+/// Upright bars from -1 to 1, each with its name below if there is room. NaN is marked as missing.
+pub fn columns(description: &str, columns: &[(&str, f64)]) -> Figure {
+    const HALF_HEIGHT: f64 = 56.0;
+    let (longest, middle) = (label_width(columns.iter().map(|column| column.0)), HALF_HEIGHT + 10.0);
+    // Slanted names reach to the left of their bars.
+    let left = (0.65 * longest).max(68.0);
+    let step = ((WIDTH - left - 28.0) / columns.len() as f64).min(90.0);
+    let (anchor, room) = if longest <= step { (Anchor::Middle, 14.0) } else { (Anchor::Below, 0.8 * longest) };
+    let mut canvas = Canvas::new(2.0 * middle + room + 8.0, description);
+    for value in [-1.0, 0.0, 1.0] {
+        let height = middle - value * HALF_HEIGHT;
+        canvas.line([[left, height], [left + step * columns.len() as f64, height]], FAINT, 1.0);
+        canvas.text([left - 6.0, height], Anchor::End, INK, &value.to_string());
+    }
+    for (index, &(name, value)) in columns.iter().enumerate() {
+        let centre = left + step * (index as f64 + 0.5);
+        if value.is_nan() {
+            canvas.text([centre, middle], Anchor::Middle, COLOURS[1], "×");
+        } else {
+            let corner = [centre - 0.3 * step, middle - value.max(0.0) * HALF_HEIGHT];
+            canvas.rectangle(corner, [0.6 * step, value.abs() * HALF_HEIGHT], COLOURS[0]);
+        }
+        if index.is_multiple_of((16.0 / step).ceil() as usize) {
+            canvas.text([centre, 2.0 * middle + 6.0], anchor, INK, &shortened(name));
+        }
     }
     canvas.finish()
 }
@@ -78,6 +107,14 @@ pub fn confusion(classes: &[String], counts: &[Vec<usize>]) -> Figure {
 
 pub fn correlation_map(names: &[&str], correlation: impl Fn(usize, usize) -> f64) -> Figure {
     map("Correlation map", names, ["features", "features"], |row, column| (correlation(row, column), String::new()))
+}
+
+pub fn mac_map(names: &[&str], mac: impl Fn(usize, usize) -> f64) -> Figure {
+    let cell = |row, column| {
+        let mac = mac(row, column);
+        (mac, if names.len() <= 16 && mac >= 0.05 { format!("{mac:.2}") } else { String::new() })
+    };
+    map("MAC matrix", names, ["mode", "mode"], cell)
 }
 
 /// The leaves are numbered from 0 and drawn in `order`.

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 pub use axis::Axis;
 pub use chart::Chart;
-pub use figures::{bars, confusion, correlation_map, dendrogram};
+pub use figures::{bars, columns, confusion, correlation_map, dendrogram, mac_map};
 pub use outcome::{Outcome, ResultFiles, check_output};
 pub use svg::Figure;
 

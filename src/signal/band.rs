@@ -52,3 +52,5 @@ impl fmt::Display for Band {
         write!(f, "{}:{}", self.low, self.high)
     }
 }
+
+crate::options::serde_as_text!(Band);

@@ -1,4 +1,4 @@
-//! Writes a simulated recording, a block at a time.
+//! The files of a simulation: its recordings, a block at a time, and its tables.
 
 use std::io::{BufWriter, Write};
 use std::path::Path;
@@ -8,8 +8,9 @@ use arrow_array::{ArrayRef, Float32Array, RecordBatch, TimestampMicrosecondArray
 use ndarray_npy::WritableElement;
 use ndarray_npy::npy::header::{Header, Layout};
 
-use super::response::Response;
-use super::{FileFormat, Simulation};
+use super::beam::SPAN_METRES;
+use super::response::{Response, sensor_place};
+use super::{FileFormat, Simulation, Truth};
 use crate::io::table::{Writer, atomic};
 use crate::{Error, Result};
 
@@ -44,12 +45,24 @@ pub fn write(path: &Path, simulation: &Simulation, mut response: Response, start
         let time = ("time".to_owned(), Arc::new(TimestampMicrosecondArray::from_iter_values(times)) as ArrayRef);
         let sensors = columns
             .into_iter()
-            .zip(1..)
-            .map(|(column, number)| (format!("acc_{number}"), Arc::new(Float32Array::from(column)) as ArrayRef));
+            .enumerate()
+            .map(|(sensor, column)| (simulation.channel(sensor), Arc::new(Float32Array::from(column)) as ArrayRef));
         RecordBatch::try_from_iter(std::iter::once(time).chain(sensors)).expect("the columns are equally long")
     });
     let first = batches.next().expect("a recording has rows");
     let mut writer = Writer::create(path, first.schema_ref())?;
     std::iter::once(first).chain(batches).try_for_each(|batch| writer.write(&batch))?;
     writer.finish(None, false)
+}
+
+/// The text of the table of sensors and of that of the weather.
+pub fn tables(simulation: &Simulation, truths: &[Truth]) -> [String; 2] {
+    let sensor = |sensor| {
+        format!("{},{:.4},0,0,z\n", simulation.channel(sensor), SPAN_METRES * sensor_place(sensor, simulation.sensors))
+    };
+    let weather = |truth: &Truth| format!("{},{:.4}\n", truth.start, truth.temperature);
+    [
+        std::iter::once("channel,x,y,z,direction\n".into()).chain((0..simulation.sensors).map(sensor)).collect(),
+        std::iter::once("time,temperature\n".into()).chain(truths.iter().map(weather)).collect(),
+    ]
 }

@@ -16,7 +16,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::compute::thread_pool;
-use crate::io::destination;
+use crate::io::destination::{self, SIMULATED_TABLES};
 use crate::io::read::calendar::{self, DAY, SECOND};
 use crate::io::table::atomic;
 use crate::{Error, Result};
@@ -116,11 +116,20 @@ pub struct Truth {
     pub temperature: f64,
     /// Of the modes, in Hz.
     pub frequencies: Vec<f64>,
+    /// Their damping ratios.
+    pub damping: Vec<f64>,
+    /// For each mode, its deflection at each sensor. That of a healthy beam is a sine of amplitude 1.
+    pub shapes: Vec<Vec<f64>>,
 }
 
 impl Simulation {
     fn rows(&self) -> usize {
         (self.seconds * self.rate).round() as usize
+    }
+
+    /// As the files of this format name it.
+    fn channel(&self, sensor: usize) -> String {
+        if self.format == FileFormat::Npy { sensor.to_string() } else { format!("acc_{}", sensor + 1) }
     }
 
     /// The samples in each file, over all sensors.
@@ -169,8 +178,8 @@ impl Simulation {
         Response::new(&beam::modes(State::Healthy, 0.0), 1.0, self.sensors, self.rate, self.seed).record(self.rows())
     }
 
-    /// Writes the archive and its `truth.json` to a folder that is new or empty. With `overwrite`,
-    /// it may be an earlier simulation's, which is replaced once the new one is whole.
+    /// Writes the archive with its `truth.json`, `sensors.csv` and `weather.csv` to a folder that is new or empty.
+    /// With `overwrite`, it may be an earlier simulation's, which is replaced once the new one is whole.
     pub fn write(
         &self,
         folder: &Path,
@@ -196,28 +205,31 @@ impl Simulation {
                 start: calendar::format(start),
                 temperature,
                 frequencies: response.frequencies(),
+                damping: vec![response::DAMPING; response.frequencies().len()],
+                shapes: response.shapes(),
             };
             files::write(&draft.path().join(&truth.source), self, response, start).map(|()| file_done())?;
             Ok(truth)
         };
         let truths: Vec<_> = thread_pool(threads)?
             .install(|| self.schedule().into_par_iter().enumerate().map(write).collect::<Result<_>>())?;
-        let is_taken =
-            |truth: &&Truth| !earlier.contains(&truth.source) && folder.join(&truth.source).symlink_metadata().is_ok();
-        if let Some(taken) = truths.iter().find(is_taken) {
-            return Err(Error::output(
-                &folder.join(&taken.source),
-                "it is no part of the earlier simulation; move it away",
-            ));
+        let names = || truths.iter().map(|truth| truth.source.as_str()).chain(SIMULATED_TABLES.map(|table| table.0));
+        if let Some(taken) =
+            names().find(|&name| !earlier.contains(name) && folder.join(name).symlink_metadata().is_ok())
+        {
+            return Err(Error::output(&folder.join(taken), "it is no part of the earlier simulation; move it away"));
         }
         let place = || -> std::io::Result<()> {
             fs::write(draft.path().join(TRUTH), serde_json::to_string_pretty(&truths)?)?;
+            for ((name, _), text) in SIMULATED_TABLES.iter().zip(files::tables(self, &truths)) {
+                fs::write(draft.path().join(name), text)?;
+            }
             earlier.iter().for_each(|source| _ = fs::remove_file(folder.join(source)));
             self.states.iter().try_for_each(|state| fs::create_dir_all(folder.join(state.to_string())))?;
-            let mut names = truths.iter().map(|truth| truth.source.as_str()).chain([TRUTH]);
-            names.try_for_each(|name| fs::rename(draft.path().join(name), folder.join(name)))
+            names().chain([TRUTH]).try_for_each(|name| fs::rename(draft.path().join(name), folder.join(name)))
         };
-        place().map_err(failed).map(|()| truths)
+        place().map_err(failed)?;
+        Ok(truths)
     }
 }
 
@@ -236,7 +248,19 @@ fn earlier_sources(folder: &Path, overwrite: bool) -> Result<HashSet<String>> {
     };
     match truths.filter(|truths| !truths.is_empty() && truths.iter().all(is_own)) {
         Some(truths) if overwrite => {
-            Ok(truths.iter().filter_map(|truth| truth["source"].as_str()).filter(inside).map(Into::into).collect())
+            // Simulations without shapes had no tables either, so any there are the user's own.
+            let is_unchanged = |(name, start): &(&str, &str)| {
+                truths[0].get("shapes").is_some()
+                    && fs::read(folder.join(name)).is_ok_and(|text| text.starts_with(start.as_bytes()))
+            };
+            let tables = SIMULATED_TABLES.into_iter().filter(is_unchanged).map(|table| table.0);
+            Ok(truths
+                .iter()
+                .filter_map(|truth| truth["source"].as_str())
+                .filter(inside)
+                .chain(tables)
+                .map(Into::into)
+                .collect())
         }
         Some(_) => Err(Error::output(folder, "it holds a simulation; give ‹overwrite› to replace it")),
         None => Err(Error::output(folder, "it holds other files; name a new or an empty folder")),

@@ -9,7 +9,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::beam::{Mode, SPAN_METRES};
 
-const DAMPING: f64 = 0.01;
+pub const DAMPING: f64 = 0.01;
 const MODAL_MASS_KG: f64 = 250_000.0;
 /// In g per root hertz: the ambient load on each mode, and a good sensor's own noise.
 const AMBIENT_DENSITY: f64 = 2e-6;
@@ -46,6 +46,11 @@ struct Vehicle {
     weight: f64,
 }
 
+/// From 0 to 1 along the span. It is off the even places, so that no sensor sits on a node of the low modes.
+pub fn sensor_place(sensor: usize, sensors: usize) -> f64 {
+    (sensor as f64 + 0.6) / (sensors as f64 + 0.5)
+}
+
 impl Response {
     /// Modes above 45% of the rate are left out, as a logger's filter would leave them.
     pub fn new(modes: &[Mode], stiffness: f64, sensors: usize, rate: f64, seed: u64) -> Self {
@@ -64,9 +69,7 @@ impl Response {
             }
         };
         let oscillators: Vec<_> = audible.map(oscillator).collect();
-        // Off the even places, so that no sensor sits on a node of the low modes.
-        let shares =
-            |sensor| oscillators.iter().map(|o| o.mode.at((sensor as f64 + 0.6) / (sensors as f64 + 0.5))).collect();
+        let shares = |sensor| oscillators.iter().map(|o| o.mode.at(sensor_place(sensor, sensors))).collect();
         let mut random = crate::compute::stats::random(seed);
         let ambient = AMBIENT_DENSITY * (0.4 * random.sample::<f64, _>(StandardNormal)).exp();
         let mut response = Self {
@@ -84,6 +87,11 @@ impl Response {
 
     pub fn frequencies(&self) -> Vec<f64> {
         self.oscillators.iter().map(|oscillator| oscillator.mode.hertz).collect()
+    }
+
+    /// For each mode, its deflection at each sensor.
+    pub fn shapes(&self) -> Vec<Vec<f64>> {
+        (0..self.oscillators.len()).map(|mode| self.sensors.iter().map(|shares| shares[mode]).collect()).collect()
     }
 
     /// White noise of unit density.

@@ -81,7 +81,8 @@ impl<'a> Sweep<'a> {
             report.dropped_rows = rows;
         }
         if job.shard.is_none() && device.is_none() {
-            refuse_if_empty(job, &sources, &report, longest_stretch)?;
+            let needed = output.shapes().iter().map(|shape| analysis.shortest_window(shape.rate) as u64).min();
+            refuse_if_empty(job, &sources, &report, longest_stretch, needed)?;
         }
         if output.mixes_zones() && !sources.is_empty() {
             report.notices.push("some times are in UTC and others local; give ‹time_zone› to put all in UTC".into());
@@ -198,7 +199,13 @@ fn expected_samples(job: &Job, sources: &[Source]) -> u64 {
 }
 
 /// A table with no rows is no result.
-fn refuse_if_empty(job: &Job, sources: &[Source], report: &Report, longest_stretch: u64) -> Result<()> {
+fn refuse_if_empty(
+    job: &Job,
+    sources: &[Source],
+    report: &Report,
+    longest_stretch: u64,
+    needed: Option<u64>,
+) -> Result<()> {
     match &report.skipped[..] {
         _ if report.rows > 0 => Ok(()),
         [only] if report.files == 0 => Err(Error::input(&only.path, &*only.cause)),
@@ -213,7 +220,10 @@ fn refuse_if_empty(job: &Job, sources: &[Source], report: &Report, longest_stret
                     .iter()
                     .find(|source| source.memory.is_some())
                     .map_or_else(|| &job.inputs[0], |source| &source.path),
-                format!("{cause}, too few for ‹window› {} and this analysis", job.window),
+                match needed.filter(|&needed| needed > longest_stretch) {
+                    Some(needed) => format!("{cause}, and this analysis needs at least {needed} samples"),
+                    None => format!("{cause}, too few for ‹window› {}", job.window),
+                },
             ))
         }
     }

@@ -13,6 +13,7 @@ mod headers;
 mod identity;
 mod labels;
 mod learning;
+mod modes;
 mod monitoring;
 mod outputs;
 mod stored;

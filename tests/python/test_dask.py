@@ -76,3 +76,12 @@ def test_a_cluster_joins_the_files_of_a_station_and_counts_them_once(client, tmp
     assert spread["stations"] == single["stations"] == [{"channels": ["deck", "pier"], "files": 12}]
     assert spread["joined_files"] == 12
     pd.testing.assert_frame_equal(rows(tmp_path / "spread"), rows(tmp_path / "single"))
+
+
+def test_a_cluster_finds_the_modes_of_a_single_run(request, client, tmp_path):
+    archive = tmp_path / "bridge"
+    request.getfixturevalue("spanwise")("simulate", "-o", archive, "--files", 3, "--duration", "2min")
+    assert spanwise.dask.modes(archive, tmp_path / "spread", client=client, band=(1, 20))["windows"] == 12
+    assert spanwise.sweep_modes(archive, tmp_path / "spread", band=(1, 20))["unchanged_files"] == 12
+    single = spanwise.track(spanwise.modes(archive, band=(1, 20)))
+    assert spanwise.track(tmp_path / "spread").tables == single.tables and len(single.tracks) == 3

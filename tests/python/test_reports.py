@@ -10,6 +10,7 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.signal
 from conftest import unavailable
 
 import spanwise
@@ -55,6 +56,16 @@ def states():
     return table.assign(label=np.where(table.b > 0, HOSTILE, "fine"))
 
 
+def tracks():
+    noise = np.random.default_rng(0).standard_normal((2, 200_000))
+    peaks = [
+        scipy.signal.lfilter(*scipy.signal.iirpeak(hertz, 40, 50), own)
+        for hertz, own in zip((3, 9), noise, strict=True)
+    ]
+    samples = pd.DataFrame(np.transpose(peaks) @ [[1, 1], [1, -1]] + 0.01 * noise[::-1, ::-1].T, columns=[HOSTILE, "b"])
+    return spanwise.track(spanwise.modes(samples, rate=50, window="5min"))
+
+
 @pytest.mark.parametrize(
     ("analyse", "figures"),
     [
@@ -63,8 +74,9 @@ def states():
         (lambda: spanwise.detect(series(200_000), 100_000), 5),
         (lambda: spanwise.complete(series(200_000)), 4),
         (lambda: spanwise.regress(series(200_000), HOSTILE, "b,c", train_until=2035, params={"trees": 20}), 6),
+        (tracks, 7),
     ],
-    ids=["classify", "select", "detect", "complete", "regress"],
+    ids=["classify", "select", "detect", "complete", "regress", "track"],
 )
 def test_a_report_is_whole_light_and_keeps_text_as_text(analyse, figures, tmp_path):
     result = analyse()

@@ -8,6 +8,7 @@ use super::{
     Conventions, Input, Opened, Reading, Request, fault, hdf5, mat, mseed, npy, parquet, sac, tdms, text, uff, wav,
     wrapped, xlsx,
 };
+use crate::io::destination::{SIMULATED_TABLES, is_table_of_results};
 use crate::{Error, Result};
 
 /// A kind of file.
@@ -131,9 +132,12 @@ impl Format {
     /// Whether a file that was found in a folder is meant as a recording, as opposed to a note or a result.
     pub(crate) fn is_recording(input: &Input, conventions: &Conventions) -> bool {
         let (extension, has_own_format) = (extension(input.name()), Self::of_name(input.name()).is_some());
+        if is_simulated_table(input) {
+            return false;
+        }
         if has_own_format && !VAGUE_EXTENSIONS.contains(&extension.as_str()) {
             let could_be_own = ["parquet", "csv"].contains(&extension.as_str());
-            return !(could_be_own && input.plain_file().is_some_and(crate::io::destination::is_table_of_results));
+            return !(could_be_own && input.plain_file().is_some_and(is_table_of_results));
         }
         let head = input.head(HEAD_BYTES);
         match (Self::of_content(&head), conventions.format) {
@@ -195,6 +199,12 @@ pub fn proprietary(input: &Input) -> Option<&'static str> {
         "bin" => matches!(input.head(2)[..], [0x92..=0xA0, 0x13]).then_some(CATMAN),
         _ => None,
     }
+}
+
+fn is_simulated_table(input: &Input) -> bool {
+    let is_it =
+        |&(name, start): &(&str, &str)| input.name().ends_with(name) && input.head(start.len()) == start.as_bytes();
+    SIMULATED_TABLES.iter().any(is_it)
 }
 
 /// `NET.STA.LOC.CHA.D.2024.123`

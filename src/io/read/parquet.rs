@@ -3,7 +3,7 @@
 use std::io::BufReader;
 
 use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchReader};
-use arrow_schema::{DataType, FieldRef, Schema};
+use arrow_schema::{DataType, FieldRef, Fields, Schema};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
@@ -76,10 +76,26 @@ impl ParquetFile {
         [total(&mut groups.iter().map(|group| group.num_rows())), total(&mut values)]
     }
 
+    /// What spanwise has put in the footer.
+    pub fn own_metadata(&self) -> Reading<Option<Metadata>> {
+        Metadata::of(self.metadata.metadata()).map_err(Fault::new)
+    }
+
+    pub fn fields(&self) -> &Fields {
+        self.metadata.schema().fields()
+    }
+
+    /// Those of these columns that it has, about `values` at a time.
+    pub fn batches(&self, names: &[&str], values: u64) -> Reading<ParquetRecordBatchReader> {
+        let (fields, [rows, all]) = (self.fields(), self.size());
+        let columns = Vec::from_iter((0..fields.len()).filter(|&at| names.contains(&fields[at].name().as_str())));
+        reader(&self.store, &self.metadata, &columns, (values / (all / rows.max(1)).max(1)).max(1) as usize)
+    }
+
     /// Every column, and what spanwise has put in the footer.
     pub fn read(self) -> Reading<(RecordBatch, Option<Metadata>)> {
-        let Self { store, metadata } = self;
-        let (own, schema) = (Metadata::of(metadata.metadata()).map_err(Fault::new)?, metadata.schema().clone());
+        let (own, Self { store, metadata }) = (self.own_metadata()?, self);
+        let schema = metadata.schema().clone();
         let read = |reader: ParquetRecordBatchReader| {
             let (schema, batches) = (reader.schema(), reader.collect::<Result<Vec<_>, _>>()?);
             Ok(arrow_select::concat::concat_batches(&schema, &batches)?.into_parts().1)

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::io::Write;
 
-use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{DataType, Schema};
 use rayon::prelude::*;
@@ -38,13 +39,25 @@ fn lines(batch: &RecordBatch, rows: std::ops::Range<usize>, times: Option<&str>)
     for row in rows {
         for (format, column) in formats.iter().zip(batch.columns()) {
             cell.clear();
-            format.value(row).write(&mut cell)?;
+            match column.as_list_opt::<i32>().filter(|lists| lists.is_valid(row)) {
+                Some(lists) => cell += &as_json(&lists.value(row))?,
+                None => format.value(row).write(&mut cell)?,
+            }
             let is_text = column.data_type() == &DataType::Utf8;
             writer.write_field(if is_text { as_text(&cell) } else { Cow::from(&cell) }.as_bytes())?;
         }
         writer.write_record(None::<&[u8]>)?;
     }
     Ok(writer.into_inner()?)
+}
+
+/// A list of texts or of numbers.
+fn as_json(items: &ArrayRef) -> Result<String, Failure> {
+    if let Some(texts) = items.as_string_opt::<i32>() {
+        return Ok(serde_json::to_string(&Vec::from_iter(texts))?);
+    }
+    let format = ArrayFormatter::try_new(items, &FormatOptions::default().with_null("null"))?;
+    Ok(format!("[{}]", Vec::from_iter((0..items.len()).map(|at| format.value(at).to_string())).join(",")))
 }
 
 /// Whether text starts like a spreadsheet's formula or like a comment, after any apostrophes.

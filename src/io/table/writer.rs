@@ -77,7 +77,12 @@ impl Encoder {
         for field in
             schema.fields().iter().filter(|field| field.data_type() != &DataType::Float64 || !field.is_nullable())
         {
-            let column = || field.name().as_str().into();
+            let column = || match field.data_type() {
+                DataType::List(item) if item.data_type().is_string() => {
+                    vec![field.name().clone(), "list".into(), item.name().clone()].into()
+                }
+                _ => field.name().as_str().into(),
+            };
             properties = properties
                 .set_column_dictionary_enabled(column(), true)
                 .set_column_compression(column(), Compression::SNAPPY)
@@ -126,10 +131,14 @@ impl Encoder {
     }
 }
 
-/// Writes a whole small table.
+/// Writes a whole table.
 pub fn write_table(path: &Path, batch: &RecordBatch, overwrite: bool) -> Result<()> {
     let mut writer = Writer::create(path, batch.schema_ref())?;
-    writer.write(batch)?;
+    // A row group is encoded in memory, at several times its size.
+    const GROUP_BYTES: usize = 32 << 20;
+    let rows = batch.num_rows();
+    let step = rows.div_ceil(batch.get_array_memory_size().div_ceil(GROUP_BYTES).max(1)).max(1 << 14);
+    (0..rows).step_by(step).try_for_each(|first| writer.write(&batch.slice(first, step.min(rows - first))))?;
     writer.finish(None, overwrite)
 }
 

@@ -1,0 +1,47 @@
+//! Modes of arrays, tables and files.
+
+use std::path::PathBuf;
+
+use arrow_array::RecordBatch;
+use arrow_pyarrow::PyArrowType;
+use pyo3::prelude::*;
+use serde::Deserialize;
+use spanwise::{ModesOptions, Run};
+
+use crate::calls::{KEYWORDS, options, released, table};
+use crate::extraction::job;
+
+#[derive(Deserialize)]
+struct Settings {
+    options: ModesOptions,
+    threads: Option<usize>,
+}
+
+fn settings(json: &str) -> PyResult<(ModesOptions, Run)> {
+    let Settings { options, threads } = options(json)?;
+    Ok((options, Run { threads, spelling: KEYWORDS, ..Run::default() }))
+}
+
+/// The table of `signals` or else of the `inputs`, and the report.
+#[pyfunction]
+pub fn modes(
+    py: Python,
+    signals: Option<PyArrowType<RecordBatch>>,
+    inputs: Vec<PathBuf>,
+    work: &str,
+    own: &str,
+) -> PyResult<(Py<PyAny>, String)> {
+    let (job, (options, run), signals) =
+        (job(inputs, PathBuf::new(), work)?, settings(own)?, signals.map(|table| table.0));
+    let (batches, report) =
+        released(py, Some(run.watch.clone()), || spanwise::modes_to_memory(&job, &options, &run, signals))?;
+    Ok((table(py, batches)?, serde_json::json!(report).to_string()))
+}
+
+/// Returns the summary.
+#[pyfunction]
+pub fn sweep_modes(py: Python, inputs: Vec<PathBuf>, output: PathBuf, work: &str, own: &str) -> PyResult<String> {
+    let (job, (options, run)) = (job(inputs, output, work)?, settings(own)?);
+    released(py, Some(run.watch.clone()), || spanwise::modes(&job, &options, &run, |_| {}))
+        .map(|summary| serde_json::json!(summary).to_string())
+}
