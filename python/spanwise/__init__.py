@@ -8,7 +8,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ._analysis import classify, complete, detect, regress, select
+from ._analysis import classify, complete, regress, select
+from ._detection import detect
 from ._extraction import extract, sweep
 from ._modal import modes, sweep_modes, track
 from ._native import VERSION, Model

@@ -4,6 +4,7 @@ mod analyse;
 mod bench;
 mod console;
 mod demo;
+mod detect;
 mod devices;
 mod extract;
 mod features;
@@ -22,7 +23,7 @@ use clap::{Parser, Subcommand};
 
 use crate::{ErrorKind, Result};
 use options::{Common, FLAGS};
-use table_options::{Classify, Complete, Detect, Regress, Select};
+use table_options::{Classify, Complete, Regress, Select};
 
 #[derive(Parser)]
 #[command(name = "spanwise", version, about, after_help = AFTER_HELP, max_term_width = 110)]
@@ -56,7 +57,7 @@ enum Command {
     /// Apply a saved classifier or regression
     Predict(predict::Arguments),
     /// Learn a healthy baseline, and raise an alarm when later rows leave it
-    Detect(analyse::Arguments<Detect>),
+    Detect(analyse::Arguments<detect::Detect>),
     /// Fill a table's gaps and take out its outliers, by low-rank completion
     Complete(analyse::Arguments<Complete>),
     /// Predict a response from its loads, with a warning band

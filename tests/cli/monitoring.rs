@@ -1,15 +1,11 @@
-//! `complete`, `detect` and `regress`.
+//! `detect`.
 
 use std::f64::consts::TAU;
 
-use crate::common::command::{Sandbox, csv, normals};
+use crate::common::command::{Sandbox, csv, date, normals};
 
 const BASELINE: usize = 800;
 const DAMAGED: usize = 1000;
-
-fn date(day: usize) -> String {
-    (chrono::NaiveDate::from_ymd_opt(2020, 1, 1).unwrap() + chrono::Days::new(day as u64)).to_string()
-}
 
 /// Daily frequencies that follow the season. From row 1000, f2 is lower by less than the season moves it.
 fn frequencies(unit_of_f3: f64) -> String {
@@ -28,94 +24,6 @@ fn frequencies(unit_of_f3: f64) -> String {
         };
         format!("{},{warmth},{}", date(row), [0, 1, 2, 3].map(&mut cell).join(","))
     })
-}
-
-/// The optimum is that of the convex solver Clarabel.
-#[test]
-fn completion_reaches_the_optimum() {
-    let sandbox = Sandbox::new();
-    let value = |i: usize, j: usize| {
-        i as f64 * (j as f64).sin()
-            + 0.1 * ((i * j) as f64).cos()
-            + if (i + 3 * j).is_multiple_of(17) { 5.0 } else { 0.0 }
-    };
-    let cell = |i: usize, j: usize| if (2 * i + j).is_multiple_of(7) { String::new() } else { value(i, j).to_string() };
-    sandbox.write("t.csv", csv("c1,c2,c3,c4", 30, |row| [1, 2, 3, 4].map(|i| cell(i, row + 1)).join(",")));
-    let summary = sandbox.json("complete t.csv --no-centre -o out", 0);
-    assert!(
-        (summary["objective"].as_f64().unwrap() - 32.869_354).abs() < 1e-6 && summary["converged"] == true,
-        "{summary}"
-    );
-    let (low_rank, sparse) = (sandbox.table("out/low_rank.parquet"), sandbox.table("out/sparse.parquet"));
-    for (i, j) in (1..=4).flat_map(|i| (1..=30).map(move |j| (i, j))) {
-        let [low, odd] = [&low_rank, &sparse].map(|table| table.numbers(&format!("c{i}"))[j - 1]);
-        assert!(if cell(i, j).is_empty() {
-            low.is_finite() && odd == 0.0
-        } else {
-            (low + odd - value(i, j)).abs() < 1e-12
-        });
-    }
-}
-
-#[test]
-fn a_column_that_is_mostly_gaps_keeps_its_measurements() {
-    let (sandbox, mut noise) = (Sandbox::new(), normals(4));
-    let weekly = |day: usize| (day as f64 / 58.0).sin();
-    let line = |day: usize| {
-        let cell = if day.is_multiple_of(7) { weekly(day).to_string() } else { String::new() };
-        format!("{},{},{cell}", weekly(day) + 0.3 * noise(), noise())
-    };
-    sandbox.write("t.csv", csv("level,wind,shift", 1400, line));
-    let summary = sandbox.json("complete t.csv -o out", 0);
-    assert!(summary["notes"][0].as_str().unwrap().ends_with("better: shift."), "{summary}");
-    let kept = sandbox.table("out/low_rank.parquet").numbers("shift");
-    assert!((0..1400).step_by(7).all(|day| (kept[day] - weekly(day)).abs() < 0.05));
-}
-
-/// With a fixed step, this takes over a thousand.
-#[test]
-fn a_table_with_little_noise_is_completed_in_few_iterations() {
-    let (sandbox, mut noise) = (Sandbox::new(), normals(5));
-    let line = |row: usize| {
-        let (season, cell) = (noise(), |column: usize| (row * 7 + column * 3) % 41);
-        let cells = (0..12).map(|column| match cell(column) {
-            0..8 => String::new(),
-            turn => {
-                (season * (1.0 + column as f64 / 12.0) + 0.003 * noise() + 20.0 * f64::from(turn == 20)).to_string()
-            }
-        });
-        cells.collect::<Vec<_>>().join(",")
-    };
-    sandbox.write("t.csv", csv("a,b,c,d,e,f,g,h,i,j,k,l", 600, line));
-    let summary = sandbox.json("complete t.csv -o out", 0);
-    assert!(summary["converged"] == true && summary["iterations"].as_u64().unwrap() < 300, "{summary}");
-}
-
-/// Twenty columns take the general products, and a huge offset that is not centred takes the SVD.
-#[test]
-fn a_low_rank_table_is_recovered_from_gaps_and_outliers() {
-    let sandbox = Sandbox::new();
-    let truth =
-        |row: usize, column: usize, offset: f64| offset + (row as f64 / 9.0).sin() * (1.0 + column as f64 / 20.0);
-    for (offset, options) in [(5.0, ""), (1e7, "--no-centre")] {
-        let cell = |row: usize, column: usize| match (row * 7 + column * 3) % 41 {
-            0 => String::new(),
-            turn => (truth(row, column, offset) + if turn == 20 { 30.0 } else { 0.0 }).to_string(),
-        };
-        let line = |cell: &dyn Fn(usize) -> String| (0..20).map(cell).collect::<Vec<_>>().join(",");
-        sandbox
-            .write("t.csv", csv(&line(&|column| format!("c{column}")), 400, |row| line(&|column| cell(row, column))));
-        sandbox.run(&format!("complete t.csv --lambda 0.06 {options} -o out --overwrite"), 0);
-        let found = sandbox.table("out/low_rank.parquet");
-        for column in 0..20 {
-            let errors = found
-                .numbers(&format!("c{column}"))
-                .into_iter()
-                .enumerate()
-                .map(|(row, value)| (value - truth(row, column, offset)).abs());
-            assert!(errors.fold(0.0, f64::max) < 1e-3, "{offset} in c{column}");
-        }
-    }
 }
 
 #[test]
@@ -266,50 +174,6 @@ fn a_crack_is_found_in_the_features_of_simulated_recordings() {
         "{} and {}",
         raised(&alarms[..300]),
         raised(&alarms[300..])
-    );
-}
-
-/// The response follows the level at once and the air with a delay, and is measured weekly. In the last year it drifts.
-#[test]
-fn a_regression_follows_a_delayed_response_and_warns_of_a_drift() {
-    let (sandbox, mut noise) = (Sandbox::new(), normals(6));
-    let air: Vec<_> = (0..3650).map(|day| 8.0 * (TAU * day as f64 / 365.0).sin() + 3.0 * noise()).collect();
-    let text = csv("Date,level,air,idle,shift", 3650, |day| {
-        let (level, warmth) = (
-            if day == 3000 { 150.0 } else { 100.0 + 10.0 * (day as f64 / 37.0).sin() },
-            air[day.saturating_sub(29)..=day].iter().sum::<f64>() / 30.0,
-        );
-        let shift = 0.02 * (level - 90.0).powi(2) - 0.3 * warmth + 0.1 * noise() + if day > 3285 { 3.0 } else { 0.0 };
-        format!(
-            "{},{level},{},{},{}",
-            date(day),
-            air[day],
-            noise(),
-            if day % 7 == 0 { shift.to_string() } else { String::new() }
-        )
-    });
-    sandbox.write("t.csv", &text);
-    let summary = sandbox.json("regress t.csv --target shift --inputs level,air,idle --train-until 2026 -o out", 0);
-    let influence = |input: &str| summary["influence"][input].as_f64().unwrap();
-    assert!(influence("level") > 0.6 && influence("air") > 0.15 && influence("idle") < 0.01, "{summary}");
-    let table = sandbox.table("out/predictions.parquet");
-    let count =
-        |column: &str, rows: std::ops::Range<usize>| table[column][rows].iter().filter(|cell| *cell == "true").count();
-    assert_eq!(
-        (count("training", 0..3650), count("warning", 3286..3650), count("outside_training_range", 3000..3001)),
-        (2557, 52, 1)
-    );
-    assert!(count("warning", 2557..3286) <= 10);
-
-    let lines: Vec<_> = text.lines().collect();
-    sandbox.write("new.csv", [&lines[..1], &lines[3641..]].concat().join("\n"));
-    sandbox.run("predict out/model new.csv -o p.parquet", 0);
-    assert_eq!(sandbox.table("p.parquet")["predicted"], table["predicted"][3640..]);
-    sandbox.refuses("regress t.csv --target shift --inputs level,shift -o a", 1, "has another role");
-    sandbox.refuses(
-        "regress t.csv --target shift --inputs level --train-until 2020-02-01 -o a",
-        1,
-        "has 5 values in the training period",
     );
 }
 

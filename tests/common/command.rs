@@ -182,3 +182,8 @@ pub fn normals(seed: u64) -> impl FnMut() -> f64 {
 pub fn csv(header: &str, rows: usize, line: impl FnMut(usize) -> String) -> String {
     std::iter::once(header.to_owned()).chain((0..rows).map(line)).map(|line| line + "\n").collect()
 }
+
+/// The date so many days into 2020.
+pub fn date(day: usize) -> String {
+    (chrono::NaiveDate::from_ymd_opt(2020, 1, 1).unwrap() + chrono::Days::new(day as u64)).to_string()
+}

@@ -1,4 +1,4 @@
-"""detect and regress against their targets, on the simulated frequencies and the real dam."""
+"""detect against its targets, on simulated frequencies."""
 
 import runpy
 
@@ -88,19 +88,3 @@ def test_a_file_laid_out_like_kw51_works_as_it_is(frequencies, tmp_path):
     ours = spanwise.detect(path, "2019-03-01", columns="modes.f", weather="modes.env.0")
     assert ours.novelty == spanwise.detect(table, "2019-03-01", weather="temperature").novelty
     assert ours.summary["alarms"][-1]["start"].startswith("2019-09-28")
-
-
-@pytest.mark.parametrize(("target", "most", "linear"), [("CB2_236_196", 1.70, 2.37), ("CB3_195_161", 0.47, 0.60)])
-def test_the_dam_is_predicted_as_well_as_by_scikit_learn(shared, target, most, linear):
-    workbook = shared / "dam" / "ThemeA_data_fmt03.xlsx"
-    result = spanwise.regress(workbook, target, "Water_Level,Tb", train_until="2009-12-31")
-    test = result.predictions.to_pandas().query("not training").dropna(subset="observed")
-    assert (test.observed - test.predicted).abs().mean() <= most
-    assert test.observed.between(test.lower, test.upper).mean() >= 0.9
-    assert (test.observed - test.hst).abs().mean() == pytest.approx(linear, abs=0.01)
-    assert result.influence["input"][0].as_py() == "Water_Level"
-
-    blind = pd.read_excel(workbook)
-    blind.loc[blind.Date > "2009-12-31", target] = np.nan
-    unseen = spanwise.regress(blind, target, "Water_Level,Tb", train_until=2009).predictions
-    assert unseen.select(["predicted", "upper"]) == result.predictions.select(["predicted", "upper"])
