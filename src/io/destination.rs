@@ -15,7 +15,7 @@ pub const MODEL_START: &str = "spanwise model";
 pub const MODEL: &str = "model";
 pub const REPORT: &str = "report.html";
 pub const FEATURE_LIST: &str = "features.txt";
-pub const RESULT_TABLES: [&str; 15] = [
+pub const RESULT_TABLES: [&str; 17] = [
     "scores",
     "predictions",
     "curves",
@@ -31,6 +31,8 @@ pub const RESULT_TABLES: [&str; 15] = [
     "damping",
     "tracks",
     "shapes",
+    "locations",
+    "faults",
 ];
 /// The name of each table that `simulate` writes beside its recordings, and how it always starts.
 pub const SIMULATED_TABLES: [(&str, &str); 2] =

@@ -10,12 +10,14 @@ use crate::io::table::atomic;
 use crate::{Error, Result};
 
 /// Raised when a model of this version would be misread by an earlier release.
-const FORMAT_VERSION: u32 = 2;
+const FORMAT_VERSION: u32 = 3;
 
 /// A fitted classifier, regression, detector or tracker, as it is saved.
 #[derive(Clone)]
 pub struct Model {
     name: std::path::PathBuf,
+    /// That of the body, which is kept as it was read.
+    pub(crate) version: u32,
     kind: String,
     body: Vec<u8>,
 }
@@ -28,7 +30,7 @@ pub trait Stored: Serialize + DeserializeOwned {
 impl Model {
     pub(crate) fn of<T: Stored>(fitted: &T) -> Self {
         let body = rmp_serde::to_vec_named(fitted).expect("models are plain data");
-        Self { name: "the model".into(), kind: T::KIND.into(), body }
+        Self { name: "the model".into(), version: FORMAT_VERSION, kind: T::KIND.into(), body }
     }
 
     /// Reads a `model` file, or the one in a result's folder.
@@ -51,8 +53,13 @@ impl Model {
             [version, ..] if version.parse().is_ok_and(|version: u32| version > FORMAT_VERSION) => {
                 format!("its format, version {version}, needs a newer spanwise")
             }
-            [_, kind, checksum] if checksum == format!("{:08x}", crc32fast::hash(body)) => {
-                return Ok(Self { name: path.into(), kind: kind.into(), body: body.into() });
+            [version, kind, checksum] if checksum == format!("{:08x}", crc32fast::hash(body)) => {
+                match version.parse() {
+                    Ok(version) => {
+                        return Ok(Self { name: path.into(), version, kind: kind.into(), body: body.into() });
+                    }
+                    Err(_) => "the model's first line is damaged".into(),
+                }
             }
             [] => "it is no model of spanwise".into(),
             _ => "the model is cut short or damaged".into(),
@@ -62,7 +69,7 @@ impl Model {
 
     /// The content of its file.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let line = format!("{MODEL_START} {FORMAT_VERSION} {} {:08x}\n", self.kind, crc32fast::hash(&self.body));
+        let line = format!("{MODEL_START} {} {} {:08x}\n", self.version, self.kind, crc32fast::hash(&self.body));
         [line.as_bytes(), &self.body].concat()
     }
 

@@ -117,8 +117,8 @@ fn a_damaged_or_newer_model_is_refused() {
     let model = fs::read(sandbox.path("models/forest")).unwrap();
     sandbox.write("cut", &model[..model.len() - 1]);
     sandbox.refuses("predict cut table.parquet -o p.csv", 1, "cut short or damaged");
-    sandbox.write("newer", [b"spanwise model 3", &model[16..]].concat());
-    sandbox.refuses("predict newer table.parquet -o p.csv", 1, "version 3, needs a newer spanwise");
+    sandbox.write("newer", [b"spanwise model 4", &model[16..]].concat());
+    sandbox.refuses("predict newer table.parquet -o p.csv", 1, "version 4, needs a newer spanwise");
 }
 
 #[test]
