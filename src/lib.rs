@@ -74,7 +74,7 @@ mod watch;
 
 pub use compute::device::Device;
 pub use compute::gpu::{Adapter, AdapterKind, adapters};
-pub use compute::{LONGEST_WINDOW, Quality, Window};
+pub use compute::{LONGEST_WINDOW, Quality, Run, Window};
 pub use dataset::{ColumnInfo, Data, FlaggedWindows, ReadOptions, Signals, Until, info, read, read_all};
 pub use error::{Cause, Error, ErrorKind, Result};
 pub use features::{Extractor, Feature, FeatureSet, Features, Selection, Settings, Tolerance, sweep, sweep_to_memory};
@@ -82,7 +82,7 @@ pub use io::model::Model;
 pub use io::read::{Channel, Conventions, DateOrder, DecimalMark, Format, TimeUnit, TimeZone};
 pub use io::table::WindowShape;
 pub use learn::{
-    Chance, Choice, Classification, ClassifyOptions, Family, Method, ModelScores, Protocol, Run, Scores, SelectOptions,
+    Chance, Choice, Classification, ClassifyOptions, Family, Method, ModelScores, Protocol, Scores, SelectOptions,
     Selected, SensorRank, StudyFacts, classify, select,
 };
 pub use modal::{

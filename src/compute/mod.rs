@@ -10,6 +10,7 @@ pub mod fft;
 pub mod gpu;
 pub mod kernel;
 pub mod matrix;
+mod run;
 pub mod simd;
 pub mod stats;
 pub mod stream;
@@ -19,6 +20,7 @@ mod window;
 use rayon::ThreadPool;
 
 use crate::{Error, Result};
+pub use run::Run;
 pub use window::{Quality, Window};
 
 /// The most samples that one window may hold.

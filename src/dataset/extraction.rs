@@ -138,7 +138,10 @@ impl Extraction {
 
     /// A setting that only one of the two knows is not set in the other.
     fn other_settings(&self, now: &Self) -> Vec<String> {
-        let Some((before, after)) = self.settings.as_ref().zip(now.settings.as_ref()) else { return Vec::new() };
+        // Version 0.1.0 had none of them.
+        let none = Map::new();
+        let before = self.settings.as_ref().or(self.flags.as_ref().map(|_| &none));
+        let Some((before, after)) = before.zip(now.settings.as_ref()) else { return Vec::new() };
         let conventions = serde_json::json!(Conventions::default());
         let is_compared = |name: &&String| !NOT_COMPARED.contains(&name.as_str()) && conventions.get(name).is_none();
         let is_set = |value: &&Value| **value != false && value.as_array().is_none_or(|items| !items.is_empty());

@@ -15,7 +15,7 @@ pub const MODEL_START: &str = "spanwise model";
 pub const MODEL: &str = "model";
 pub const REPORT: &str = "report.html";
 pub const FEATURE_LIST: &str = "features.txt";
-pub const RESULT_TABLES: [&str; 17] = [
+pub const RESULT_TABLES: [&str; 18] = [
     "scores",
     "predictions",
     "curves",
@@ -33,6 +33,7 @@ pub const RESULT_TABLES: [&str; 17] = [
     "shapes",
     "locations",
     "faults",
+    "extrapolated",
 ];
 /// The name of each table that `simulate` writes beside its recordings, and how it always starts.
 pub const SIMULATED_TABLES: [(&str, &str); 2] =

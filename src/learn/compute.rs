@@ -3,27 +3,10 @@
 use crate::compute::device::Devices;
 use crate::compute::thread_pool;
 use crate::learn::gpu::Accelerator;
-use crate::{Adapter, Device, Result, Spelling, Watch};
+use crate::{Adapter, Device, Result, Run, Spelling, Watch};
 
 /// About the products that one thread makes in the time that it takes to open a GPU and compile a shader.
 const WORK_WORTH_A_GPU_PER_THREAD: u64 = 20_000_000_000;
-
-/// How to run an analysis. Only the seed changes its results.
-#[derive(Clone, Debug, Default)]
-pub struct Run {
-    /// The default is one for each core.
-    pub threads: Option<usize>,
-    /// For nearest neighbours and permutation trials. The default is `auto`.
-    pub device: Device,
-    /// Of everything random.
-    pub seed: u64,
-    /// Shows the progress, and stops the work.
-    pub watch: Watch,
-    /// How notes name options.
-    pub spelling: Spelling,
-    #[doc(hidden)]
-    pub _more: crate::options::MoreToCome,
-}
 
 impl Run {
     pub(crate) fn install<T: Send>(&self, work: impl FnOnce(&Compute) -> Result<T> + Send) -> Result<T> {

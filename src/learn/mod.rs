@@ -30,11 +30,12 @@ mod tree;
 
 use faer::Mat;
 
+use crate::Run;
 use crate::compute::matrix::matrix;
 use crate::compute::stats::argmax;
 pub use classifier::{Classified, Classifier};
 pub use classify::{Classification, ModelScores, classify};
-pub use compute::{Compute, Run};
+pub use compute::Compute;
 pub use findings::StudyFacts;
 pub use grid::{Family, parameters};
 pub use metrics::{Chance, Scores};

@@ -1,10 +1,10 @@
 //! Reports: one page of HTML that needs no network, with its finding first.
 
-mod axis;
+pub mod axis;
 mod chart;
 mod figures;
 mod outcome;
-mod svg;
+pub mod svg;
 
 use minijinja::Environment;
 use serde::Serialize;
