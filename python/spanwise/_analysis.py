@@ -141,6 +141,7 @@ def _study(
 def complete(table: Any, *, lambda_: float | None = None, centre: bool = True, **common: "Unpack[Common]") -> Result:
     """Fills gaps and takes out outliers. The result has `low_rank` and `sparse`, which add up to the table.
 
+    `extrapolated` marks the cells before a column's first measurement and after its last.
     `lambda_` is the weight of the outlier penalty; larger values treat fewer points as outliers.
     With `centre`, each column's median is taken out first.
     """
@@ -149,26 +150,29 @@ def complete(table: Any, *, lambda_: float | None = None, centre: bool = True, *
 
 def regress(
     table: Any,
-    target: str | ArrayLike,
+    target: Names | ArrayLike,
     inputs: Names | None = None,
     *,
     train_until: Until | None = None,
     params: Mapping[str, Any] | None = None,
     **common: "Unpack[Common]",
 ) -> Result:
-    """Predicts a response from its loads. The result has `predictions`, `influence`, `dependence` and `model`.
+    """Predicts responses from their loads. The result has `predictions`, `influence`, `dependence` and `model`.
 
     Args:
         table: One row for each time. The target may have far fewer values than the inputs.
-        target: The column to predict, or an array of its values.
+        target: The columns to predict, as names or globs, or an array of values.
         inputs: The loads, with the water level first. With an array of values, by default all columns.
         train_until: The last date or year of training. By default all rows are used.
-        params: Settings to fix, of trees, rate, depth, leaf, subsample and elapsed.
+        params: Settings to fix, of trees, rate, depth, leaf, subsample, elapsed and ridge; {"ridge": 0} gives the trees alone.
         common: As for `classify`.
     """
     table = _convert.table(table)
-    if inputs is None and not np.isscalar(target):
-        inputs = "*"
-    table, target = _convert.with_column(table, "target", target)
-    own = {"target": target, "inputs": _convert.names(inputs), "train_until": _text(train_until)}
+    if np.ndim(target) == 1 and all(isinstance(name, str) for name in np.asarray(target, object)):
+        targets = [str(name) for name in np.asarray(target)]
+    else:
+        inputs = "*" if inputs is None and not np.isscalar(target) else inputs
+        table, name = _convert.with_column(table, "target", target)
+        targets = [name]
+    own = {"targets": targets, "inputs": _convert.names(inputs), "train_until": _text(train_until)}
     return analyse("regress", table, common, {**own, "params": _params(params)})

@@ -36,7 +36,8 @@ class Assessment:
 
     Attributes:
         finding: The result in a sentence or two.
-        summary: The figures that the command prints with --json, with the `scores` where labels are known.
+        summary: The figures that the command prints with --json, with the `scores` where labels are known,
+            and a regression's `warnings`.
         predictions: A row for each row or window, as `predict` gives.
         verdicts: A classifier's row for each recording.
     """
@@ -95,7 +96,7 @@ def predict(model: Model | Result | Path, table: Any, **options: "Unpack[Predict
 
 
 def assess(model: Model | Result | Path, table: Any, **options: "Unpack[Predicting]") -> Assessment:
-    """As `predict`, with a verdict for each recording, and a score where labels are known."""
+    """As `predict`, with a verdict for each recording, a score where labels are known, and a regression's warnings."""
     found = _assess(model_of(model), table, options)
     warn({**found.summary, "notices": found.summary["notes"]})
     return found

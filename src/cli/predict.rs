@@ -7,7 +7,7 @@ use super::options::Common;
 use super::{Done, console};
 use crate::io::destination::{self, Kind};
 use crate::io::table::write_table;
-use crate::prose::{count, percent};
+use crate::prose::{count, percent, rounded};
 use crate::{Assessment, Data, Error, Labels, Length, Model, PredictOptions, Result, Verdict, predict_with};
 
 /// Verdicts that are printed.
@@ -89,12 +89,23 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
         format!(
             "{}\n\n{}Wrote {} to {}",
             found.finding,
-            verdict_lines(&found),
+            verdict_lines(&found) + &target_lines(&found),
             count(found.rows, "row"),
             output.display()
         )
     });
     Ok(console::skipped(&found.skipped))
+}
+
+fn target_lines(Assessment { targets, .. }: &Assessment) -> String {
+    if targets.values().all(|errors| errors.rows == 0) {
+        return String::new();
+    }
+    let header = ["target", "measurements after training", "warnings", "mean absolute error"].map(String::from);
+    let lines = targets
+        .iter()
+        .map(|(name, own)| [name.clone(), own.rows.to_string(), own.warnings.to_string(), rounded(own.mae)]);
+    console::table([header].into_iter().chain(lines)) + "\n"
 }
 
 fn verdict_lines(Assessment { verdicts, verdict_accuracy, .. }: &Assessment) -> String {

@@ -70,22 +70,23 @@ impl From<Complete> for CompleteOptions {
 
 #[derive(Args)]
 pub struct Regress {
-    /// The column to predict; it may have far fewer values than the inputs
-    #[arg(long, value_name = "COL")]
-    target: String,
-    /// The loads, such as the water level and the air temperature; the linear model takes the first for the level
+    /// The columns to predict, as names or globs; they may have far fewer values than the inputs
+    #[arg(long = "target", alias = "targets", value_name = "A,B", required = true)]
+    targets: Vec<String>,
+    /// The loads, such as the water level and the air temperature; the linear models take the first for the level
     #[arg(long, value_name = "A,B", value_delimiter = ',', required = true)]
     inputs: Vec<String>,
     /// The last date or year of training, or for a table with no dates a count of rows; by default all rows
     #[arg(long, value_name = "DATE")]
     train_until: Option<Until>,
-    /// Fix a setting: trees, rate, depth, leaf, subsample, or elapsed (1 to learn from the elapsed time, 0 not to)
+    /// Fix a setting: trees, rate, depth, leaf, subsample, elapsed (1 to learn from the elapsed time, 0 not to), or
+    /// ridge (that model's share of the prediction; 0 for the trees alone)
     #[arg(long = "param", value_name = "NAME=VALUE", value_delimiter = ',')]
     params: Vec<String>,
 }
 
 impl From<Regress> for RegressOptions {
-    fn from(Regress { target, inputs, train_until, params }: Regress) -> Self {
-        Self { target, inputs, train_until, params, ..Self::default() }
+    fn from(Regress { targets, inputs, train_until, params }: Regress) -> Self {
+        Self { targets, inputs, train_until, params, ..Self::default() }
     }
 }

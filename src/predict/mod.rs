@@ -3,6 +3,8 @@
 mod recordings;
 mod verdicts;
 
+use std::collections::BTreeMap;
+
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch, UInt32Array};
 use ndarray::Array2;
@@ -11,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::dataset::{Data, Dataset, Extraction, FlaggedWindows, time_array};
 use crate::io::table::columns::{floats, integers, table, texts};
 use crate::learn::{Classified, Classifier, Compute, Prediction};
-use crate::monitor::Regressor;
+use crate::monitor::{Errors, Regressor};
 use crate::prose::{count, listed, percent};
 use crate::{Labels, Length, Model, Result, Run, Scores, Skipped};
 pub use verdicts::Verdict;
@@ -59,6 +61,10 @@ pub struct Assessment {
     pub scored_rows: usize,
     /// The share of right verdicts, among the recordings whose label is known.
     pub verdict_accuracy: Option<f64>,
+    /// A regression's measurements after training that lie outside the warning band.
+    pub warnings: Option<usize>,
+    /// A regression's errors and warnings after training, for each target.
+    pub targets: BTreeMap<String, Errors>,
     /// Those in which a channel of the classifier has a fault.
     pub flagged_windows: FlaggedWindows,
     /// Recordings that could not be used.
@@ -74,8 +80,18 @@ impl Assessment {
             0 => format!("Predicted {}.", count(rows, "row")),
             empty => format!("Predicted {}; {empty} had no values to predict from.", count(rows - empty, "row")),
         };
-        let (classes, verdicts, scores, scored_rows, verdict_accuracy, flagged_windows, skipped, notes) =
-            Default::default();
+        let (
+            classes,
+            verdicts,
+            scores,
+            scored_rows,
+            verdict_accuracy,
+            warnings,
+            targets,
+            flagged_windows,
+            skipped,
+            notes,
+        ) = Default::default();
         Self {
             finding,
             predictions,
@@ -86,6 +102,8 @@ impl Assessment {
             scores,
             scored_rows,
             verdict_accuracy,
+            warnings,
+            targets,
             flagged_windows,
             skipped,
             notes,
@@ -157,7 +175,7 @@ impl Predictor {
 ///
 /// A classifier adds `predicted`, its `probability`, and `probability_CLASS` for each class; then, where they are
 /// known, the window's `flags`, its recording's `verdict` and its true `label`. A regression adds the columns of its own
-/// `predictions`. The schema's metadata may have `notes` on the table, one a line.
+/// `predictions`, and has all rows for each of its targets in turn. The schema's metadata may have `notes` on the table, one a line.
 pub fn predict(model: &Model, data: &Data, run: &Run) -> Result<RecordBatch> {
     let Assessment { mut predictions, mut notes, skipped, .. } =
         predict_with(model, data, &PredictOptions::default(), run)?;
@@ -202,7 +220,7 @@ pub fn predict_with(model: &Model, data: &Data, options: &PredictOptions, run: &
         }
         let mut assessment = match &predictor {
             Predictor::Classifier(classifier) => classify(classifier, &mut rows, label, compute)?,
-            Predictor::Regressor(regressor) => Assessment::of(regressor.apply(&mut rows)?),
+            Predictor::Regressor(regressor) => regress(regressor, &mut rows)?,
         };
         assessment.notes.extend(rows.notes(run.spelling));
         Ok(assessment)
@@ -212,6 +230,17 @@ pub fn predict_with(model: &Model, data: &Data, options: &PredictOptions, run: &
         assessment.skipped = report.skipped;
     }
     Ok(assessment)
+}
+
+fn regress(regressor: &Regressor, rows: &mut Dataset) -> Result<Assessment> {
+    let found = regressor.apply(rows)?;
+    Ok(Assessment {
+        finding: format!("Predicted {}. {}", count(rows.rows, "row"), found.finding),
+        warnings: Some(found.errors.values().map(|errors| errors.warnings).sum()),
+        targets: found.errors,
+        notes: found.notes,
+        ..Assessment::of(found.predictions)
+    })
 }
 
 fn probability_of(class: &str) -> String {

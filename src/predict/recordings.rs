@@ -138,9 +138,9 @@ fn is_table(data: &Data, columns: &[String]) -> bool {
     }
 }
 
-/// Those of the model's columns, and a regression's target if that is one.
+/// Those of the model's columns, and a regression's targets that are features.
 fn features(model: &Predictor, data: &Data) -> Result<Selection> {
-    let target = if let Predictor::Regressor(regressor) = model { Some(regressor.target()) } else { None };
+    let targets = if let Predictor::Regressor(regressor) = model { regressor.targets().collect() } else { Vec::new() };
     let mut seen = std::collections::HashSet::new();
     let distinct = model.columns().iter().filter(|column| seen.insert(ColumnName::parse(column).feature));
     let is_feature = |column: &&String| feature_called(ColumnName::parse(column).feature).is_some();
@@ -152,7 +152,7 @@ fn features(model: &Predictor, data: &Data) -> Result<Selection> {
         );
         return Err(Error::input(&data.path, cause));
     }
-    Selection::named(known.into_iter().chain(target.filter(is_feature)))
+    Selection::named(known.into_iter().chain(targets.into_iter().filter(is_feature)))
 }
 
 /// Of a model of version 0.1.0, or of one whose table had lost its metadata.

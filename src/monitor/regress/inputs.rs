@@ -38,6 +38,34 @@ pub struct Derived {
     pub incomplete: Vec<bool>,
 }
 
+/// The derived columns as a model sees them.
+#[derive(Clone, Copy)]
+pub struct Columns<'a> {
+    all: &'a [&'a [f64]],
+    dated: bool,
+    /// The model learns from the elapsed time.
+    elapsed: bool,
+}
+
+impl<'a> Columns<'a> {
+    pub fn new(all: &'a [&'a [f64]], dated: bool, elapsed: bool) -> Self {
+        Self { all, dated, elapsed }
+    }
+
+    pub fn used(self) -> &'a [&'a [f64]] {
+        &self.all[..self.all.len() - usize::from(self.dated && !self.elapsed)]
+    }
+
+    /// The place of the day of the year.
+    pub fn season(self) -> Option<usize> {
+        self.dated.then(|| self.all.len() - 2)
+    }
+
+    pub fn days_between(self, first: usize, last: usize) -> f64 {
+        self.all.last().filter(|_| self.dated).map_or(0.0, |days| days[last] - days[first])
+    }
+}
+
 /// Bridges gaps with straight lines in time, and holds the ends.
 fn interpolate(values: &mut [f64], place: impl Fn(usize) -> i64) {
     let known: Vec<_> = (0..values.len()).filter(|&at| !values[at].is_nan()).collect();

@@ -10,7 +10,13 @@ use crate::Result;
 use crate::compute::matrix::{gram, singular_axes};
 use crate::compute::stats::extent;
 
-const DAYS_IN_A_YEAR: f64 = 365.25;
+pub const DAYS_IN_A_YEAR: f64 = 365.25;
+
+/// The sine and cosine of the yearly wave, and of the half-yearly one.
+pub fn harmonics(years: f64) -> [f64; 4] {
+    let ((sine, cosine), (sine_2, cosine_2)) = ((TAU * years).sin_cos(), (2.0 * TAU * years).sin_cos());
+    [sine, cosine, sine_2, cosine_2]
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Linear {
@@ -42,7 +48,7 @@ impl Linear {
     fn terms(&self, (level, day): Place) -> [f64; 11] {
         let level = (if level.is_nan() { 0.0 } else { level - self.level[0] }) / self.level[1];
         let years = day.map_or(0.0, |day| (day - self.first_day) / DAYS_IN_A_YEAR);
-        let ((sine, cosine), (sine_2, cosine_2)) = ((TAU * years).sin_cos(), (2.0 * TAU * years).sin_cos());
+        let [sine, cosine, sine_2, cosine_2] = harmonics(years);
         // Before the first measurement, the settling term would grow without bound.
         [
             1.0,
@@ -57,6 +63,12 @@ impl Linear {
             years,
             (-years.max(0.0)).exp(),
         ]
+    }
+
+    /// The effects of the level, the season and the time.
+    pub fn parts(&self, place: Place) -> [f64; 3] {
+        let terms = self.terms(place);
+        [1..5, 5..9, 9..11].map(|own| own.map(|term| terms[term] * self.weights[term]).sum())
     }
 
     pub fn predict(&self, place: Place) -> f64 {

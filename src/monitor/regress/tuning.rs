@@ -2,12 +2,15 @@
 
 use rayon::prelude::*;
 
-use crate::Result;
+use super::inputs::Columns;
+use super::response::Loads;
+use super::ridge::{MOST_COLUMNS, Ridge, blend};
 use crate::compute::stats::{argmax, mean};
 use crate::learn::boost::{BoostSetting, Booster};
 use crate::learn::prepare::Scaler;
 use crate::learn::{Compute, parameters};
 use crate::monitor::YEAR;
+use crate::{Error, Result};
 
 const PERIODS: usize = 5;
 /// From this many training rows, trees are deeper and learn faster.
@@ -16,6 +19,8 @@ const MANY_ROWS: usize = 5000;
 const MOST_TRIAL_ROWS: usize = 40_000;
 /// The band is this many root-mean-square errors wide, each way.
 const BAND: f64 = 2.0;
+/// The trees stand alone only where the even blend's error is greater by this factor, since a few years tell little.
+const CLEARLY_WORSE: f64 = 1.2;
 pub const LEAST_ROWS: usize = 20;
 
 /// What the user has fixed.
@@ -27,33 +32,58 @@ pub struct Fixed {
     leaf: Option<usize>,
     subsample: Option<f64>,
     elapsed: Option<u8>,
+    ridge: Option<f64>,
 }
 
 pub struct Tuned {
     pub setting: BoostSetting,
     /// The elapsed time is among the columns. Trees cannot extrapolate it, so it often harms.
     pub elapsed: bool,
+    /// The ridge model's share of the prediction.
+    pub ridge: f64,
     /// Half its width.
     pub band: f64,
     /// The periods were whole years.
     pub by_year: bool,
 }
 
+/// As `params` takes them.
+impl std::fmt::Display for Tuned {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (BoostSetting { trees, rate, depth, leaf, subsample }, elapsed) = (self.setting, u8::from(self.elapsed));
+        write!(f, "trees={trees} rate={rate} depth={depth} leaf={leaf} subsample={subsample} ")?;
+        write!(f, "elapsed={elapsed} ridge={}", self.ridge)
+    }
+}
+
 impl Fixed {
     pub fn new(texts: &[String]) -> Result<Self> {
         let mut fixed = Self::default();
-        parameters(texts, &["trees", "rate", "depth", "leaf", "subsample", "elapsed"], |name, value| {
+        parameters(texts, &["trees", "rate", "depth", "leaf", "subsample", "elapsed", "ridge"], |name, value| {
             match name {
                 "trees" => fixed.trees = value.number(1..=100_000)?,
                 "rate" => fixed.rate = value.number(1e-6..=1.0)?,
                 "depth" => fixed.depth = value.number(1..=10)?,
                 "leaf" => fixed.leaf = value.number(1..=1_000_000)?,
                 "subsample" => fixed.subsample = value.number(0.01..=1.0)?,
+                "ridge" => fixed.ridge = value.number(0.0..=1.0)?,
                 _ => fixed.elapsed = value.number(0..=1)?,
             }
             Ok(())
         })?;
         Ok(fixed)
+    }
+
+    /// The ridge model's shares that are tried, each with the factor on its error.
+    fn ridge_shares(&self, columns: usize) -> Result<Vec<(f64, f64)>> {
+        match self.ridge {
+            Some(share) if share > 0.0 && columns > MOST_COLUMNS => Err(Error::Settings(format!(
+                "the ridge model takes up to {MOST_COLUMNS} columns, and the inputs with their means make {columns}"
+            ))),
+            Some(share) => Ok(vec![(share, 1.0)]),
+            None if columns > MOST_COLUMNS => Ok(vec![(0.0, 1.0)]),
+            None => Ok(vec![(0.5, 1.0), (0.0, CLEARLY_WORSE)]),
+        }
     }
 
     pub fn largest(&self, rows: usize) -> BoostSetting {
@@ -101,47 +131,53 @@ pub fn fit(
     Ok((scaler, booster))
 }
 
-/// `rows` are those with a target, earliest first. If there are `dates`, the last column is the elapsed time.
-pub fn tune(
-    fixed: &Fixed,
-    columns: &[&[f64]],
-    targets: &[f64],
-    rows: &[usize],
-    dates: Option<&[i64]>,
-    compute: &Compute,
-) -> Result<Tuned> {
-    let largest = fixed.largest(rows.len());
+/// The errors in one period, by a model of the rows before it.
+struct Trial {
+    /// For each number of trees that is tried.
+    trees: Vec<Vec<f64>>,
+    /// Zero where it has no share.
+    ridge: Vec<f64>,
+}
+
+pub fn tune(fixed: &Fixed, loads: &Loads, targets: &[f64], compute: &Compute) -> Result<Tuned> {
+    let (all, rows) = (loads.columns(), loads.measured(targets));
+    let (largest, shares) = (fixed.largest(rows.len()), fixed.ridge_shares(all.len())?);
     let counts: Vec<_> =
         (if fixed.trees.is_some() { 10 } else { 1 }..=10).map(|tenth| largest.trees * tenth / 10).collect();
-    let (starts, by_year) = periods(dates.map(|dates| rows.iter().map(|&row| dates[row]).collect()), rows.len());
+    let dates = loads.order.dates().map(|dates| rows.iter().map(|&row| dates[row]).collect());
+    let (starts, by_year) = periods(dates, rows.len());
     let choices = fixed.elapsed.map_or(vec![false, true], |elapsed| vec![elapsed == 1]);
-    let choices = if dates.is_some() { choices } else { vec![false] };
-    let trials: Vec<_> =
+    let choices = if loads.dated { choices } else { vec![false] };
+    let cases: Vec<_> =
         choices.iter().flat_map(|&elapsed| starts.windows(2).map(move |period| (elapsed, period))).collect();
-    compute.watch.plan(trials.len() + 1);
-    let errors_by_count = |&(elapsed, period): &(bool, &[usize])| {
-        let columns = &columns[..columns.len() - usize::from(dates.is_some() && !elapsed)];
+    compute.watch.plan(cases.len() + 1);
+    let trial = |&(elapsed, period): &(bool, &[usize])| {
+        let columns = Columns::new(&all, loads.dated, elapsed);
         let [train, test] = [&rows[..period[0]], &rows[period[0]..period[1]]]
             .map(|rows| rows.iter().copied().step_by(rows.len().div_ceil(MOST_TRIAL_ROWS)).collect::<Vec<_>>());
-        let (scaler, booster) = fit(largest, columns, targets, &train, compute)?;
+        let (scaler, booster) = fit(largest, columns.used(), targets, &train, compute)?;
         let errors = |predicted: Vec<f64>| {
             predicted.iter().zip(&test).map(|(predicted, &row)| predicted - targets[row]).collect::<Vec<_>>()
         };
-        compute.watch.step().map(|()| {
-            booster.predict_by_stage(&scaler.apply(columns, &test), &counts).into_iter().map(errors).collect::<Vec<_>>()
+        let ridge = (shares[0].0 > 0.0).then(|| Ridge::fit(&scaler, columns, targets, &train)).transpose()?;
+        let by_count = booster.predict_by_stage(&scaler.apply(columns.used(), &test), &counts);
+        compute.watch.step().map(|()| Trial {
+            trees: by_count.into_iter().map(errors).collect(),
+            ridge: ridge.map_or(vec![0.0; test.len()], |ridge| errors(ridge.predict(&scaler, columns.used(), &test))),
         })
     };
-    let errors = trials.par_iter().with_max_len(1).map(errors_by_count).collect::<Result<Vec<_>>>()?;
+    let trials = cases.par_iter().with_max_len(1).map(trial).collect::<Result<Vec<_>>>()?;
 
     let mut candidates = Vec::new();
-    for (&elapsed, periods) in choices.iter().zip(errors.chunks(starts.len() - 1)) {
+    for (&elapsed, periods) in choices.iter().zip(trials.chunks(starts.len() - 1)) {
         for (stage, &trees) in counts.iter().enumerate() {
-            let errors = || periods.iter().flat_map(|by_count| &by_count[stage]);
-            let band = BAND * mean(errors().map(|error| error * error)).sqrt();
-            candidates.push((
-                mean(errors().map(|error| error.abs())),
-                Tuned { setting: BoostSetting { trees, ..largest }, elapsed, band, by_year },
-            ));
+            for &(ridge, handicap) in &shares {
+                let pairs = || periods.iter().flat_map(|trial| trial.trees[stage].iter().zip(&trial.ridge));
+                let errors = || pairs().map(|(&of_trees, &of_ridge)| blend(of_trees, of_ridge, ridge));
+                let band = BAND * mean(errors().map(|error| error * error)).sqrt();
+                let tuned = Tuned { setting: BoostSetting { trees, ..largest }, elapsed, ridge, band, by_year };
+                candidates.push((handicap * mean(errors().map(f64::abs)), tuned));
+            }
         }
     }
     Ok(candidates.swap_remove(argmax(candidates.iter().map(|candidate| -candidate.0))).1)
