@@ -1,13 +1,16 @@
 //! Splits a table into a low-rank part, which has no gaps, and a sparse part of outliers.
 
+use std::ops::Range;
+
+use arrow_array::ArrayRef;
 use indicatif::HumanCount;
 use serde::{Deserialize, Serialize};
 
 use super::nlrmc::{Effort, Window};
-use super::scales;
+use super::{day_and_time, scales};
 use crate::compute::matrix::singular_axes;
 use crate::dataset::{Chronology, Data, Dataset, Numbers, time_array};
-use crate::io::table::columns::{floats, table};
+use crate::io::table::columns::{floats, table, truths};
 use crate::prose::{count, listed, percent, rounded};
 use crate::report::{Axis, Chart, Page};
 use crate::{Error, Outcome, Result, Run, Watch};
@@ -56,6 +59,8 @@ pub struct Completion {
     pub rank: usize,
     /// Cells that had no value.
     pub filled: usize,
+    /// Those of them before their column's first measurement or after its last.
+    pub extrapolated: usize,
     /// Cells that were moved by over two standard deviations of their column.
     pub outliers: usize,
     /// What limits the result.
@@ -73,7 +78,8 @@ pub(super) fn check_lambda(lambda: Option<f64>) -> Result<()> {
 
 /// Recovers a low-rank and a sparse part from a table with gaps and outliers.
 ///
-/// The tables are `low_rank` and `sparse`. They add up to the input wherever that has a value.
+/// The tables are `low_rank` and `sparse`. They add up to the input wherever that has a value. A third,
+/// `extrapolated`, marks the cells before a column's first measurement and after its last.
 pub fn complete(data: &Data, options: &CompleteOptions, run: &Run) -> Result<Outcome<Completion>> {
     check_lambda(options.lambda)?;
     run.install(|compute| {
@@ -93,26 +99,41 @@ pub fn complete(data: &Data, options: &CompleteOptions, run: &Run) -> Result<Out
         let mut notes = input.notes(compute.spelling);
         notes
             .extend((!empty.is_empty()).then(|| format!("Columns left out for having no values: {}.", listed(&empty))));
-        let (parts, summary) = separate(numbers, options, notes, &compute.watch)?;
+        let order = input.chronology()?;
+        let (parts, summary) = separate(numbers, &order, options, notes, &compute.watch)?;
         let mut page = Page::new("Gaps and outliers", &input.path, &summary.finding, &summary.notes);
-        parts.report(&input.chronology()?, &mut page);
-        let with_time = |columns: Vec<Vec<f64>>| {
+        parts.report(&order, &mut page);
+        let with_time = |columns: Vec<ArrayRef>| {
             let time =
                 input.clock.iter().map(|clock| (&clock.name, time_array(clock.times.iter().copied(), clock.dated)));
-            table(time.chain(parts.numbers.names.iter().zip(columns.into_iter().map(floats))))
+            table(time.chain(parts.numbers.names.iter().zip(columns)))
         };
-        Ok(Outcome::new(
-            summary,
-            vec![("low_rank", with_time(parts.low_rank)), ("sparse", with_time(parts.sparse))],
-            None,
-            page,
-        )
-        .of(data))
+        let tables = vec![
+            ("low_rank", with_time(parts.low_rank.into_iter().map(floats).collect())),
+            ("sparse", with_time(parts.sparse.into_iter().map(floats).collect())),
+            ("extrapolated", with_time(parts.measured.iter().map(|own| outside(own, &order)).collect())),
+        ];
+        Ok(Outcome::new(summary, tables, None, page).of(data))
     })
+}
+
+/// For each row of the table, whether its place in time is outside those that were `measured`.
+fn outside(measured: &Range<usize>, order: &Chronology) -> ArrayRef {
+    let mut marks = vec![true; order.rows.len()];
+    order.rows[measured.clone()].iter().for_each(|&row| marks[row] = false);
+    truths(marks)
+}
+
+/// The places in time from a column's first value to its last.
+fn measured_period(column: &[f64], order: &Chronology) -> Range<usize> {
+    let has_value = |&row: &usize| !column[row].is_nan();
+    order.rows.iter().position(has_value).unwrap_or(0)
+        ..order.rows.iter().rposition(has_value).map_or(0, |last| last + 1)
 }
 
 fn separate(
     numbers: Numbers,
+    order: &Chronology,
     options: &CompleteOptions,
     mut notes: Vec<String>,
     watch: &Watch,
@@ -152,7 +173,9 @@ fn separate(
             if excess == 0.0 && !given.is_nan() { given } else { fitted * units[channel] + centres[channel] };
     }
     let (values, _) = singular_axes(&window.low_rank_matrix())?;
-    let parts = Parts { numbers, low_rank, sparse, spreads };
+    let measured = Vec::from_iter(numbers.columns.iter().map(|column| measured_period(column, order)));
+    let extrapolated = measured.iter().map(|own| all_rows - own.len()).sum();
+    let parts = Parts { numbers, low_rank, sparse, spreads, measured };
     let (filled, outliers) = parts
         .channels()
         .map(|channel| parts.counts(channel))
@@ -163,12 +186,20 @@ fn separate(
         format!("Filled with the medians for having no value at all: {}.", count(all_rows - rows.len(), "row"))
     }));
     notes.extend((!convergence.converged).then(|| "The solver stopped before it met its tolerance.".into()));
-    let [cells, gaps, odd] = [all_rows * channels, filled, outliers].map(|number| HumanCount(number as u64));
+    notes.extend(parts.extrapolation_note(order));
+    let [cells, gaps, odd, beyond] =
+        [all_rows * channels, filled, outliers, extrapolated].map(|number| HumanCount(number as u64));
     let steps = count(convergence.iterations, "iteration");
+    let mut finding = format!(
+        "Of {cells} values, {gaps} were missing and are filled, and {odd} were far from the pattern of the rest and are corrected ({steps})."
+    );
+    if extrapolated > 0 {
+        finding += &format!(
+            " Of the filled values, {beyond} lie before their column's first measurement or after its last, and are marked as extrapolated."
+        );
+    }
     let summary = Completion {
-        finding: format!(
-            "Of {cells} values, {gaps} were missing and are filled, and {odd} were far from the pattern of the rest and are corrected ({steps})."
-        ),
+        finding,
         rows: all_rows,
         columns: parts.numbers.names.clone(),
         lambda: window.lambda,
@@ -177,6 +208,7 @@ fn separate(
         objective: values.iter().sum::<f64>() + window.lambda * cost,
         rank: values.iter().filter(|&&value| value > convergence.error.max(1e-5 * values[0])).count(),
         filled,
+        extrapolated,
         outliers,
         notes,
     };
@@ -199,10 +231,12 @@ struct Parts {
     low_rank: Vec<Vec<f64>>,
     sparse: Vec<Vec<f64>>,
     spreads: Vec<f64>,
+    /// The places in time from each column's first value to its last.
+    measured: Vec<Range<usize>>,
 }
 
 impl Parts {
-    fn channels(&self) -> std::ops::Range<usize> {
+    fn channels(&self) -> Range<usize> {
         0..self.spreads.len()
     }
 
@@ -219,15 +253,33 @@ impl Parts {
         )
     }
 
+    fn extrapolation_note(&self, order: &Chronology) -> Option<String> {
+        let when = |at: usize| order.date(at).map_or(format!("row {}", order.rows[at]), day_and_time);
+        let short = self.numbers.names.iter().zip(&self.measured).filter(|(_, own)| own.len() < order.rows.len());
+        let short =
+            Vec::from_iter(short.map(|(name, own)| format!("{name} ({} to {})", when(own.start), when(own.end - 1))));
+        (!short.is_empty()).then(|| {
+            format!("Measured in only a part of the period, and extrapolated before and after it: {}.", listed(&short))
+        })
+    }
+
     fn report(&self, order: &Chronology, page: &mut Page) {
         let row = |channel: usize| {
             let ((gaps, outliers), share) =
                 (self.counts(channel), |part: usize| percent(part as f64 / order.rows.len() as f64));
-            [self.numbers.names[channel].clone(), share(gaps), share(outliers), rounded(self.spreads[channel])]
+            [
+                self.numbers.names[channel].clone(),
+                share(gaps),
+                share(order.rows.len() - self.measured[channel].len()),
+                share(outliers),
+                rounded(self.spreads[channel]),
+            ]
         };
         let text = "An outlier is a value that was moved by over two standard deviations of its channel.";
-        page.section("The channels", text)
-            .table(["channel", "missing", "outliers", "standard deviation"], self.channels().take(200).map(row));
+        page.section("The channels", text).table(
+            ["channel", "missing", "extrapolated", "outliers", "standard deviation"],
+            self.channels().take(200).map(row),
+        );
         let shown = if self.spreads.len() > SHOWN_CHANNELS {
             format!(" These are the first {SHOWN_CHANNELS} channels.")
         } else {
@@ -237,18 +289,18 @@ impl Parts {
             page.section("The series", format!("The line is the recovered series, which has no gaps.{shown}"));
         for channel in self.channels().take(SHOWN_CHANNELS) {
             let (name, given) = (&self.numbers.names[channel], &self.numbers.columns[channel]);
+            let (measured, low_rank) = (&self.measured[channel], &self.low_rank[channel]);
             let points = |values: &[f64], wanted: &dyn Fn(usize) -> bool| {
-                order
-                    .rows
-                    .iter()
-                    .enumerate()
-                    .filter(|&(_, &row)| wanted(row))
-                    .map(|(at, &row)| [order.place(at), values[row]])
-                    .collect::<Vec<_>>()
+                let places = measured.clone().filter(|&at| wanted(order.rows[at]));
+                Vec::from_iter(places.map(|at| [order.place(at), values[order.rows[at]]]))
             };
+            let beyond =
+                |at: usize| [order.place(at), if measured.contains(&at) { f64::NAN } else { low_rank[order.rows[at]] }];
+            let is_short = measured.len() < order.rows.len();
             let chart = Chart::new(order.axis(), Axis::Linear(String::new()), 210.0)
-                .line(name, 0, points(&self.low_rank[channel], &|_| true))
-                .dots("filled", 2, points(&self.low_rank[channel], &|row| given[row].is_nan()))
+                .dashes("extrapolated", 5, (0..order.rows.len()).filter(|_| is_short).map(beyond))
+                .line(name, 0, points(low_rank, &|_| true))
+                .dots("filled", 2, points(low_rank, &|row| given[row].is_nan()))
                 .dots("outlier", 1, points(given, &|row| self.is_outlier(channel, row)));
             section.figure(chart.draw(name));
         }

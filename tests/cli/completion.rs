@@ -1,6 +1,6 @@
 //! `complete`.
 
-use crate::common::command::{Sandbox, csv, normals};
+use crate::common::command::{Sandbox, csv, date, normals};
 
 /// The optimum is that of the convex solver Clarabel.
 #[test]
@@ -88,4 +88,22 @@ fn a_low_rank_table_is_recovered_from_gaps_and_outliers() {
             assert!(errors.fold(0.0, f64::max) < 1e-3, "{offset} in c{column}");
         }
     }
+}
+
+/// The rows are given latest first, so the marks must follow the time and not the file.
+#[test]
+fn values_before_the_first_measurement_and_after_the_last_are_marked() {
+    let sandbox = Sandbox::new();
+    let line = |row: usize| {
+        let (day, wave) = (99 - row, |day: usize| (day as f64 / 9.0).sin());
+        let late = if (30..90).contains(&day) && day != 50 { wave(day).to_string() } else { String::new() };
+        format!("{},{},{},{late}", date(day), wave(day), 2.0 * wave(day))
+    };
+    sandbox.write("t.csv", csv("Date,a,b,late", 100, line));
+    let summary = sandbox.json("complete t.csv -o out", 0);
+    assert!(summary["filled"] == 41 && summary["extrapolated"] == 40, "{summary}");
+    assert!(summary["notes"].to_string().contains("late (2020-01-31 to 2020-03-30)"), "{summary}");
+    let marks = sandbox.table("out/extrapolated.parquet");
+    assert_eq!(marks["late"], Vec::from_iter((0..100).map(|row| (!(10..70).contains(&row)).to_string())));
+    assert_eq!(marks.counts("a"), [("false", 100)]);
 }
