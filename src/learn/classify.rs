@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::findings::with_error;
 use super::model::{Setting, search};
 use super::select::anova;
 use super::study::{Stage, Study};
@@ -43,6 +44,8 @@ pub struct ModelScores {
     pub scores: Scores,
     /// The standard deviation of F1 over the folds.
     pub f1_deviation: f64,
+    /// The standard error of its mean.
+    pub standard_error: f64,
     /// Those of each fold.
     pub settings: Vec<String>,
 }
@@ -73,20 +76,21 @@ pub fn classify(data: &Data, options: &ClassifyOptions, run: &Run) -> Result<Out
             }
         };
         let classifier = Classifier::fit(&study, setting, options.pca)?;
+        let drift = study.drift(setting, options.pca, None)?;
         compute.watch.step()?;
 
         let predicted: Vec<_> =
             trials.iter().map(|folds| study.by_row(folds.iter().map(|trial| &trial.predicted[..]))).collect();
         let chance = study.chance(&predicted.iter().map(Vec::as_slice).collect::<Vec<_>>());
-        let finding =
-            study.finding(&format!("The best model ({})", models[best].model.title()), models[best].scores.f1, &chance);
+        let subject = format!("The best model ({})", models[best].model.title());
+        let finding = study.finding(&subject, models[best].scores.f1, &chance, drift).text;
         let summary = Classification {
             finding,
             best: models[best].model,
             settings: setting.to_string(),
             models,
             chance,
-            study: study.facts(),
+            study: study.facts(drift),
         };
         let page = page(&study, &summary, &predicted[best], classifier.importances());
         let tables =
@@ -135,6 +139,7 @@ impl ModelScores {
             model,
             scores: Scores::mean(&scores),
             f1_deviation,
+            standard_error: f1_deviation / (folds.len() as f64).sqrt(),
             settings: folds.iter().map(|trial| trial.setting.to_string()).collect(),
         }
     }
@@ -175,7 +180,7 @@ fn page(study: &Study, summary: &Classification, predicted: &[u32], importances:
         let Scores { accuracy, balanced_accuracy, f1, mcc, roc_auc, .. } = model.scores;
         let usual = &model.settings
             [argmax(model.settings.iter().map(|own| model.settings.iter().filter(|other| *other == own).count()))];
-        let f1 = format!("{}\u{a0}±\u{a0}{:.1}", percent(f1), 100.0 * model.f1_deviation);
+        let f1 = with_error(f1, model.standard_error);
         [
             model.model.to_string(),
             f1,
@@ -190,8 +195,10 @@ fn page(study: &Study, summary: &Classification, predicted: &[u32], importances:
     let guess = ["chance", &percent(summary.chance.f1), &percent(summary.chance.accuracy), &balanced, "0", "0.5", ""]
         .map(String::from);
     let order = argsort_descending(&summary.models.iter().map(|model| model.scores.f1).collect::<Vec<_>>());
-    let text =
-        format!("{} F1 is 100% when every row is right; ± is its spread over the folds.", summary.study.method());
+    let text = format!(
+        "{} F1 is 100% when every row is right; ± is its standard error over the folds.",
+        summary.study.method()
+    );
     page.section("The models", text).table(
         ["model", "F1", "accuracy", "balanced", "MCC", "ROC-AUC", "usual settings"],
         order.iter().map(|&at| row(&summary.models[at])).chain([guess]),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::clusters::{Clusters, Distance};
+use super::drift::Drift;
 use super::study::Study;
 use super::{Chance, Labelled, Protocol};
 use crate::compute::stats::argsort_descending;
@@ -33,12 +34,29 @@ pub struct StudyFacts {
     pub folds: usize,
     /// The column whose equal rows stayed together.
     pub groups: Option<String>,
+    /// If the states follow each other in time: how well the model tells early from late rows of one state.
+    /// Near 0.5, nothing that it sees has drifted; near its score for the states, that score may be the weather's.
+    pub drift_f1: Option<f64>,
+    /// That state: of the four longest, the one that has drifted most.
+    pub drift_state: Option<String>,
     /// Those whose faulty channels were left out.
     pub flagged_windows: FlaggedWindows,
     /// The GPU, if one was used.
     pub adapter: Option<String>,
     /// What limits the result.
     pub notes: Vec<String>,
+}
+
+/// A score and its standard error, which is what ± means in every command.
+pub(super) fn with_error(f1: f64, standard_error: f64) -> String {
+    format!("{}\u{a0}±\u{a0}{:.1}", percent(f1), 100.0 * standard_error)
+}
+
+/// What a study's score shows.
+pub(super) struct Finding {
+    pub text: String,
+    /// Neither luck nor drift explains it.
+    pub is_skill: bool,
 }
 
 impl Study<'_> {
@@ -50,17 +68,34 @@ impl Study<'_> {
         Chance::of(&self.labels, self.class_names.len(), &self.units, predictions, self.compute.seed)
     }
 
-    pub(super) fn finding(&self, subject: &str, f1: f64, chance: &Chance) -> String {
-        let (states, f1, guess) = (self.class_names.len(), percent(f1), percent(chance.f1));
-        if chance.is_beaten() {
+    pub(super) fn finding(&self, subject: &str, f1: f64, chance: &Chance, drift: Option<Drift>) -> Finding {
+        let (states, score, guess) = (self.class_names.len(), percent(f1), percent(chance.f1));
+        let figures = format!("an F1 score of {score} on held-out rows, where guessing gives {guess}");
+        let control = drift.map_or(String::new(), |Drift { state, f1 }| {
             format!(
-                "{subject} tells the {states} states apart with an F1 score of {f1} on held-out rows, where guessing gives {guess}."
+                " The states follow each other in time. Early and late recordings of the one state `{}` score {} against each other, where guessing gives 50%",
+                self.class_names[state],
+                percent(f1)
             )
-        } else {
-            format!(
-                "The {states} states were not told apart better than by chance. {subject} has an F1 score of {f1} and guessing gives {guess}; luck can explain the difference."
-            )
-        }
+        });
+        let is_doubtful = drift.is_some_and(|drift| drift.could_explain(f1));
+        let text = match (chance.is_beaten(), drift) {
+            (false, _) => format!(
+                "The {states} states were not told apart better than by chance. {subject} has an F1 score of {score} and guessing gives {guess}; luck can explain the difference.{control}{}",
+                if drift.is_some() { "." } else { "" }
+            ),
+            _ if is_doubtful => format!(
+                "The score may come from the weather and not from the states. {subject} has {figures}.{control}. That much drift could separate the {states} states with no change in the structure."
+            ),
+            (_, Some(_)) => format!(
+                "{subject} tells the {states} states apart with {figures}.{control}. So a steady drift does not explain the score, but a change of weather that came with a change of state still could."
+            ),
+            _ if self.periods.is_some() => format!(
+                "{subject} has {figures}. The {states} states follow each other in time and have too few rows to test for drift, so the score may come from the weather."
+            ),
+            _ => format!("{subject} tells the {states} states apart with {figures}."),
+        };
+        Finding { text, is_skill: chance.is_beaten() && !is_doubtful }
     }
 
     /// The features with the highest `values`.
@@ -86,7 +121,7 @@ impl Study<'_> {
         page.section("Which states are confused", text).figure(report::confusion(&self.class_names, &counts));
     }
 
-    pub fn facts(&self) -> StudyFacts {
+    pub(super) fn facts(&self, drift: Option<Drift>) -> StudyFacts {
         let rows_of = |(class, name): (usize, &String)| {
             (name.clone(), self.labels.iter().filter(|&&label| label as usize == class).count())
         };
@@ -97,6 +132,8 @@ impl Study<'_> {
             protocol: self.protocol,
             folds: self.folds.len(),
             groups: self.group_column.clone(),
+            drift_f1: drift.map(|drift| drift.f1),
+            drift_state: drift.map(|drift| self.class_names[drift.state].clone()),
             flagged_windows: self.flagged_windows.clone(),
             adapter: self.compute.adapter().map(|adapter| adapter.name.clone()),
             notes: self.notes.iter().cloned().chain(self.compute.notice()).collect(),

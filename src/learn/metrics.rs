@@ -8,6 +8,9 @@ use super::Prediction;
 use crate::compute::stats::{derived_seed, mean, random, ranks};
 
 const SHUFFLES: usize = 199;
+/// Shuffles keep the predictions, so they miss that two similar recordings each help to predict the other.
+/// That can double the variance of a cross-validated score.
+const DEPENDENCE: f64 = std::f64::consts::SQRT_2;
 
 /// How well the classes were predicted, as shares. Precision, recall and F1 are weighted by support.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -111,7 +114,8 @@ pub struct Chance {
     pub f1: f64,
     /// Of always naming the commonest class.
     pub accuracy: f64,
-    /// How often the best score is matched when the labels are shuffled among the recordings.
+    /// How often the best score is matched when the labels are shuffled among the recordings, allowing for the
+    /// dependence between folds.
     pub p_value: f64,
 }
 
@@ -132,25 +136,30 @@ impl Chance {
             Vec::from_iter(pairs.chunk_by(|a, b| a == b).map(|equal| [equal[0].0, equal[0].1, equal.len() as u32]))
         };
         let counts: Vec<_> = predictions.iter().map(counted).collect();
-        let best = |given: &[u32]| {
+        let scores = |given: &[u32]| {
             let score = |counts: &Vec<[u32; 3]>| {
                 let mut tally = ClassCounts::new(classes);
                 counts.iter().for_each(|&[cell, class, rows]| tally.add(given[cell as usize], class, rows));
                 tally.f1()
             };
-            counts.iter().map(score).fold(0.0, f64::max)
+            Vec::from_iter(counts.iter().map(score))
         };
-        let (found, tally) = (best(&own), ClassCounts::of(labels, labels, classes));
-        let matches = |shuffle: &usize| {
+        let shuffled = |shuffle: usize| {
             let mut given = own.clone();
-            given.shuffle(&mut random(derived_seed(seed, *shuffle as u64)));
-            best(&given) >= found
+            given.shuffle(&mut random(derived_seed(seed, shuffle as u64)));
+            scores(&given)
+        };
+        let lucky: Vec<_> = (0..SHUFFLES).into_par_iter().map(shuffled).collect();
+        let centres = Vec::from_iter((0..counts.len()).map(|model| mean(lucky.iter().map(|scores| scores[model]))));
+        let (found, tally) = (scores(&own).into_iter().fold(0.0, f64::max), ClassCounts::of(labels, labels, classes));
+        let matches = |scores: &&Vec<f64>| {
+            scores.iter().zip(&centres).any(|(score, centre)| centre + DEPENDENCE * (score - centre) >= found - 1e-12)
         };
         let shares = || tally.classes().map(|class| class[0] / labels.len() as f64);
         Self {
             f1: shares().map(|share| share * share).sum(),
             accuracy: shares().fold(0.0, f64::max),
-            p_value: (1 + (0..SHUFFLES).into_par_iter().filter(matches).count()) as f64 / (1 + SHUFFLES) as f64,
+            p_value: (1 + lucky.iter().filter(matches).count()) as f64 / (1 + SHUFFLES) as f64,
         }
     }
 

@@ -6,6 +6,7 @@ mod classifier;
 mod classify;
 pub mod clusters;
 mod compute;
+mod drift;
 mod faults;
 mod findings;
 mod folds;

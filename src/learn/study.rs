@@ -12,7 +12,7 @@ use super::labels::{Classes, classes, groups};
 use super::metrics::ClassCounts;
 use super::model::{Setting, search};
 use super::prepare::{Pca, Scaler};
-use super::{ClassifyOptions, Compute, Family, Labelled, Protocol};
+use super::{ClassifyOptions, Compute, Family, Labelled, Protocol, drift};
 use crate::compute::stats::argmax;
 use crate::dataset::{Data, Dataset, Extraction, FlaggedWindows, Numbers};
 use crate::prose::{count, listed};
@@ -44,6 +44,8 @@ pub struct Study<'a> {
     pub folds: Vec<Fold>,
     /// The recording or block of each row.
     pub units: Vec<u32>,
+    /// The rows of each period of one state, if the states follow each other in time.
+    pub periods: Option<Vec<Vec<usize>>>,
     pub notes: Vec<String>,
     pub flagged_windows: FlaggedWindows,
     pub label_column: String,
@@ -88,6 +90,11 @@ impl<'a> Study<'a> {
             table_rows.iter().map(|&row| (windows.sources.codes[row].unwrap_or(0), windows.spans[row])).collect()
         });
 
+        // Times that have no dates may start again with each recording.
+        let clock = table.clock.as_ref().filter(|clock| clock.dated || clock.times.is_sorted());
+        let times: Option<Vec<_>> = clock.and_then(|clock| table_rows.iter().map(|&row| clock.times[row]).collect());
+        let periods = times.and_then(|times| drift::periods(&times, &labels, class_names.len()));
+
         numbers.pick_rows(&table_rows);
         let empty = numbers.drop_empty();
         let mut notes = Vec::from_iter(note.into_iter().chain(of_faults));
@@ -126,6 +133,7 @@ impl<'a> Study<'a> {
             class_names,
             folds: Vec::new(),
             units: Vec::new(),
+            periods,
             notes,
             flagged_windows,
             label_column: options.label.clone(),
@@ -183,7 +191,7 @@ impl<'a> Study<'a> {
         Ok(())
     }
 
-    fn ties(&self) -> Ties<'_> {
+    pub(super) fn ties(&self) -> Ties<'_> {
         Ties { labels: &self.labels, groups: &self.groups, spans: self.spans.as_deref() }
     }
 

@@ -5,7 +5,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::common::command::{Sandbox, csv, normals};
+use crate::common::command::{Sandbox, csv, date, normals};
 
 const QUICK: &str = "--param trees=20";
 
@@ -394,4 +394,32 @@ fn a_model_of_coupling_keeps_its_references_and_ranks_both_sensors_of_a_pair() {
     sandbox.write("more.csv", recording(22, "a,b,c,d,e"));
     sandbox.refuses("predict m more.csv -o q.csv", 1, "--channels were a, b, c, d and are now a, b, c, d, e");
     sandbox.run("predict m more.csv --channels [a-d] -o q.csv", 0);
+}
+
+/// Two states of twelve daily recordings each. `x0` drifts by `slope` a day, and `x1` steps with the state.
+fn consecutive_states(slope: f64, step: f64, state_of_day: fn(usize) -> usize) -> String {
+    let mut noise = normals(8);
+    csv("time,source,label,x0,x1", 240, |row| {
+        let (day, state) = (row / 10, state_of_day(row / 10));
+        let values = cells([slope * day as f64 + noise(), step * state as f64 + noise()].into_iter());
+        format!("{} 0{}:00,r{day},{},{values}", date(day), row % 10, ["before", "after"][state])
+    })
+}
+
+#[test]
+fn a_drift_is_not_taken_for_damage_and_damage_not_for_a_drift() {
+    let sandbox = Sandbox::new();
+    for command in ["classify --model lda", "select --model lda --method anova"] {
+        let study = |text: String| {
+            sandbox.write("t.csv", text);
+            let summary = sandbox.json(&format!("{command} t.csv -o out --overwrite"), 0);
+            (summary["drift_f1"].as_f64(), summary["finding"].as_str().unwrap().to_owned())
+        };
+        let (drift, finding) = study(consecutive_states(0.6, 0.0, |day| day / 12));
+        assert!(drift.unwrap() > 0.8 && finding.starts_with("The score may come from the weather"), "{finding}");
+        let (drift, finding) = study(consecutive_states(0.0, 5.0, |day| day / 12));
+        assert!(drift.unwrap() < 0.65 && finding.contains("tells the 2 states apart"), "{finding}");
+        let (drift, finding) = study(consecutive_states(0.6, 5.0, |day| day % 2));
+        assert!(drift.is_none() && !finding.contains("weather"), "{finding}");
+    }
 }

@@ -127,6 +127,7 @@ pub fn select(data: &Data, options: &SelectOptions, run: &Run) -> Result<Outcome
         let ((features, tuned), pca) = (plan.finally(point)?, plan.pca.filter(|_| method == Method::Pca));
         let setting = study.grid.in_full(study.for_features(tuned, features.len()));
         let sensors = sensors::rank(&study, &plan.folds(), tuned, &features)?;
+        let drift = study.drift(setting, pca, pca.is_none().then_some(&features))?;
         let notes = plan.notes();
         study.notes.extend(notes);
 
@@ -140,7 +141,7 @@ pub fn select(data: &Data, options: &SelectOptions, run: &Run) -> Result<Outcome
         let subject =
             format!("With {} of the {} features, the model ({})", features.len(), names.len(), family.title());
         let summary = Selected {
-            finding: study.finding(&subject, f1, &chance) + &sensors::finding(&sensors, &chance),
+            finding: sensors::finding(&sensors, study.finding(&subject, f1, &chance, drift)),
             descriptions: features.iter().map(|&feature| study.numbers.infos[feature].clone()).collect(),
             sensors,
             features: features.iter().map(|&feature| names[feature].clone()).collect(),
@@ -153,7 +154,7 @@ pub fn select(data: &Data, options: &SelectOptions, run: &Run) -> Result<Outcome
             constant_columns,
             duplicate_columns,
             chance,
-            study: study.facts(),
+            study: study.facts(drift),
         };
         let (mut tables, page) = (results.tables(), results.page(&summary, &features, &predicted));
         tables.extend(sensors::table_of(&summary.sensors).map(|table| ("sensors", table)));

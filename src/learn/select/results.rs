@@ -9,7 +9,7 @@ use super::curves::{Explored, Point};
 use super::{Choice, Method, Selected, anova, sensors};
 use crate::compute::stats::{argmax, argsort_descending, mean};
 use crate::io::table::columns::{floats, integers, table, texts};
-use crate::learn::findings::SHOWN_FEATURES;
+use crate::learn::findings::{SHOWN_FEATURES, with_error};
 use crate::learn::study::Study;
 use crate::learn::{Family, Labelled, Protocol};
 use crate::prose::{listed, percent, rounded};
@@ -89,7 +89,7 @@ impl<'a> Results<'a> {
     pub fn page(&self, summary: &Selected, features: &[usize], predicted: &[u32]) -> Page {
         let mut page = Page::new("Selection of features", &self.study.path, &summary.finding, &summary.study.notes);
         let row = |name: String, choice: &Choice| {
-            let f1 = format!("{}\u{a0}±\u{a0}{:.1}", percent(choice.f1), 100.0 * choice.standard_error);
+            let f1 = with_error(choice.f1, choice.standard_error);
             [name, choice.model.to_string(), choice.features.to_string(), f1]
         };
         let name = |choice: &Choice| choice.method.map_or("all features".into(), |method| method.to_string());

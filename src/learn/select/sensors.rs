@@ -10,7 +10,7 @@ use super::curves::predict;
 use crate::Result;
 use crate::compute::stats::{deviation, highest, mean};
 use crate::io::table::columns::{floats, integers, table, texts};
-use crate::learn::Chance;
+use crate::learn::findings::{Finding, with_error};
 use crate::learn::folds::Fold;
 use crate::learn::forest::shares;
 use crate::learn::metrics::ClassCounts;
@@ -86,17 +86,18 @@ pub fn rank(study: &Study, folds: &[Fold], tuned: Setting, chosen: &[usize]) -> 
     Ok(ranks)
 }
 
-/// A sentence to follow the study's own, or nothing.
-pub fn finding(ranks: &[SensorRank], chance: &Chance) -> String {
-    let best = ranks.first().filter(|_| chance.is_beaten());
-    best.map_or(String::new(), |best| {
-        format!(
-            " Of the {} sensors, {} tells most, with {} from its columns alone.",
-            ranks.len(),
-            best.sensor,
-            percent(best.f1)
-        )
-    })
+/// The study's own, and the best sensor if the score means something.
+pub fn finding(ranks: &[SensorRank], study: Finding) -> String {
+    let best = ranks.first().filter(|_| study.is_skill);
+    study.text
+        + &best.map_or(String::new(), |best| {
+            format!(
+                " Of the {} sensors, {} tells most, with {} from its columns alone.",
+                ranks.len(),
+                best.sensor,
+                percent(best.f1)
+            )
+        })
 }
 
 pub fn table_of(ranks: &[SensorRank]) -> Option<RecordBatch> {
@@ -114,7 +115,7 @@ pub fn table_of(ranks: &[SensorRank]) -> Option<RecordBatch> {
 
 pub fn report(ranks: &[SensorRank], page: &mut Page) {
     let row = |rank: &SensorRank| {
-        let f1 = format!("{}\u{a0}±\u{a0}{:.1}", percent(rank.f1), 100.0 * rank.standard_error);
+        let f1 = with_error(rank.f1, rank.standard_error);
         [rank.sensor.clone(), f1, percent(rank.importance), rank.chosen_features.to_string()]
     };
     let text = "The most telling first. F1 is that of the chosen model on one sensor's best columns, with its standard error. Importance is the sensor's share of the variance that the states explain. The columns of a pair count for both of its sensors.";
