@@ -68,9 +68,7 @@ def weather(folder: Path, seeds: int = 20) -> None:
                 folder, ["--states", "healthy,midspan_crack", "--loss", loss, "--seed", seed], "shm", []
             )
             f1, found = max(model["f1"] for model in summary["models"]), found + claims(summary)
-            print(
-                f"loss {loss}, seed {seed}: F1 {f1:.1%}, drift {summary['drift_f1']:.1%}, p {summary['chance']['p_value']:.3f}, claimed: {claims(summary)}"
-            )
+            print(f"loss {loss}, seed {seed}: F1 {f1:.1%}, drift {summary['drift_f1']:.1%}, claimed: {claims(summary)}")
         print(f"loss {loss}: claimed in {found} of {seeds} runs")
 
 

@@ -164,7 +164,8 @@ def regress(
         target: The columns to predict, as names or globs, or an array of values.
         inputs: The loads, with the water level first. With an array of values, by default all columns.
         train_until: The last date or year of training. By default all rows are used.
-        params: Settings to fix, of trees, rate, depth, leaf, subsample, elapsed and ridge; {"ridge": 0} gives the trees alone.
+        params: Settings to fix, of trees, rate, depth, leaf, subsample, elapsed and ridge.
+            {"ridge": 0} gives the trees alone.
         common: As for `classify`.
     """
     table = _convert.table(table)

@@ -103,6 +103,7 @@ def info(
 ) -> dict[str, Any]:
     """The channels, units, rate, span and gaps of files, folders and globs, as `spanwise info --json` prints them.
 
+    "files" has each file, "groups" those that are alike, and "totals" them all.
     A file that cannot be read is listed under "skipped", with a warning.
     """
     _convert.check_names(conventions, Conventions)

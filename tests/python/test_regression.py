@@ -8,7 +8,6 @@ from sklearn.preprocessing import scale
 
 import spanwise
 
-
 TARGETS = ["CB2_236_196", "CB3_195_161"]
 
 
