@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Writes a feature table, a sweep folder and a model of each kind, with what the models give, to a new folder.
 # Run it once for each new format version, and keep what that version has changed:
-#   scripts/make_stored_fixtures.sh tests/fixtures/version3
+#   scripts/make_stored_fixtures.sh tests/fixtures/version4
 set -euo pipefail
 mkdir "$1" && cd "$1" && mkdir models expected
 
@@ -30,4 +30,15 @@ awk 'BEGIN { print "a,b,weekly"; for (i = 0; i < 140; i++) print sin(i) "," sin(
 keep gappy detect gappy.csv --baseline 120 --method nlrmc
 spanwise detect gappy.csv --from models/gappy -o result --overwrite --quiet
 cp result/novelty.parquet expected/gappy.parquet
-rm -r archive result healthy.parquet folder/_locks
+spanwise simulate -o deck --states healthy,healthy,midspan_crack --files 25 --sensors 5 --rate 40 --duration 1min --interval 8d --quiet
+cp deck/weather.csv .
+spanwise modes deck -o modes.parquet --quiet
+spanwise modes deck/healthy -o healthy.parquet --overwrite --quiet
+keep tracker track healthy.parquet
+mv result tracks
+keep located detect tracks --baseline 46 --weather-table weather.csv --sensors deck/sensors.csv
+spanwise track modes.parquet --from models/tracker -o tracks --overwrite --quiet
+spanwise detect tracks --from models/located --weather-table weather.csv -o result --overwrite --quiet
+cp result/novelty.parquet expected/located.parquet
+cp result/locations.parquet expected/locations.parquet
+rm -r deck tracks archive result healthy.parquet folder/_locks

@@ -90,8 +90,8 @@ pub use modal::{
     WindowModes, identify_modes, mac, modes, modes_to_memory, track,
 };
 pub use monitor::{
-    Alarm, CompleteOptions, Completion, DetectMethod, DetectOptions, Detection, Errors, RegressOptions, Regression,
-    complete, detect, regress,
+    Alarm, Change, CompleteOptions, Completion, DetectMethod, DetectOptions, Detection, Errors, RegressOptions,
+    Regression, SensorFault, Status, complete, detect, regress,
 };
 pub use predict::{Assessment, PredictOptions, Verdict, predict, predict_with};
 pub use report::{Outcome, ResultFiles, check_output};

@@ -29,7 +29,7 @@ pub struct Arguments<Options: Args> {
     #[arg(long)]
     keep_flagged: bool,
     #[command(flatten)]
-    options: Options,
+    pub options: Options,
     /// Replace earlier results, once the new ones are complete
     #[arg(long)]
     overwrite: bool,
@@ -42,12 +42,21 @@ pub fn run<Options: Args, Summary: Serialize>(
     analysis: impl FnOnce(&Data, Options, &Run) -> Result<Outcome<Summary>>,
     common: &Common,
 ) -> Result<Done> {
+    printed(arguments, analysis, common).map(|_| Done::Wholly)
+}
+
+/// Runs an analysis, saves it, and prints its summary.
+pub fn printed<Options: Args, Summary: Serialize>(
+    arguments: Arguments<Options>,
+    analysis: impl FnOnce(&Data, Options, &Run) -> Result<Outcome<Summary>>,
+    common: &Common,
+) -> Result<Outcome<Summary>> {
     let Arguments { table, output, columns, keep_flagged, options, overwrite, conventions } = arguments;
     let mut data = Data::file(table);
     (data.columns, data.keep_flagged, data.conventions) = (columns, keep_flagged, conventions.into());
     let outcome = saved(&data, &output, overwrite, common, |data, run| analysis(data, options, run))?;
     console::summary(common, &outcome.summary, || describe(&outcome, &output));
-    Ok(Done::Wholly)
+    Ok(outcome)
 }
 
 /// Runs an analysis under a progress bar, and saves it.

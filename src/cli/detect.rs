@@ -2,8 +2,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::options::words;
-use crate::{DetectMethod, DetectOptions, Model, Result, Until};
+use super::options::{Common, words};
+use super::{Done, analyse};
+use crate::{DetectMethod, DetectOptions, Model, Result, Status, Until};
+
+pub const EXAMPLES: &str = "Examples:\n  \
+    spanwise detect tracks/ --baseline 2025-03-31 --weather-table station.csv --sensors sensors.csv -o watch/\n  \
+    spanwise detect tracks/ --from watch/model --weather-table station.csv --fail-on-alarm -o watch/ --overwrite";
 
 #[derive(Args)]
 pub struct Detect {
@@ -16,9 +21,21 @@ pub struct Detect {
     /// By default `conditional`, which scores each channel against what the others predict
     #[arg(long, ignore_case = true, value_parser = words::<DetectMethod>())]
     method: Option<DetectMethod>,
-    /// Columns such as the temperature, to tell when it is outside the baseline's range
+    /// Columns such as the temperature, which predict the others and are never blamed
     #[arg(long, value_name = "COL", value_delimiter = ',')]
     weather: Vec<String>,
+    /// A table of weather to join by time: the columns that --weather names, or else all its numbers
+    #[arg(long, value_name = "FILE")]
+    weather_table: Option<PathBuf>,
+    /// A table of `channel` and `x` in metres, and optionally `y`, `z` and `direction`, to place an alarm by the mode shapes
+    #[arg(long, value_name = "FILE")]
+    sensors: Option<PathBuf>,
+    /// The title of the report, such as the structure's name
+    #[arg(long, value_name = "TEXT")]
+    title: Option<String>,
+    /// Exit with status 4 if there is an alarm, or no data
+    #[arg(long)]
+    fail_on_alarm: bool,
     /// For nlrmc: rows in the moving window; by default the baseline's
     #[arg(long, value_name = "ROWS")]
     window: Option<usize>,
@@ -36,21 +53,19 @@ pub struct Detect {
     rho: Option<f64>,
 }
 
+pub fn run(arguments: analyse::Arguments<Detect>, common: &Common) -> Result<Done> {
+    let fails = arguments.options.fail_on_alarm;
+    let outcome = analyse::printed(arguments, |data, flags, run| crate::detect(data, &flags.options()?, run), common)?;
+    Ok(if fails && outcome.summary.status != Status::Ok { Done::NotOk } else { Done::Wholly })
+}
+
 impl Detect {
-    pub fn options(self) -> Result<DetectOptions> {
-        let Self { baseline, from, method, weather, window, lambda, variance, beta, rho } = self;
-        let from = from.map(Model::open).transpose()?;
-        Ok(DetectOptions {
-            baseline,
-            from,
-            method,
-            weather,
-            window,
-            lambda,
-            variance,
-            beta,
-            rho,
-            ..DetectOptions::default()
-        })
+    fn options(self) -> Result<DetectOptions> {
+        let Self {
+            baseline, method, weather, weather_table, sensors, title, window, lambda, variance, beta, rho, ..
+        } = self;
+        let from = self.from.map(Model::open).transpose()?;
+        let chart = DetectOptions { window, lambda, variance, beta, rho, ..DetectOptions::default() };
+        Ok(DetectOptions { baseline, from, method, weather, weather_table, sensors, title, ..chart })
     }
 }

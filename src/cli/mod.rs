@@ -35,7 +35,7 @@ struct Arguments {
 }
 
 const AFTER_HELP: &str = "Start with `spanwise demo`.\n\
-    Exit status: 0 done, 1 failed, 2 bad usage, 3 done but some inputs were skipped.";
+    Exit status: 0 done, 1 failed, 2 bad usage, 3 done but some inputs were skipped, 4 see `detect --fail-on-alarm`.";
 
 #[derive(Subcommand)]
 enum Command {
@@ -57,6 +57,7 @@ enum Command {
     /// Apply a saved classifier or regression
     Predict(predict::Arguments),
     /// Learn a healthy baseline, and raise an alarm when later rows leave it
+    #[command(after_help = detect::EXAMPLES)]
     Detect(analyse::Arguments<detect::Detect>),
     /// Fill a table's gaps and take out its outliers, by low-rank completion
     Complete(analyse::Arguments<Complete>),
@@ -79,6 +80,8 @@ enum Command {
 enum Done {
     Wholly = 0,
     WithSkips = 3,
+    /// The structure's status is not `ok`, and the caller has asked to be told.
+    NotOk = 4,
 }
 
 /// Runs the command line, whose first item is the program's name, and returns the exit status.
@@ -116,9 +119,7 @@ fn dispatch(Arguments { command, common }: Arguments) -> Result<Done> {
             analyse::run(arguments, |data, flags, run| crate::select(data, &flags.into(), run), &common)
         }
         Command::Predict(arguments) => predict::run(arguments, &common),
-        Command::Detect(arguments) => {
-            analyse::run(arguments, |data, flags, run| crate::detect(data, &flags.options()?, run), &common)
-        }
+        Command::Detect(arguments) => detect::run(arguments, &common),
         Command::Complete(arguments) => {
             analyse::run(arguments, |data, flags, run| crate::complete(data, &flags.into(), run), &common)
         }

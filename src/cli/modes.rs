@@ -5,7 +5,7 @@ use clap::Args;
 use super::file_options::Sweep;
 use super::options::Common;
 use super::{Done, console, extract};
-use crate::{Band, Length, ModesOptions, ModesSummary, Result};
+use crate::{Band, Job, Length, ModesOptions, ModesSummary, Result};
 
 pub const EXAMPLES: &str = "Examples:
   spanwise modes bridge.csv --report bridge.html -o modes.parquet
@@ -35,15 +35,18 @@ pub fn run(Arguments { window, band, report, sensors, sweep }: Arguments, common
     let job = sweep.job(window.unwrap_or(ModesOptions::WINDOW));
     let options =
         ModesOptions { band, full_windows_only: window.is_some(), report, sensors, ..ModesOptions::default() };
-    let bar = console::progress_bar(common, "Identifying", "{decimal_bytes} of {decimal_total_bytes}");
-    let summary = crate::modes(&job, &options, &common.run(), |progress| {
-        bar.set_length(progress.total_bytes);
-        bar.set_position(progress.bytes);
-    })?;
-    bar.finish_and_clear();
+    let summary = with_progress(&job, &options, common)?;
     summary.sweep.notices.iter().for_each(|notice| console::warn(format_args!("note: {notice}")));
     console::summary(common, &summary, || describe(&summary, &options));
     Ok(console::skipped(&summary.sweep.skipped))
+}
+
+pub fn with_progress(job: &Job, options: &ModesOptions, common: &Common) -> Result<ModesSummary> {
+    let bar = console::progress_bar(common, "Identifying", "{decimal_bytes} of {decimal_total_bytes}");
+    crate::modes(job, options, &common.run(), |progress| {
+        bar.set_length(progress.total_bytes);
+        bar.set_position(progress.bytes);
+    })
 }
 
 fn describe(summary: &ModesSummary, options: &ModesOptions) -> String {

@@ -169,6 +169,7 @@ impl Dataset {
     pub fn check_extraction(&mut self, of_model: Option<&Extraction>, columns: &[String]) -> Result<()> {
         let Some(before) = of_model else { return Ok(()) };
         self.faults.allow_constant(&before.slow_channels);
+        self.extraction.keep_flagged |= before.keep_flagged;
         self.add_absent_channels(before, columns);
         if let Some(conflict) = before.other_unit(&self.extraction, columns) {
             return Err(self.error(conflict));

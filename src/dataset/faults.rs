@@ -64,6 +64,11 @@ impl Faults {
         self.0.get(column.channel.as_ref()?).map(Vec::as_slice)
     }
 
+    /// A table of pairs has a sensor's faults in its pair with itself.
+    pub fn of_sensor(&self, sensor: &str) -> Option<&[Flags]> {
+        self.0.get(sensor).or_else(|| self.0.get(&Pair(sensor, sensor).to_string())).map(Vec::as_slice)
+    }
+
     /// Those of each channel that the columns have.
     pub fn of_channels(&self, columns: &[ColumnInfo]) -> Vec<&[Flags]> {
         let channels = BTreeSet::from_iter(columns.iter().filter_map(|column| column.channel.as_ref()));
@@ -75,7 +80,7 @@ impl Faults {
         let any = Vec::from_iter(rows.iter().map(|&row| channels.iter().map(|own| own[row]).collect::<Flags>()));
         let with = |kind: Flags| any.iter().filter(|flags| flags.intersects(kind)).count();
         let of_sensor = |sensor: &String| {
-            let own = self.0.get(sensor).or_else(|| self.0.get(&Pair(sensor, sensor).to_string()))?;
+            let own = self.of_sensor(sensor)?;
             let faulty = rows.iter().filter(|&&row| !own[row].is_empty()).count();
             (faulty > 0).then(|| (sensor.clone(), faulty))
         };

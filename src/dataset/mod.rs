@@ -11,6 +11,7 @@ mod sensors;
 mod signals;
 mod stored;
 mod windows;
+mod words;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -83,6 +84,9 @@ impl Dataset {
                 arranged.frame.columns.iter().filter_map(|column| Some((column.name.clone(), column.unit.clone()?)));
             extraction.units.extend(stated);
             let shapes = metadata.map(|metadata| metadata.shapes).unwrap_or_default();
+            if data.tracked_frequencies().is_some() {
+                arranged.infos.iter_mut().for_each(|info| info.unit = Some("Hz".into()));
+            }
             column::describe_features(&mut arranged.infos, &extraction, &shapes);
             Ok((arranged, extraction))
         };
@@ -138,6 +142,47 @@ impl Dataset {
 
     pub fn has(&self, name: &str) -> bool {
         self.position(name).is_some()
+    }
+
+    /// Whether a name or glob stands for any column.
+    pub fn has_matching(&self, pattern: &str) -> bool {
+        self.matching(&[pattern.into()]).is_ok()
+    }
+
+    pub fn conventions(&self) -> &Conventions {
+        &self.conventions
+    }
+
+    /// Whether clipped and constant windows count as sound.
+    pub fn keeps_flagged(&self) -> bool {
+        self.extraction.keep_flagged
+    }
+
+    /// Gives it an empty column for each of the `names` that it lacks, and returns those.
+    fn add_empty(&mut self, names: &[String]) -> Vec<String> {
+        let absent = Vec::from_iter(names.iter().filter(|name| !self.has(name)).cloned());
+        for name in &absent {
+            let values = Values::Numbers(vec![f64::NAN; self.rows]);
+            self.columns.push(Column { name: name.clone(), values, measured: true, unit: None });
+            self.infos.push(ColumnInfo::of_header(&self.columns[self.columns.len() - 1]));
+        }
+        absent
+    }
+
+    /// As [`Self::take_named`], but columns that it lacks are empty, and are returned too. It must have one of them.
+    pub fn take_or_empty(&mut self, names: &[String]) -> Result<(Numbers, Vec<String>)> {
+        let absent = if names.iter().any(|name| self.has(name)) { self.add_empty(names) } else { Vec::new() };
+        Ok((self.take_named(names)?, absent))
+    }
+
+    /// The columns with these names, which stay in the table too. Those that it lacks are empty.
+    pub fn copy_or_empty(&mut self, names: &[String]) -> Result<Numbers> {
+        let columns = self.columns.len();
+        self.add_empty(names);
+        let copies = self.copy_matching(names);
+        self.columns.truncate(columns);
+        self.infos.truncate(columns);
+        copies
     }
 
     /// A column that was named when the table was opened.

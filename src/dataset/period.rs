@@ -57,6 +57,14 @@ pub struct Chronology {
     pub notes: Vec<String>,
 }
 
+impl Chronology {
+    /// With only the rows at these places.
+    pub fn picked(&self, places: impl Iterator<Item = usize> + Clone) -> Self {
+        let times = self.times.as_ref().map(|times| places.clone().map(|at| times[at]).collect());
+        Self { rows: places.map(|at| self.rows[at]).collect(), times, dated: self.dated, notes: self.notes.clone() }
+    }
+}
+
 impl Dataset {
     pub fn chronology(&self) -> Result<Chronology> {
         let mut order = Chronology { rows: (0..self.rows).collect(), times: None, dated: false, notes: Vec::new() };
@@ -100,8 +108,8 @@ impl Dataset {
                     "`{year}` could be a year or a count of rows: write {year}-12-31 or {year}rows"
                 )))
             }
-            (&Until::Rows(rows), ..) | (_, Some(rows), _) if rows > self.rows => {
-                Err(self.error(format!("it has only {} rows, not {rows}", self.rows)))
+            (&Until::Rows(rows), ..) | (_, Some(rows), _) if rows > order.rows.len() => {
+                Err(self.error(format!("it has only {} rows, not {rows}", order.rows.len())))
             }
             (&Until::Rows(rows), ..) | (_, Some(rows), _) => Ok(rows),
             (Until::Date(date), _, Some(times)) => self.rows_to_date(times, date).map_err(|fault| self.error(fault.0)),

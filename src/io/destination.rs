@@ -39,7 +39,7 @@ pub const RESULT_TABLES: [&str; 18] = [
 pub const SIMULATED_TABLES: [(&str, &str); 2] =
     [("sensors.csv", "channel,x"), ("weather.csv", "time,temperature\n2024-04-01T00:00:00,")];
 /// Pieces of the page's head that every release has written.
-const REPORT_MARKS: [&str; 2] = ["content=\"default-src 'none'; style-src 'unsafe-inline'\"", "\n.finding {"];
+const REPORT_MARKS: [&str; 2] = ["content=\"default-src 'none'; style-src 'unsafe-inline'", "\n.finding {"];
 /// Enough of a text for the start of its header, or for a report's head.
 const HEAD_BYTES: u64 = 1 << 13;
 

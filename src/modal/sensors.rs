@@ -2,20 +2,29 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use crate::compute::stats::{argmax, extent};
 use crate::dataset::Dataset;
 use crate::io::read::frame::is_called;
-use crate::prose::listed;
+use crate::prose::{listed, rounded};
 use crate::{Data, Error, Result};
 
 pub const AXES: [&str; 3] = ["x", "y", "z"];
+/// A line of sensors may step aside by so many metres, or by this share of the way to the next sensor.
+const SIDESTEP: f64 = 0.5;
+const SLOPE: f64 = 0.1;
+/// More lines of sensors than this get no legend.
+const MOST_NAMED_LINES: usize = 4;
 
+#[derive(Serialize, Deserialize)]
 pub struct Sensors {
+    #[serde(skip)]
     path: PathBuf,
     sensors: Vec<Sensor>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Sensor {
     channel: String,
     /// In metres.
@@ -30,6 +39,8 @@ pub struct Places {
     pub sensors: Vec<Option<Sensor>>,
     /// The axis along which they are spread furthest.
     pub along: usize,
+    /// The channels that follow each other along it, and measure in one direction.
+    pub lines: Vec<Vec<usize>>,
     unplaced: Vec<String>,
 }
 
@@ -77,11 +88,52 @@ impl Sensors {
             let [low, high] = extent(sensors.iter().flatten().map(|sensor| sensor.position[axis]));
             high - low
         };
-        Ok(Places { along: argmax((0..AXES.len()).map(spread)), sensors, unplaced })
+        let along = argmax((0..AXES.len()).map(spread));
+        Ok(Places { along, lines: lines(&sensors, along), sensors, unplaced })
     }
 }
 
+/// Each sensor goes on the line that it continues with the least step aside.
+fn lines(sensors: &[Option<Sensor>], along: usize) -> Vec<Vec<usize>> {
+    let mut placed = Vec::from_iter(sensors.iter().enumerate().filter_map(|(at, sensor)| Some((at, sensor.as_ref()?))));
+    placed.sort_by(|a, b| a.1.position[along].total_cmp(&b.1.position[along]));
+    let mut lines: Vec<(Vec<usize>, &Sensor)> = Vec::new();
+    for (channel, sensor) in placed {
+        let sidestep = |last: &Sensor| {
+            let steps = [0, 1, 2].map(|axis| sensor.position[axis] - last.position[axis]);
+            let aside = steps[(along + 1) % 3].hypot(steps[(along + 2) % 3]);
+            let continues = steps[along] > 0.0 && sensor.direction.eq_ignore_ascii_case(&last.direction);
+            (continues && aside <= SIDESTEP.max(SLOPE * steps[along])).then_some(aside)
+        };
+        match lines.iter_mut().filter_map(|line| Some((sidestep(line.1)?, line))).min_by(|a, b| a.0.total_cmp(&b.0)) {
+            Some((_, line)) => {
+                line.0.push(channel);
+                line.1 = sensor;
+            }
+            None => lines.push((vec![channel], sensor)),
+        }
+    }
+    lines.into_iter().map(|line| line.0).collect()
+}
+
 impl Places {
+    /// How far along the structure a channel is. NaN if it has no place.
+    pub fn metres(&self, channel: usize) -> f64 {
+        self.sensors[channel].as_ref().map_or(f64::NAN, |sensor| sensor.position[self.along])
+    }
+
+    /// What tells a line from the others, if they are few.
+    pub fn legend(&self, line: &[usize]) -> String {
+        let first = self.sensors[line[0]].as_ref().filter(|_| (2..=MOST_NAMED_LINES).contains(&self.lines.len()));
+        let Some(first) = first else { return String::new() };
+        let varies =
+            |&axis: &usize| self.sensors.iter().flatten().any(|own| own.position[axis] != first.position[axis]);
+        let across = (0..AXES.len()).filter(|&axis| axis != self.along).filter(varies);
+        let offsets = across.map(|axis| format!("{} = {} m", AXES[axis], rounded(first.position[axis])));
+        Vec::from_iter(Some(first.direction.clone()).filter(|text| !text.is_empty()).into_iter().chain(offsets))
+            .join(", ")
+    }
+
     pub fn note(&self) -> Option<String> {
         (!self.unplaced.is_empty()).then(|| {
             format!("The table of sensors does not list {}, so the drawings leave them out.", listed(&self.unplaced))

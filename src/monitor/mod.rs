@@ -7,7 +7,7 @@ mod regress;
 mod scales;
 
 pub use complete::{CompleteOptions, Completion, complete};
-pub use detect::{Alarm, DetectMethod, DetectOptions, Detection, detect};
+pub use detect::{Alarm, Change, DetectMethod, DetectOptions, Detection, SensorFault, Status, detect};
 pub use regress::{Errors, RegressOptions, Regression, Regressor, regress, time_boosting};
 
 use crate::dataset::Chronology;
@@ -33,10 +33,6 @@ impl Chronology {
     /// Where that row lies on [`Self::axis`].
     fn place(&self, at: usize) -> f64 {
         self.date(at).map_or(self.rows[at] as f64, |time| time as f64)
-    }
-
-    fn time_column(&self, places: std::ops::Range<usize>) -> arrow_array::ArrayRef {
-        crate::dataset::time_array(places.map(|at| self.times.as_ref().map(|times| times[at])), self.dated)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Datelike, NaiveDate};
 
+use super::svg::{Anchor, Canvas, INK, WIDTH, width};
 use crate::io::read::calendar::{DAY, midnight};
 
 #[derive(Clone, PartialEq)]
@@ -32,6 +33,17 @@ impl Scale<'_> {
     pub fn pixel(&self, value: f64) -> f64 {
         let share = (self.axis.forward(value) - self.range[0]) / (self.range[1] - self.range[0]);
         self.pixels[0] + share * (self.pixels[1] - self.pixels[0])
+    }
+
+    /// Draws it as the horizontal axis at this height. Labels at its ends move inwards, so that none is cut off.
+    pub fn draw_below(&self, canvas: &mut Canvas, height: f64) {
+        for (value, label) in self.ticks(8.0) {
+            let (at, half) = (self.pixel(value), width(&label) / 2.0);
+            canvas.line([[at, height], [at, height + 4.0]], INK, 1.0);
+            canvas.text([at.min(WIDTH - half).max(half), height + 15.0], Anchor::Middle, INK, &label);
+        }
+        canvas.line(self.pixels.map(|end| [end, height]), INK, 1.0);
+        canvas.text([self.pixels[0].midpoint(self.pixels[1]), height + 34.0], Anchor::Middle, INK, self.axis.title());
     }
 
     /// Round values, up to about `most` of them.

@@ -28,13 +28,19 @@ enum Mark {
 pub struct Chart {
     axes: [Axis; 2],
     height: f64,
+    title: String,
     layers: Vec<(String, &'static str, Mark, Vec<Point>)>,
     labels: Vec<(String, &'static str, Point)>,
 }
 
 impl Chart {
     pub fn new(x: Axis, y: Axis, height: f64) -> Self {
-        Self { axes: [x, y], height, layers: Vec::new(), labels: Vec::new() }
+        Self { axes: [x, y], height, title: String::new(), layers: Vec::new(), labels: Vec::new() }
+    }
+
+    /// It stands before the legend.
+    pub fn titled(self, title: &str) -> Self {
+        Self { title: shortened_to(title, 64), ..self }
     }
 
     fn layer(mut self, name: &str, colour: &'static str, mark: Mark, points: impl IntoIterator<Item = Point>) -> Self {
@@ -129,12 +135,7 @@ impl Chart {
             canvas.line([[LEFT, y.pixel(value)], [RIGHT, y.pixel(value)]], FAINT, 1.0);
             canvas.text([LEFT - 6.0, y.pixel(value)], Anchor::End, INK, &label);
         }
-        for (value, label) in x.ticks(8.0) {
-            canvas.line([[x.pixel(value), bottom], [x.pixel(value), bottom + 4.0]], INK, 1.0);
-            canvas.text([x.pixel(value), bottom + 15.0], Anchor::Middle, INK, &label);
-        }
-        canvas.line([[LEFT, bottom], [RIGHT, bottom]], INK, 1.0);
-        canvas.text([LEFT.midpoint(RIGHT), bottom + 34.0], Anchor::Middle, INK, self.axes[0].title());
+        x.draw_below(&mut canvas, bottom);
         canvas.text(
             [9.0, TOP.midpoint(bottom)],
             Anchor::Upright,
@@ -169,6 +170,7 @@ impl Chart {
         let mut taken: Vec<[f64; 3]> = Vec::new();
         for (text, colour, point) in &self.labels {
             let [x, y] = place(point);
+            let x = x.min(WIDTH - 3.0 - width(text));
             let is_clear =
                 |&[from, to, height]: &[f64; 3]| x > to || x + width(text) < from || (y - height).abs() > 11.0;
             if (x + y).is_finite() && taken.iter().all(is_clear) {
@@ -176,7 +178,8 @@ impl Chart {
                 taken.push([x, x + width(text), y]);
             }
         }
-        let mut left = LEFT;
+        canvas.text([LEFT, 14.0], Anchor::Start, INK, &self.title);
+        let mut left = LEFT + if self.title.is_empty() { 0.0 } else { width(&self.title) + 24.0 };
         for (name, colour, mark, _) in self.layers.iter().filter(|layer| !layer.0.is_empty() && !layer.3.is_empty()) {
             match mark {
                 Mark::Line => canvas.line([[left, 14.0], [left + 12.0, 14.0]], colour, 2.5),

@@ -4,6 +4,7 @@ pub mod axis;
 mod chart;
 mod figures;
 mod outcome;
+mod strips;
 pub mod svg;
 
 use minijinja::Environment;
@@ -13,14 +14,17 @@ pub use axis::Axis;
 pub use chart::Chart;
 pub use figures::{bars, columns, confusion, correlation_map, dendrogram, mac_map};
 pub use outcome::{Outcome, ResultFiles, check_output};
+pub use strips::strips;
 pub use svg::Figure;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Page {
-    pub title: &'static str,
+    pub title: String,
     /// The name of the table.
     pub subject: String,
     pub finding: String,
+    /// `ok`, `alarm` or `no_data`, which gives the finding its colour.
+    pub status: Option<&'static str>,
     /// What limits the finding.
     pub notes: Vec<String>,
     pub sections: Vec<Section>,
@@ -36,9 +40,9 @@ pub struct Section {
 }
 
 impl Page {
-    pub fn new(title: &'static str, table: &std::path::Path, finding: &str, notes: &[String]) -> Self {
+    pub fn new(title: &str, table: &std::path::Path, finding: &str, notes: &[String]) -> Self {
         let subject = table.file_name().unwrap_or_default().to_string_lossy().into();
-        Self { title, subject, finding: finding.into(), notes: notes.into(), sections: Vec::new() }
+        Self { title: title.into(), subject, finding: finding.into(), notes: notes.into(), ..Self::default() }
     }
 
     pub fn section(&mut self, heading: &str, text: impl Into<String>) -> &mut Section {

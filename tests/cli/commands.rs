@@ -11,7 +11,7 @@ fn the_demo_finds_the_simulated_frequencies() {
     let sandbox = Sandbox::new();
     let (stdout, stderr) = sandbox.run("demo -o demo", 0);
     assert!(stdout.contains("1,920 rows of 183 features") && stderr.is_empty(), "{stdout}{stderr}");
-    assert!(stdout.contains("An alarm has been on since 2025-08") && stdout.ends_with("report.html\n"), "{stdout}");
+    assert!(stdout.contains("changed most near sensor acc_5.") && stdout.ends_with("report.html\n"), "{stdout}");
     assert!(sandbox.path("demo/report.html").exists() && sandbox.path("demo/monitoring/report.html").exists());
     let truths: Vec<Value> =
         serde_json::from_slice(&std::fs::read(sandbox.path("demo/recordings/truth.json")).unwrap()).unwrap();

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod alarms;
 mod archive_life;
 mod channels;
 mod clocks;
@@ -16,6 +17,7 @@ mod labels;
 mod learning;
 mod modes;
 mod monitoring;
+mod nights;
 mod outputs;
 mod regression;
 mod stored;

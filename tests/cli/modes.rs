@@ -46,7 +46,7 @@ fn the_chain_finds_the_simulated_modes_and_then_a_crack() {
     }
 
     let (stdout, _) = sandbox.run("detect tracks --baseline 45 -o watch", 0);
-    assert!(stdout.contains("An alarm has been on since"), "{stdout}");
+    assert!(stdout.contains("Alarm, as of 2024-04-04"), "{stdout}");
     sandbox.refuses("detect modes --baseline 45 -o other", 1, "run `track` on it");
     sandbox.refuses("detect tracks --baseline 45 -o tracks --overwrite", 2, "is an input");
     sandbox.refuses("track tracks -o other", 1, "takes what `modes` wrote");

@@ -2,6 +2,7 @@
 
 use std::f64::consts::TAU;
 
+use crate::common::bridge::Fault;
 use crate::common::command::{Sandbox, csv, date, normals};
 
 const BASELINE: usize = 800;
@@ -240,7 +241,7 @@ fn sensors_that_take_turns_are_not_pooled_and_channels_named_after_their_files_a
 
 #[test]
 fn faults_stay_out_of_the_baseline_and_are_never_good_news_after_it() {
-    let run = |later: fn(f64) -> f64, features: &str| {
+    let run = |later: Fault, features: &str| {
         let (sandbox, mut noise) = (Sandbox::new(), normals(7));
         for day in 0..14 {
             let sample = |channel| match (day, channel, noise()) {
@@ -257,7 +258,7 @@ fn faults_stay_out_of_the_baseline_and_are_never_good_news_after_it() {
     let sound = run(|value| value, "variance");
     let expected = serde_json::json!({ "windows": 20, "missing": 0, "constant": 5, "clipped": 15, "channels": { "deck": 15, "pier": 5 } });
     assert!(
-        sound["flagged_windows"] == expected && sound["finding"].as_str().unwrap().starts_with("No alarm: in all"),
+        sound["flagged_windows"] == expected && sound["finding"].as_str().unwrap().starts_with("OK, as of 2023-11-27"),
         "{sound}"
     );
     // This is as the clipped windows of the baseline were.
@@ -266,9 +267,15 @@ fn faults_stay_out_of_the_baseline_and_are_never_good_news_after_it() {
         clipped["alarms"][0]["ongoing"] == true && clipped["flagged_monitored_windows"]["clipped"] == 10,
         "{clipped}"
     );
-    for later in [|_| 0.0, |_| f64::NAN] {
-        let finding = run(later, "band_centroid")["finding"].to_string();
-        assert!(finding.contains("faults in 10 windows of deck") && !finding.contains("behaves as"), "{finding}");
+    let faults: [(Fault, _); 3] = [(|_| 0.0, "stuck"), (|_| f64::NAN, "missing"), (|value| value / 300.0, "dead")];
+    for (later, fault) in faults {
+        let summary = run(later, "variance,band_centroid");
+        let finding = summary["finding"].to_string();
+        assert!(summary["status"] == "ok" && summary["alarm_rows"] == 0, "{summary}");
+        assert!(
+            finding.contains(&format!("deck is {fault} since 2023-11-26")) && !finding.contains("behaves as"),
+            "{finding}"
+        );
     }
 }
 

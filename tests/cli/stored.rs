@@ -61,6 +61,24 @@ fn a_detector_with_a_price_for_each_column_goes_on_as_it_did() {
 }
 
 #[test]
+fn a_tracker_and_a_detector_with_weather_and_shapes_go_on_as_they_did() {
+    let sandbox = stored("version3");
+    sandbox.run("track modes.parquet --from models/tracker -o tracks", 0);
+    sandbox.run("detect tracks --from models/located --weather-table weather.csv -o out", 0);
+    for (table, name, column) in [("novelty", "located", "indicator"), ("locations", "locations", "score")] {
+        fs::copy(sandbox.path(&format!("out/{table}.parquet")), sandbox.path("now.parquet")).unwrap();
+        assert_close(&sandbox, name, column);
+    }
+}
+
+#[test]
+fn a_regression_with_a_ridge_model_predicts_as_it_did() {
+    let sandbox = stored("version3");
+    sandbox.run("predict models/regression table.parquet -o now.parquet", 0);
+    assert_close(&sandbox, "regression", "upper");
+}
+
+#[test]
 fn a_folder_is_extended() {
     let sandbox = stored("version1");
     sandbox.run("simulate -o later --states quarter_crack --files 1 --sensors 1 --duration 20s", 0);

@@ -1,6 +1,7 @@
 //! What the test programs share. Each uses only some of it.
 #![allow(dead_code)]
 
+pub mod bridge;
 pub mod command;
 pub mod fixtures;
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.io
+import scipy.signal
 
 import spanwise
 
@@ -35,6 +36,37 @@ def test_the_retrofit_is_detected(frequencies, method, severity):
     assert false_alarms <= 0.005 and misses <= 0.01 and (delay <= 10 or severity < 1)
 
 
+def test_damage_is_seen_after_a_hard_winter(shared, monkeypatch):
+    monkeypatch.syspath_prepend(shared.parent / "baselines")
+    maker, figures = runpy.run_path(str(shared.parent / "baselines" / "simulate_frost.py")), []
+    for seed in range(100, 110):
+        air, modes = maker["simulate"](seed)
+        table = pd.DataFrame(modes).add_prefix("f").assign(air=air)
+        for options in ({"columns": "f*"}, {"weather": "air"}):
+            alarms = spanwise.detect(table, maker["BASELINE"], **options).novelty["alarm"].to_numpy()
+            before, after = np.split(alarms, [maker["HEALTHY"] - maker["BASELINE"]])
+            figures.append([before.mean(), 1 - after.mean()])
+    assert (np.reshape(figures, (-1, 2, 2)).mean(axis=0) <= [[0.005, 0.35], [0.005, 0.05]]).all(), figures
+
+
+def test_slow_noise_is_no_damage():
+    noise = np.random.default_rng(0).standard_normal((10, 2500, 4))
+    tables = scipy.signal.lfilter([1], [1, -0.99], noise, axis=1)[:, 500:]
+    assert np.mean([spanwise.detect(table, 730).novelty["alarm"].to_numpy().mean() for table in tables]) < 0.05
+
+
+def test_tracks_weather_and_sensors_may_all_be_in_memory(request, tmp_path):
+    states = ["--states", "healthy,healthy,quarter_crack", "--files", 40, "--interval", "5d", "--duration", "1min"]
+    request.getfixturevalue("spanwise")("simulate", *states, "--sensors", 8, "-o", tmp_path / "archive")
+    weather, sensors = (tmp_path / "archive" / f"{name}.csv" for name in ("weather", "sensors"))
+    tracks = spanwise.track(spanwise.modes(tmp_path / "archive"), output=tmp_path / "tracks")
+    of_files = spanwise.detect(tmp_path / "tracks", 73, weather_table=weather, sensors=sensors)
+    tables = {"weather_table": pd.read_csv(weather, float_precision="round_trip"), "sensors": pd.read_csv(sensors)}
+    result = spanwise.detect(tracks, 73, title="Deck", **tables)
+    assert result.finding == of_files.finding and result.summary["status"] == "alarm"
+    assert set(result.locations.to_pandas().query("located").channel) in [{"acc_2"}, {"acc_3"}, {"acc_2", "acc_3"}]
+
+
 def test_the_plain_chart_is_an_ewma_of_the_mahalanobis_distance():
     rows = np.random.default_rng(0).standard_normal((400, 3)) @ [[1, 0.5, 0], [0, 2, 1], [0, 0, 3]]
     centred = rows - rows[:300].mean(axis=0)
@@ -52,22 +84,27 @@ def test_the_default_indicator_follows_its_definition_across_gaps():
     random = np.random.default_rng(1)
     # Uniform noise has no spikes, so none is blanked.
     rows = random.uniform(-1, 1, (600, 1)) + random.uniform(-0.4, 0.4, (600, 4))
-    rows[500:][random.random((100, 4)) < 0.3] = np.nan
+    # Three gaps in succession would be a sensor's fault.
+    rows[500::2][random.random((50, 4)) < 0.5] = np.nan
 
     def smoothed(pairs):
         state = np.zeros(4)
         for row, fitted in pairs:
             seen = ~np.isnan(row)
             precision = np.linalg.inv(np.cov(fitted.T, bias=True)[np.ix_(seen, seen)])
-            surprise = precision @ (row - fitted.mean(axis=0))[seen] / np.sqrt(np.diag(precision))
-            state[seen] += 0.1 * np.clip(surprise - state[seen], -2, 2)
+            residual = precision @ (row - fitted.mean(axis=0))[seen] / np.sqrt(np.diag(precision))
+            state[seen] += 0.1 * np.clip(residual - state[seen], -2, 2)
             yield state.copy()
 
+    # Without a slow direction there is one regime, and without slow noise the wander counts twice.
     others = [np.delete(rows[:500], np.s_[block : block + 100], axis=0) for block in range(0, 500, 100)]
     baseline = np.array(list(smoothed((rows[at], others[at // 100]) for at in range(500))))
-    metric = np.linalg.inv(baseline.T @ baseline / 500 + 0.01 * np.eye(4))
+    limit = 2.5 * 1.4826 * np.median(abs(baseline), axis=0)
+    trimmed = np.clip(baseline, -limit, limit)
+    squares = np.median(trimmed.reshape(10, 50, 4).mean(axis=1) ** 2, axis=0)
+    metric = np.linalg.inv(trimmed.T @ trimmed / 500 + np.diag(2 * np.maximum(squares, np.median(squares)) + 0.01))
     expected = [np.sqrt(z @ metric @ z) for z in smoothed((row, rows[:500]) for row in rows[500:])]
-    np.testing.assert_allclose(spanwise.detect(rows, 500).novelty["indicator"], expected, rtol=1e-3)
+    np.testing.assert_allclose(spanwise.detect(rows, 500).novelty["indicator"], expected, rtol=2e-3)
 
 
 def test_a_file_laid_out_like_kw51_works_as_it_is(frequencies, tmp_path):

@@ -37,7 +37,7 @@ def test_the_band_and_the_unit_survive_pandas(tmp_path, output):
 
     watch = package.detect(next(features("1:40", "g")), 30)
     for table in features("1:40", "g"):
-        assert package.detect(table, resume=watch).summary["monitored_rows"] == 40
+        assert "Already processed: 40 rows." in package.detect(table, resume=watch).summary["notes"]
     for settings, message in [(("1:45", "g"), "was 1:40 and is now 1:45"), (("1:40", "m/s2"), "m/s2.* in g")]:
         for table in features(*settings):
             with pytest.raises(ValueError, match=message):

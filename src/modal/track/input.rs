@@ -271,12 +271,12 @@ impl Input {
 }
 
 /// NaN for null.
-fn number(column: &arrow_array::Float64Array, row: usize) -> f64 {
+pub fn number(column: &arrow_array::Float64Array, row: usize) -> f64 {
     if column.is_valid(row) { column.value(row) } else { f64::NAN }
 }
 
 /// All null if the table lacks it.
-fn column(batch: &RecordBatch, name: &str, kind: &DataType) -> Reading<ArrayRef> {
+pub fn column(batch: &RecordBatch, name: &str, kind: &DataType) -> Reading<ArrayRef> {
     let Some(column) = batch.column_by_name(name).filter(|column| column.logical_null_count() < column.len()) else {
         return Ok(arrow_array::new_null_array(kind, batch.num_rows()));
     };
@@ -285,7 +285,7 @@ fn column(batch: &RecordBatch, name: &str, kind: &DataType) -> Reading<ArrayRef>
 }
 
 /// CSV holds each list as JSON.
-fn list(batch: &RecordBatch, name: &str, item: DataType) -> Reading<ListArray> {
+pub fn list(batch: &RecordBatch, name: &str, item: DataType) -> Reading<ListArray> {
     if !batch[name].data_type().is_string() {
         return Ok(column(batch, name, &DataType::new_list(item, true))?.as_list().clone());
     }

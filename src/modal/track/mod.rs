@@ -1,6 +1,7 @@
 //! Links the modes of many windows into tracks that keep their names.
 
 mod assignment;
+mod folder;
 mod input;
 mod report;
 mod results;
@@ -18,6 +19,7 @@ use super::mode::DEAD;
 use super::sensors::Sensors;
 use crate::io::model::Stored;
 use crate::{Data, Error, Model, Outcome, Result, Run, Watch};
+pub use folder::TrackFolder;
 use input::{Input, WindowKey};
 use results::Tracks;
 pub use results::{LeftOutTrack, Reason, TrackedMode, Tracking};
@@ -64,7 +66,7 @@ impl Stored for State {
     const KIND: &str = "tracker";
 }
 
-/// Links the modes in a table of [`Modes`](crate::Modes) over time, and names the tracks that are regular and steady.
+/// Links the modes in a table of [`modes`](crate::modes) over time, and names the tracks that are regular and steady.
 ///
 /// The tables are `frequencies` and `damping`, with a row for each window; `tracks`, with a row for each mode; and
 /// `shapes`, with a row for each window and mode.

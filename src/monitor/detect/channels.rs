@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::reduction::reduce;
 use super::{DetectMethod, least_rows};
 use crate::compute::matrix::by_rows;
-use crate::compute::stats::{centre_and_spread, present};
+use crate::compute::stats::{centre_and_spread, median, present};
 use crate::dataset::Numbers;
 use crate::monitor::scales::common_units;
 use crate::prose::listed;
@@ -64,6 +64,11 @@ impl Scale {
     fn apply(self, value: f64) -> f64 {
         let value = self.log_floor.map_or(value, |floor| value.clamp(floor, f64::MAX).ln());
         ((value - self.centre) / self.unit).clamp(-FARTHEST, FARTHEST)
+    }
+
+    fn invert(self, scaled: f64) -> f64 {
+        let value = scaled * self.unit + self.centre;
+        if self.log_floor.is_some() { value.exp() } else { value }
     }
 }
 
@@ -123,7 +128,14 @@ impl Channels {
             notes.push(format!("Of the {given} columns, {} are monitored: those that follow slow changes best, and one from each family of the rest.", kept.len()));
         }
         let mut spreads = vec![1.0; scales.len()];
-        if method != DetectMethod::Conditional && !reduced {
+        if method == DetectMethod::Conditional && !reduced {
+            for ((scale, spread), column) in scales.iter_mut().zip(&mut spreads).zip(&numbers.columns) {
+                // A column that is logged coarsely has a noise of zero.
+                let unit = Some(noise(&present(&column[..rows]))).filter(|&noise| noise > 1e-3 * scale.unit);
+                *spread = scale.unit / unit.unwrap_or(scale.unit);
+                scale.unit /= *spread;
+            }
+        } else if !reduced {
             let (units, note) =
                 common_units(&scales.iter().map(|scale| scale.unit).collect::<Vec<_>>(), &numbers.names);
             spreads = scales
@@ -137,7 +149,24 @@ impl Channels {
     }
 
     /// The scaled values, a row after another.
-    pub fn rows(&self, numbers: &Numbers, range: Range<usize>) -> Vec<f64> {
-        by_rows(&numbers.columns, range, |channel, value| self.scales[channel].apply(value))
+    pub fn rows(&self, columns: &[Vec<f64>], range: Range<usize>) -> Vec<f64> {
+        by_rows(columns, range, |channel, value| self.scales[channel].apply(value))
     }
+
+    /// Whether a channel stays so far above zero that a change of it can be given in percent.
+    pub fn is_positive(&self, channel: usize) -> bool {
+        let Scale { log_floor, centre, unit } = self.scales[channel];
+        log_floor.is_some() || centre > 3.0 * unit * self.spreads[channel]
+    }
+
+    /// A scaled value in its column's own unit.
+    pub fn unscaled(&self, channel: usize, value: f64) -> f64 {
+        self.scales[channel].invert(value)
+    }
+}
+
+/// The standard deviation of what changes from one value to the next.
+pub fn noise(values: &[f64]) -> f64 {
+    let steps = values.windows(2).step_by(values.len().div_ceil(MOST_SAMPLED_ROWS) | 1);
+    1.4826 / 2_f64.sqrt() * median(&mut Vec::from_iter(steps.map(|pair| (pair[1] - pair[0]).abs())))
 }

@@ -1,220 +1,211 @@
-//! A detector with all its state: fitted on a baseline, saved, and resumed.
+//! A detector as it is saved, and how it goes on with a later table.
 
 use serde::{Deserialize, Serialize};
 
-use super::alarms::{Alarm, Open};
+use super::DetectMethod;
+use super::alarms::Record;
+use super::arrivals::{Arrivals, Plan, believable};
 use super::channels::Channels;
-use super::conditional::Conditional;
-use super::projection::Projection;
-use super::projection::SolverWork;
-use super::{DetectMethod, DetectOptions, Reading};
-use crate::compute::stats::extent;
-use crate::dataset::{Chronology, Dataset, Extraction, FlaggedWindows, Numbers};
+use super::fit::Sources;
+use super::health::{Health, Sensor};
+use super::input::Input;
+use super::state::{Context, Scored, State};
+use super::table::{Level, WeatherColumns, WeatherTable, add_conditions_of_shapes, sensors_of};
+use crate::dataset::{ColumnInfo, Extraction, FlaggedWindows};
 use crate::io::model::Stored;
-use crate::monitor::{YEAR, day_and_time};
-use crate::prose::{count, duration};
-use crate::{Result, Watch};
+use crate::modal::{Sensors, UsualShapes};
+use crate::{Model, Result};
 
-/// Values that are scored at once.
-const BLOCK_CELLS: usize = 1 << 18;
-
-#[derive(Serialize, Deserialize)]
-enum Scorer {
-    Conditional(Conditional),
-    Projection(Projection),
-}
+/// What a model keeps of the alarms that have ended, and of the rows that are set aside: the latest.
+const MOST_ALARMS: usize = 1000;
+const MOST_STRAYS: usize = 2000;
 
 #[derive(Serialize, Deserialize)]
 pub struct Detector {
+    pub fitted: Fitted,
+    /// At the end of the baseline, and after the latest row.
+    start: State,
+    pub state: State,
+    pub arrivals: Arrivals,
+    /// Rows whose dates are too far from all others to be believed, until later rows follow them.
+    strays: Input,
+    pub sensors: Option<Sensors>,
+    pub title: Option<String>,
+}
+
+/// What only the baseline decides.
+#[derive(Serialize, Deserialize)]
+pub struct Fitted {
     pub method: DetectMethod,
     pub channels: Channels,
     pub baseline_rows: usize,
     /// What there is to say about the baseline.
     pub notes: Vec<String>,
-    /// Each weather column with its range in the baseline.
-    pub weather: Vec<(String, [f64; 2])>,
-    #[serde(default)]
     pub flagged_in_baseline: FlaggedWindows,
-    extraction: Option<Extraction>,
-    scorer: Scorer,
-    open: Option<Open>,
-    /// The date and the values of the last row that was seen.
-    last: Option<(i64, Vec<f64>)>,
+    pub extraction: Option<Extraction>,
+    pub weather_extraction: Option<Extraction>,
+    /// The sensors of a table of features.
+    pub levels: Vec<Level>,
+    /// Those of a folder from `track`.
+    pub shapes: Option<UsualShapes>,
 }
 
 impl Stored for Detector {
     const KIND: &str = "detector";
 }
 
-/// A table's columns in the order of time.
-pub struct Input {
-    pub numbers: Numbers,
-    pub weather: Numbers,
-    /// The first row to monitor.
-    pub first: usize,
-    /// Of the monitored rows. They are scored as they are, since a strong event clips a sensor.
+/// One run's table.
+pub struct Table {
+    pub input: Input,
+    pub strays: Input,
+    /// Of the channels.
+    pub infos: Vec<ColumnInfo>,
+    pub weather: WeatherColumns,
+    pub weather_table: Option<WeatherTable>,
+    /// Of the rows that are scored.
     pub flagged: FlaggedWindows,
     pub notes: Vec<String>,
 }
 
-pub struct Scored {
-    pub readings: Vec<Reading>,
-    pub alarms: Vec<Alarm>,
-    /// The places of each alarm's first and last row.
-    pub spans: Vec<[usize; 2]>,
-    pub unseen_weather: Vec<bool>,
-    pub work: SolverWork,
+impl Fitted {
+    /// Those behind the modes or the features, and then each other channel. `baseline` is an input and its count of rows.
+    pub fn sensors(&self, infos: &[ColumnInfo], baseline: Option<(&Input, usize)>) -> Vec<Sensor> {
+        let conditions = |place: usize| baseline.map(|(input, rows)| &input.conditions[place][..rows]);
+        if let Some(shapes) = &self.shapes {
+            let sensor = |(place, name): (usize, &String)| Sensor::of_channels(name, Vec::new(), conditions(place));
+            return shapes.channels.iter().enumerate().map(sensor).collect();
+        }
+        let of_features = self.levels.iter().enumerate().map(|(place, Level { sensor, .. })| {
+            let channels = (0..infos.len()).filter(|&at| sensors_of(&infos[at]).any(|own| own == sensor));
+            Sensor::of_channels(
+                if sensor.is_empty() { "channel" } else { sensor },
+                channels.collect(),
+                conditions(place),
+            )
+        });
+        let columns = (0..infos.len()).filter(|&at| self.levels.is_empty() || infos[at].channel.is_none());
+        let of_column = |at: usize| {
+            Sensor::of_column(&self.channels.names[at], at, baseline.map(|(input, rows)| &input.values[at][..rows]))
+        };
+        of_features.chain(columns.map(of_column)).collect()
+    }
 }
 
 impl Detector {
-    pub fn fit(
-        table: &mut Dataset,
-        order: &Chronology,
-        rows: usize,
-        options: &DetectOptions,
-        watch: &Watch,
-    ) -> Result<(Self, Input)> {
-        let mut weather = table.copy_matching(&options.weather)?;
-        let mut numbers = table.take_chosen(&weather.names)?;
-        [&mut numbers, &mut weather].into_iter().for_each(|columns| columns.pick_rows(&order.rows));
-        table.leave_out_faults(&mut weather, &order.rows[..rows]);
-        let flagged_in_baseline = table.leave_out_faults(&mut numbers, &order.rows[..rows]);
-        let (flagged, of_flags) =
-            (table.faults.count(&numbers.infos, &order.rows[rows..]), flagged_in_baseline.note("the baseline"));
-        let (channels, mut notes) = Channels::fit(&mut numbers, rows, options.method(), table.windows.is_some())
-            .map_err(|cause| match &of_flags {
-                Some(note) => table.error(format!("{}. {note} ‹keep_flagged› uses them", cause.trim_end_matches('.'))),
-                None => table.error(cause),
-            })?;
-        notes.extend(of_flags);
-        let size = channels.names.len();
-        let mut baseline = channels.rows(&numbers, 0..rows);
-        if baseline.iter().any(|value| value.is_nan()) {
-            baseline = baseline
-                .chunks_exact(size)
-                .filter(|row| row.iter().any(|value| !value.is_nan()))
-                .flatten()
-                .copied()
-                .collect();
-        }
-        let scorer = match options.method() {
-            DetectMethod::Conditional => {
-                Scorer::Conditional(Conditional::fit(baseline, size, channels.reduced, watch)?)
-            }
-            _ => Scorer::Projection(
-                Projection::fit(&baseline, &channels.spreads, options, watch)?.map_err(|cause| table.error(cause))?,
-            ),
-        };
-        match order.date(0).zip(order.date(rows - 1)).map(|(first, last)| (last - first) as f64 * rows as f64 / (rows - 1) as f64) {
-            Some(span) if span < 0.99 * YEAR => notes.push(format!(
-                "The baseline spans {}, which is shorter than a year. Weather that it has not seen can raise false alarms.",
-                duration(span)
-            )),
-            None => notes.push("The table has no dates. If the baseline is shorter than a year, weather that it has not seen can raise false alarms.".into()),
-            Some(_) => {}
-        }
-        let ranges = weather
-            .names
-            .iter()
-            .cloned()
-            .zip(weather.columns.iter().map(|column| extent(column[..rows].iter().copied())));
-        let detector = Self {
-            method: options.method(),
-            channels,
-            baseline_rows: rows,
-            notes,
-            weather: ranges.collect(),
-            flagged_in_baseline,
-            extraction: table.extraction(),
-            scorer,
-            open: None,
-            last: None,
-        };
-        if let Some((name, _)) = detector.weather.iter().find(|(_, [low, high])| low > high) {
-            return Err(table.error(format!("the column `{name}` has no values in the baseline")));
-        }
-        Ok((detector, Input { numbers, weather, first: rows, flagged, notes: Vec::new() }))
+    pub fn new(fitted: Fitted, state: State, arrivals: Arrivals) -> Self {
+        Self { fitted, start: state.clone(), state, arrivals, strays: Input::default(), sensors: None, title: None }
     }
 
-    /// Rows that the model has seen are skipped, so a table that has grown can be given whole.
-    pub fn resume(self, table: &mut Dataset, order: &Chronology) -> Result<(Self, Input)> {
-        let weather_names: Vec<_> = self.weather.iter().map(|(name, _)| name.clone()).collect();
-        table.check_extraction(self.extraction.as_ref(), &[&self.channels.names[..], &weather_names].concat())?;
-        table.check_time_zone(self.extraction.as_ref())?;
-        let mut weather = table.copy_matching(&weather_names)?;
-        let mut numbers = table.take_named(&self.channels.names)?;
-        [&mut numbers, &mut weather].into_iter().for_each(|columns| columns.pick_rows(&order.rows));
-        let (mut first, mut notes) = (0, Vec::new());
-        if let Some(((last, values), times)) = self.last.as_ref().zip(order.dates()) {
-            let is_last = |at: &usize| {
-                numbers
-                    .columns
-                    .iter()
-                    .zip(values)
-                    .all(|(column, value)| column[*at] == *value || (column[*at].is_nan() && value.is_nan()))
-            };
-            let [earlier, until] = [last - 1, *last].map(|limit| times.partition_point(|&time| time <= limit));
-            // Rows may share a time, and the pieces may have been cut between those.
-            first = (earlier..until).find(is_last).map_or(if earlier > 0 { until } else { 0 }, |at| at + 1);
-            notes.extend(
-                (first > 0)
-                    .then(|| format!("Already processed, up to {}: {}.", day_and_time(*last), count(first, "row"))),
+    pub fn open(model: &Model) -> Result<Self> {
+        if model.version > 2 {
+            model.decode()
+        } else {
+            model.decode::<super::version2::StoredDetector>().map(Into::into)
+        }
+    }
+
+    /// The columns that it reads from a table.
+    pub fn columns(&self) -> Vec<String> {
+        [self.fitted.channels.names.clone(), self.state.screen.weather.names()].concat()
+    }
+
+    pub fn resume(mut self, sources: Sources) -> Result<(Self, Table, Plan)> {
+        let Sources { table, order, weather: mut weather_table, tracks } = sources;
+        let (weather_names, extraction) = (self.state.screen.weather.names(), self.fitted.extraction.as_ref());
+        table.check_extraction(extraction, &self.columns())?;
+        table.check_time_zone(extraction)?;
+        weather_table
+            .iter_mut()
+            .try_for_each(|own| own.check(self.fitted.weather_extraction.as_ref(), &weather_names))?;
+        if self.arrivals.last().is_some() && !order.dated {
+            return Err(
+                table.error("it has no dates, but the model's table had; without them no row can be told as new")
             );
         }
-        let flagged = table.faults.count(&numbers.infos, &order.rows[first..]);
-        Ok((self, Input { numbers, weather, first, flagged, notes }))
+        let mut weather = WeatherColumns::named(table, &order, weather_table.as_mut(), &weather_names)?;
+        let mut levels =
+            table.copy_or_empty(&Vec::from_iter(self.fitted.levels.iter().filter_map(Level::column).cloned()))?;
+        let (mut numbers, vanished) = table.take_or_empty(&self.fitted.channels.names)?;
+        [&mut numbers, &mut levels].into_iter().for_each(|columns| columns.pick_rows(&order.rows));
+        // Format version 2 has no sensors.
+        if self.state.screen.health.sensors.is_empty() {
+            self.fitted.levels = Level::of_sensors(if table.windows.is_some() { &numbers.infos } else { &[] }, &[], 0);
+            let health = Health::new(self.fitted.sensors(&numbers.infos, None), true);
+            (self.start.screen.health, self.state.screen.health) = (health.clone(), health);
+        }
+        let conditions = self.fitted.levels.iter().filter(|_| table.windows.is_some()).map(|level| {
+            let place = levels.names.iter().position(|name| Some(name) == level.column());
+            level.conditions(table, &order.rows, place.map(|place| &levels.columns[place][..]))
+        });
+        let (conditions, of_rows) = (conditions.collect(), std::mem::take(&mut weather.of_rows));
+        let mut input = Input { values: numbers.columns, weather: of_rows, conditions, ..Input::keys(table, &order) };
+        if let Some((tracks, usual)) = tracks.as_ref().zip(self.fitted.shapes.as_ref()) {
+            input.shapes = tracks.shapes(&self.fitted.channels.names, &usual.channels, &order.rows)?;
+            add_conditions_of_shapes(&mut input, usual);
+        }
+        let sensors = self.state.screen.health.sensors.iter_mut();
+        sensors.filter(|sensor| sensor.is_column() && vanished.contains(&sensor.name)).for_each(Sensor::vanish);
+
+        input.merge(&self.strays);
+        let mut kept = believable(&input, self.arrivals.span());
+        // A stray row stays one while the others come nearer.
+        while input.dated && !kept.is_empty() && self.strays.times.contains(&input.times[kept.end - 1]) {
+            kept.end -= 1;
+        }
+        let strays = input.keep(kept);
+        let plan = self.arrivals.plan(&input, &weather.station);
+        let scored = Vec::from_iter(plan.rows.iter().chain(&plan.late).filter_map(|&at| input.rows[at]));
+        let flagged = table.faults.count(&numbers.infos, &scored);
+        Ok((
+            self,
+            Table { input, strays, infos: numbers.infos, weather, weather_table, flagged, notes: order.notes },
+            plan,
+        ))
+    }
+}
+
+/// The parts of a detector that a run changes.
+pub struct Running<'a> {
+    pub start: &'a State,
+    pub state: &'a mut State,
+}
+
+impl Detector {
+    /// The fitted part, the sensors' places, and the rest.
+    pub fn split(&mut self) -> (&Fitted, Option<&Sensors>, Running<'_>) {
+        (&self.fitted, self.sensors.as_ref(), Running { start: &self.start, state: &mut self.state })
     }
 
-    pub fn monitor(&mut self, input: &Input, order: &Chronology, watch: &Watch) -> Result<Scored> {
-        let (size, end) = (self.channels.names.len(), order.rows.len());
-        let is_unseen = |at: usize| {
-            self.weather
-                .iter()
-                .zip(&input.weather.columns)
-                .any(|((_, [low, high]), column)| column[at] < *low || column[at] > *high)
-        };
-        let unseen_weather = (input.first..end).map(is_unseen).collect();
-        let mut scored = Scored {
-            readings: Vec::new(),
-            alarms: Vec::new(),
-            spans: Vec::new(),
-            unseen_weather,
-            work: SolverWork::default(),
-        };
-        let block = if self.method == DetectMethod::Nlrmc { 256 } else { BLOCK_CELLS / size + 1 };
-        watch.plan((end - input.first).div_ceil(block));
-        let mut began = input.first;
-        for first in (input.first..end).step_by(block) {
-            let mut rows = self.channels.rows(&input.numbers, first..end.min(first + block));
-            let readings = match &mut self.scorer {
-                Scorer::Conditional(scorer) => scorer.score(&mut rows),
-                Scorer::Projection(scorer) => scorer.score(&mut rows, watch)?,
-            };
-            for ((reading, blame), at) in readings.iter().zip(rows.chunks_exact(size)).zip(first..) {
-                if reading.alarm {
-                    began = if self.open.is_none() { at } else { began };
-                    let open = self.open.get_or_insert_with(|| Open::new(order, at, size));
-                    open.add(reading.indicator, blame, scored.unseen_weather[at - input.first]);
-                } else if let Some(open) = self.open.take().filter(|_| at > input.first) {
-                    scored.alarms.push(open.describe(order, at - 1, false, &self.channels.names));
-                    scored.spans.push([began, at - 1]);
-                }
+    /// Takes the rows of a run as seen, and returns the model to go on from.
+    pub fn into_model(mut self, table: Table, plan: &Plan) -> Model {
+        self.arrivals.record(&table.input, &table.weather.station, plan);
+        self.strays = table.strays;
+        self.strays.keep(self.strays.len().saturating_sub(MOST_STRAYS)..self.strays.len());
+        self.state.ended.drain(..self.state.ended.len().saturating_sub(MOST_ALARMS));
+        Model::of(&self)
+    }
+}
+
+impl Running<'_> {
+    /// Scores the rows that are in order, and then those that are late.
+    pub fn follow(&mut self, input: &Input, plan: &Plan, context: &Context) -> Result<[Scored; 2]> {
+        if plan.replays {
+            *self.state = self.start.clone();
+        }
+        let in_order = match plan.rows[..] {
+            [first, .., last] if last - first + 1 == plan.rows.len() => {
+                self.state.monitor(input, first..last + 1, context)?
             }
-            scored.readings.extend(readings);
-            watch.step()?;
+            _ => self.state.monitor(&input.picked(&plan.rows), 0..plan.rows.len(), context)?,
+        };
+        if plan.late.is_empty() {
+            return Ok([in_order, Scored::default()]);
         }
-        if let Some(open) = self.open.as_ref().filter(|_| end > input.first) {
-            scored.alarms.push(open.describe(order, end - 1, true, &self.channels.names));
-            scored.spans.push([began, end - 1]);
-        }
-        if let Scorer::Projection(scorer) = &self.scorer {
-            scored.work = scorer.work;
-        }
-        if self.last.is_none() || end > input.first {
-            self.last = order
-                .date(end - 1)
-                .map(|time| (time, input.numbers.columns.iter().map(|column| column[end - 1]).collect()));
-        }
-        Ok(scored)
+        let mut apart = self.start.fresh();
+        let late = apart.monitor(&input.picked(&plan.late), 0..plan.late.len(), context)?;
+        apart.close(context);
+        self.state.ended.extend(apart.ended.into_iter().map(|record| Record { late: true, ..record }));
+        self.state.ended.sort_by_key(|record| record.start.time);
+        Ok([in_order, late])
     }
 }

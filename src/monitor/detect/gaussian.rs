@@ -1,4 +1,5 @@
-//! A normal distribution of rows that have gaps: its fit by EM, and each channel's surprise given the others.
+//! A normal distribution of rows that have gaps: its fit by expectation-maximisation (EM), and what the other values
+//! of a row predict of each.
 
 use faer::linalg::solvers::DenseSolveCore;
 use faer::{Mat, MatRef, Side};
@@ -10,7 +11,8 @@ use crate::{Error, Result, Watch};
 
 const RIDGE: f64 = 1e-6;
 const TOLERANCE: f64 = 1e-5;
-const MOST_STEPS: usize = 200;
+/// Of Student's t, whose tails let a few odd rows belong to either of two distributions.
+const DEGREES_OF_FREEDOM: f64 = 8.0;
 /// Rows that a thread takes at a time.
 const PIECE_ROWS: usize = 1024;
 
@@ -36,8 +38,21 @@ struct Gaps {
     channels: Vec<usize>,
     /// Their covariance given the other channels.
     covariance: Vec<f64>,
+    /// That of their precision, if there are any.
+    determinant: f64,
     pulls: Vec<f64>,
 }
+
+/// What one distribution uses again from row to row.
+#[derive(Default)]
+pub struct Scratch {
+    gaps: Gaps,
+    filled: Vec<f64>,
+    pull: Vec<f64>,
+}
+
+/// A row with gaps, and its weight in a fit.
+pub type Weighted<'a> = (&'a [f64], f64);
 
 impl Gaps {
     fn set(&mut self, row: &[f64], precision: &[f64]) {
@@ -53,8 +68,10 @@ impl Gaps {
         );
         // Gauss-Jordan in place: for a handful of channels, a library call costs more than the work.
         let (size, matrix) = (self.channels.len(), &mut self.covariance);
+        let mut determinant = 1.0;
         for pivot in 0..size {
             let scale = std::mem::replace(&mut matrix[pivot * size + pivot], 1.0).recip();
+            determinant /= scale;
             self.pulls.clear();
             self.pulls.extend(matrix[pivot * size..][..size].iter().map(|value| value * scale));
             for line in matrix.chunks_exact_mut(size) {
@@ -63,6 +80,7 @@ impl Gaps {
             }
             matrix[pivot * size..][..size].copy_from_slice(&self.pulls);
         }
+        self.determinant = determinant;
     }
 
     /// Writes the row less the mean, with what is to be expected in its gaps.
@@ -102,21 +120,51 @@ impl Gaussian {
         }
     }
 
+    /// `precision` is the inverse of the covariance, flat.
+    pub fn new(mean: Vec<f64>, precision: Vec<f64>) -> Self {
+        Self { mean, precision }
+    }
+
+    pub fn mean(&self) -> &[f64] {
+        &self.mean
+    }
+
     fn line(&self, channel: usize) -> &[f64] {
         &self.precision[channel * self.mean.len()..][..self.mean.len()]
     }
 
-    /// Goes on from this distribution to the likeliest for `rows`. Rows with the same gaps should be neighbours.
-    pub fn fit(mut self, rows: &[&[f64]], watch: &Watch) -> Result<Self> {
-        let (size, count) = (self.mean.len(), rows.len() as f64);
-        let (whole, gapped): (Vec<&[f64]>, Vec<_>) =
-            rows.iter().partition(|row| row.iter().all(|value| !value.is_nan()));
+    fn precision_matrix(&self) -> Mat<f64> {
+        MatRef::from_row_major_slice(&self.precision, self.mean.len(), self.mean.len()).to_owned()
+    }
+
+    pub fn variance_along(&self, direction: &[f64]) -> Result<f64> {
+        let mut product = vec![0.0; direction.len()];
+        apply(&inverse(&self.precision_matrix())?, direction, &mut product);
+        Ok(dot(direction, &product))
+    }
+
+    /// Adds variance along a direction, by the formula of Sherman and Morrison.
+    pub fn widened(mut self, direction: &[f64], variance: f64) -> Self {
+        let mut pull = vec![0.0; direction.len()];
+        apply(&self.precision, direction, &mut pull);
+        let scale = variance / (1.0 + variance * dot(direction, &pull));
+        for (line, own) in self.precision.chunks_exact_mut(pull.len()).zip(&pull) {
+            line.iter_mut().zip(&pull).for_each(|(value, other)| *value -= scale * own * other);
+        }
+        self
+    }
+
+    /// Takes up to `steps` from this distribution to the likeliest for `rows`. Rows with the same gaps should be
+    /// neighbours.
+    pub fn fit(mut self, rows: &[Weighted], steps: usize, watch: &Watch) -> Result<Self> {
+        let (size, count) = (self.mean.len(), rows.iter().map(|row| row.1).sum::<f64>());
+        let (whole, gapped): (Vec<Weighted>, Vec<_>) =
+            rows.iter().partition(|row| row.0.iter().all(|value| !value.is_nan()));
         // A last column of ones makes the sums come with the products.
-        let of_whole = gram(
-            Mat::from_fn(whole.len(), size + 1, |row, column| whole[row].get(column).copied().unwrap_or(1.0)).as_ref(),
-        );
+        let cell = |row: usize, column| whole[row].0.get(column).unwrap_or(&1.0) * whole[row].1.sqrt();
+        let of_whole = gram(Mat::from_fn(whole.len(), size + 1, cell).as_ref());
         let mut last = Mat::zeros(size, size);
-        for _ in 0..MOST_STEPS {
+        for _ in 0..steps {
             watch.check()?;
             let pieces: Vec<_> =
                 gapped.par_chunks(PIECE_ROWS.max(gapped.len() / 64)).map(|rows| self.expected_products(rows)).collect();
@@ -131,27 +179,64 @@ impl Gaussian {
                 .map(|(new, old)| (new - old).abs())
                 .fold((&covariance - &last).norm_max(), f64::max);
             (self, last) = (Self { mean, precision: inverse(&covariance)? }, covariance);
-            if change < TOLERANCE || gapped.is_empty() {
+            if change < TOLERANCE * last.norm_max() || gapped.is_empty() {
                 break;
             }
         }
         Ok(self)
     }
 
-    fn expected_products(&self, rows: &[&[f64]]) -> Mat<f64> {
+    fn expected_products(&self, rows: &[Weighted]) -> Mat<f64> {
         let (size, mut gaps) = (self.mean.len(), Gaps::default());
         let (mut filled, mut conditional_covariance) =
-            (vec![1.0; rows.len() * (size + 1)], Mat::<f64>::zeros(size + 1, size + 1));
-        for (row, filled) in rows.iter().zip(filled.chunks_exact_mut(size + 1)) {
+            (vec![0.0; rows.len() * (size + 1)], Mat::<f64>::zeros(size + 1, size + 1));
+        for (&(row, weight), filled) in rows.iter().zip(filled.chunks_exact_mut(size + 1)) {
             gaps.fill(row, self, &mut filled[..size]);
-            filled.iter_mut().zip(&self.mean).for_each(|(value, mean)| *value += mean);
+            filled[size] = weight.sqrt();
+            filled.iter_mut().zip(&self.mean).for_each(|(value, mean)| *value = (*value + mean) * weight.sqrt());
             for (&a, line) in gaps.channels.iter().zip(gaps.covariance.chunks_exact(gaps.channels.len())) {
                 let column = conditional_covariance.col_as_slice_mut(a);
-                gaps.channels.iter().zip(line).for_each(|(&b, value)| column[b] += value);
+                gaps.channels.iter().zip(line).for_each(|(&b, value)| column[b] += weight * value);
             }
         }
         let filled = MatRef::from_row_major_slice(&filled, rows.len(), size + 1);
         filled.transpose() * filled + conditional_covariance
+    }
+
+    /// Replaces each gap by what the row's other values predict.
+    pub fn fill(&self, rows: &mut [f64]) {
+        let size = self.mean.len();
+        rows.par_chunks_mut(PIECE_ROWS * size).for_each(|rows| {
+            let (mut gaps, mut filled) = (Gaps::default(), vec![0.0; size]);
+            for row in rows.chunks_exact_mut(size).filter(|row| row.iter().any(|value| value.is_nan())) {
+                gaps.fill(row, self, &mut filled);
+                gaps.channels.iter().for_each(|&channel| row[channel] = filled[channel] + self.mean[channel]);
+            }
+        });
+    }
+
+    /// The squared Mahalanobis distance of the values that a row has.
+    pub fn squared_distance(&self, row: &[f64], scratch: &mut Scratch) -> f64 {
+        let Scratch { gaps, filled, pull } = scratch;
+        [&mut *filled, &mut *pull].into_iter().for_each(|values| values.resize(row.len(), 0.0));
+        gaps.fill(row, self, filled);
+        apply(&self.precision, filled, pull);
+        dot(filled, pull).max(0.0)
+    }
+
+    /// Of each row under Student's t with this centre and scale, less a constant of the row.
+    pub fn log_densities(&self, rows: &[&[f64]]) -> Vec<f64> {
+        let factor = self.precision_matrix().llt(Side::Lower).ok();
+        let diagonal = factor.iter().flat_map(|factor| factor.L().diagonal().column_vector().iter());
+        let (half_log_determinant, mut scratch) = (diagonal.map(|value| value.ln()).sum::<f64>(), Scratch::default());
+        let density = |row: &&[f64]| {
+            let distance = self.squared_distance(row, &mut scratch);
+            let Gaps { channels, determinant, .. } = &scratch.gaps;
+            let power = 0.5 * (DEGREES_OF_FREEDOM + (row.len() - channels.len()) as f64);
+            let of_gaps = if channels.is_empty() { 0.0 } else { 0.5 * determinant.ln() };
+            half_log_determinant - of_gaps - power * (distance / DEGREES_OF_FREEDOM).ln_1p()
+        };
+        rows.iter().map(density).collect()
     }
 
     /// Replaces each value by its distance, in standard deviations, from what the row's other values predict.

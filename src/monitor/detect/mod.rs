@@ -1,20 +1,50 @@
 //! Novelty detection: learns a healthy baseline, and raises an alarm when later rows leave it.
 
 mod alarms;
+mod arrivals;
+mod baseline;
 mod channels;
 mod conditional;
 mod detector;
+mod ewma;
+mod explain;
+mod finding;
+mod fit;
 mod gaussian;
+mod health;
+mod history;
+mod input;
+mod notes;
+mod page;
 mod projection;
 mod reduction;
+mod regimes;
+mod repeats;
 mod results;
+mod state;
+mod table;
+mod version2;
+mod weather;
+mod weather_effect;
+
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::dataset::{Data, Dataset, FlaggedWindows, Until};
+use crate::dataset::{Data, Dataset, Until};
+use crate::modal::{Locator, Sensors, TrackFolder};
 use crate::{Error, Model, Outcome, Result, Run};
 pub use alarms::Alarm;
 use detector::Detector;
+pub use explain::Change;
+use explain::Explainer;
+use fit::Sources;
+use results::Results;
+pub use results::{Detection, SensorFault, Status};
+use state::Context;
+use table::WeatherTable;
+
+const LONGEST_TITLE: usize = 200;
 
 /// How rows are scored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,8 +78,15 @@ pub struct DetectOptions {
     pub from: Option<Model>,
     /// How rows are scored; by default `conditional`.
     pub method: Option<DetectMethod>,
-    /// Columns such as the temperature, to tell when it is outside the baseline's range.
+    /// Columns such as the temperature, which predict the others and are never blamed.
     pub weather: Vec<String>,
+    /// A table of weather to join by time: the columns that `weather` names, or else all its numbers.
+    pub weather_table: Option<PathBuf>,
+    /// A table of `channel` and `x` in metres, and optionally `y`, `z` and `direction`. With a folder from
+    /// [`track`](crate::track), it places each alarm on the structure.
+    pub sensors: Option<PathBuf>,
+    /// Of the report, such as the structure's name.
+    pub title: Option<String>,
     /// For nlrmc: rows in the moving window; by default the baseline's.
     pub window: Option<usize>,
     /// For nlrmc: weight of the outlier penalty; larger values treat fewer points as outliers. By default 2/√window.
@@ -65,44 +102,16 @@ pub struct DetectOptions {
     pub _more: crate::options::MoreToCome,
 }
 
-/// The summary of [`detect`].
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Detection {
-    /// The result in words.
-    pub finding: String,
-    /// How rows were scored.
-    pub method: DetectMethod,
-    /// The columns that are monitored.
-    pub columns: Vec<String>,
-    /// Of the run that learned it.
-    pub baseline_rows: usize,
-    /// In this run.
-    pub monitored_rows: usize,
-    /// Those of them in alarm.
-    pub alarm_rows: usize,
-    /// Earliest first.
-    pub alarms: Vec<Alarm>,
-    /// Monitored rows in weather that the baseline never had.
-    pub unseen_weather_rows: usize,
-    /// The baseline's windows whose faulty channels were left out of it.
-    pub flagged_windows: FlaggedWindows,
-    /// Monitored windows with a faulty channel. They are scored as they are.
-    pub flagged_monitored_windows: FlaggedWindows,
-    /// Steps of NLRMC's solver.
-    pub iterations: usize,
-    /// What limits the result.
-    pub notes: Vec<String>,
-}
-
 /// One row on the control chart.
 #[derive(Clone, Copy)]
 struct Reading {
     indicator: f64,
     lower: f64,
-    /// The limit in force, so that the alarm is on exactly when the indicator is outside.
+    /// The limit in force, beyond which the alarm is on.
     upper: f64,
     alarm: bool,
+    /// It had the values that the method needs.
+    is_judged: bool,
 }
 
 /// The shortest baseline that says anything about so many channels.
@@ -115,6 +124,25 @@ impl DetectOptions {
         self.method.unwrap_or(DetectMethod::Conditional)
     }
 
+    /// Those that it reads besides the table.
+    fn files(&self) -> impl Iterator<Item = PathBuf> {
+        self.weather_table.clone().into_iter().chain(self.sensors.clone())
+    }
+
+    fn check_model(&self, saved: &Detector) -> Result<()> {
+        let problem = match saved.fitted.method {
+            own if self.method.is_some_and(|asked| asked != own) => format!("the model's method is {own}"),
+            _ if self.weather_table.is_some() && saved.state.screen.weather.columns.is_empty() => {
+                "the model was fitted without weather; to use ‹weather_table›, fit it again with ‹baseline›".into()
+            }
+            _ if self.sensors.is_some() && saved.fitted.shapes.is_none() => {
+                "the model was fitted without mode shapes; to use ‹sensors›, fit it again with ‹baseline›".into()
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::Settings(problem))
+    }
+
     fn check(&self, data: &Data) -> Result<()> {
         super::complete::check_lambda(self.lambda)?;
         let of_nlrmc = self.window.is_some() || self.lambda.is_some();
@@ -125,6 +153,12 @@ impl DetectOptions {
                 "give either ‹baseline› or ‹from›: the last healthy date or a count of rows, or an earlier model"
             }
             _ if self.from.is_some() && any => "with ‹from›, the columns and settings are the model's",
+            _ if self.sensors.is_some() && data.tracked_frequencies().is_none() => {
+                "‹sensors› needs mode shapes: give the folder that `track` wrote as the table"
+            }
+            _ if self.title.as_ref().is_some_and(|title| title.chars().count() > LONGEST_TITLE) => {
+                "‹title› may have up to 200 characters"
+            }
             _ if self.variance.is_some_and(|share| !(0.0..1.0).contains(&share)) => {
                 "‹variance› is a share below 1, such as 0.9"
             }
@@ -145,27 +179,42 @@ impl DetectOptions {
 
 /// Scores each row after the baseline from that row and earlier ones alone.
 ///
-/// The tables are `novelty` and `alarms`. The model holds the state after the last row, to go on from.
+/// The tables are `novelty`, `alarms` and, with `sensors`, `locations`. The model holds the state after the last row, to
+/// go on from.
 pub fn detect(data: &Data, options: &DetectOptions, run: &Run) -> Result<Outcome<Detection>> {
     options.check(data)?;
-    run.install(|compute| {
-        let saved: Option<Detector> = options.from.as_ref().map(Model::decode).transpose()?;
-        if let Some(method) =
-            saved.as_ref().map(|saved| saved.method).filter(|&own| options.method.is_some_and(|asked| asked != own))
-        {
-            return Err(Error::Settings(format!("the model's method is {method:?}").to_lowercase()));
-        }
-        let mut table = Dataset::open(data, &[], saved.as_ref().map_or(&[], |saved| &saved.channels.names))?;
-        let mut order = table.chronology()?;
-        let (mut detector, input) = match (saved, &options.baseline) {
-            (Some(saved), _) => saved.resume(&mut table, &order)?,
-            (None, until) => {
-                let rows = until.as_ref().map_or(Ok(0), |until| table.rows_until(&order, until))?;
-                Detector::fit(&mut table, &order, rows, options, &compute.watch)?
-            }
+    let sensors = options.sensors.as_deref().map(Sensors::read).transpose()?;
+    crate::compute::thread_pool(run.threads)?.install(|| {
+        let saved = options.from.as_ref().map(Detector::open).transpose()?;
+        saved.iter().try_for_each(|saved| options.check_model(saved))?;
+        let needed = saved.as_ref().map_or(options.weather.clone(), |saved| saved.state.screen.weather.names());
+        let mut dataset = Dataset::open(data, &[], saved.as_ref().map_or(&[], |saved| &saved.fitted.channels.names))?;
+        let weather =
+            options.weather_table.as_deref().map(|path| WeatherTable::open(path, &needed, &dataset)).transpose()?;
+        let sources =
+            Sources { order: dataset.chronology()?, weather, tracks: TrackFolder::open(data)?, table: &mut dataset };
+        let (mut detector, mut table, plan) = match saved {
+            Some(saved) => saved.resume(sources)?,
+            None => fit::fit(sources, options, &run.watch)?,
         };
-        order.notes.extend(table.notes(compute.spelling));
-        let scored = detector.monitor(&input, &order, &compute.watch)?;
-        Ok(results::outcome(&detector, &table.path, &input, &order, scored, compute.spelling).of(data))
+        table.notes.extend(dataset.notes(run.spelling));
+        table.notes.extend(table.weather_table.take().into_iter().flat_map(|weather| weather.notes(run.spelling)));
+        drop(dataset);
+        detector.sensors = sensors.or(detector.sensors);
+        detector.title = options.title.clone().or(detector.title);
+
+        let (title, seen_until) = (detector.title.clone(), detector.arrivals.last().filter(|_| options.from.is_some()));
+        let (fitted, sensors, mut running) = detector.split();
+        let (baseline, shapes) = (running.state.scorer.baseline(), fitted.shapes.as_ref());
+        let locator = sensors.zip(shapes).map(|(sensors, shapes)| Locator::new(shapes, sensors)).transpose()?;
+        let explainer = Explainer { baseline: &baseline, channels: &fitted.channels, infos: &table.infos };
+        let context = Context { explainer, station: &table.weather.station, shapes, locator, watch: &run.watch };
+        let scored = running.follow(&table.input, &plan, &context)?;
+        let results = Results::new(fitted, running.state, &table, &plan, &context, scored);
+        let summary = results.summary(options, seen_until, run.spelling);
+        let (tables, page) = (results.tables(&summary), page::page(&results, &summary, title.as_deref(), &data.path));
+        let mut outcome = Outcome::new(summary, tables, Some(detector.into_model(table, &plan)), page).of(data);
+        outcome.inputs.extend(options.files());
+        Ok(outcome)
     })
 }

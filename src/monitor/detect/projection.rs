@@ -1,13 +1,16 @@
 //! The paper's detectors: the Mahalanobis distance outside the main components, on an EWMA chart.
 //! NLRMC cleans each row first.
 
+use std::collections::BTreeSet;
+
 use faer::Mat;
 use serde::{Deserialize, Serialize};
 
-use super::gaussian::{apply, dot};
+use super::gaussian::{Gaussian, apply, dot};
+use super::health::Failure;
 use super::{DetectMethod, DetectOptions, Reading};
 use crate::compute::matrix::{centred, singular_axes};
-use crate::compute::stats::{deviation, mean};
+use crate::compute::stats::{deviation, extent, mean};
 use crate::monitor::nlrmc::{Effort, Window};
 use crate::{Result, Watch};
 
@@ -39,6 +42,12 @@ pub struct Projection {
     average: f64,
     /// The weight that the starting value still has in the average.
     memory: f64,
+    /// The channels whose sensors are faulty. They count as what the others predict.
+    #[serde(default)]
+    left_out: BTreeSet<usize>,
+    /// The rows for which the alarm has been on.
+    #[serde(default)]
+    alarm_rows: usize,
     /// In this run.
     #[serde(skip)]
     pub work: SolverWork,
@@ -110,15 +119,40 @@ impl Projection {
             beta,
             average: centre,
             memory: 1.0,
+            left_out: BTreeSet::new(),
+            alarm_rows: 0,
             work: SolverWork::default(),
         }))
     }
 
-    /// Replaces each value of `rows` by its channel's part of the squared distance.
-    pub fn score(&mut self, rows: &mut [f64], watch: &Watch) -> Result<Vec<Reading>> {
+    pub fn has_window(&self) -> bool {
+        self.window.is_some()
+    }
+
+    /// Forgets the rows that it has scored, but for those in its window.
+    pub fn reset(&mut self) {
+        (self.average, self.memory, self.alarm_rows) = (self.centre, 1.0, 0);
+        self.left_out.clear();
+    }
+
+    /// A distribution with no bound along the main components.
+    pub fn distribution(&self) -> Gaussian {
+        let mut precision = self.metric.clone();
+        let ridge = 1e-6 * extent(precision.iter().copied())[1];
+        precision.iter_mut().step_by(self.mean.len() + 1).for_each(|value| *value += ridge);
+        Gaussian::new(self.mean.clone(), precision)
+    }
+
+    pub fn score(&mut self, rows: &[f64], failures: &[Failure], watch: &Watch) -> Result<Vec<Reading>> {
         let (mut workspace, mut pull) = (self.window.as_ref().map(Window::workspace), vec![0.0; self.mean.len()]);
         let mut readings = Vec::with_capacity(rows.len() / pull.len());
-        for row in rows.chunks_exact_mut(pull.len()) {
+        let (distribution, mut failures) = (self.distribution(), failures.iter().peekable());
+        for (at, row) in rows.to_vec().chunks_exact_mut(pull.len()).enumerate() {
+            // The evidence for an alarm must not go with its sensor.
+            while let Some(failure) = failures.next_if(|failure| failure.row == at) {
+                self.left_out.extend((!failure.is_within_alarm(self.alarm_rows)).then_some(failure.channel));
+            }
+            self.left_out.retain(|&channel| row[channel].is_nan());
             if let Some((window, workspace)) =
                 self.window.as_mut().zip(workspace.as_mut()).filter(|_| row.iter().any(|value| !value.is_nan()))
             {
@@ -128,18 +162,25 @@ impl Projection {
                 self.work.unconverged += usize::from(!convergence.converged);
                 row.iter_mut().enumerate().for_each(|(channel, value)| *value = window.low_rank(place, channel));
             }
-            if row.iter().any(|value| value.is_nan()) {
-                row.fill(0.0);
-            } else {
+            self.left_out.iter().for_each(|&channel| row[channel] = f64::NAN);
+            let gaps = row.iter().filter(|value| value.is_nan()).count();
+            let is_judged = gaps == self.left_out.len() && gaps < row.len();
+            if is_judged {
+                if gaps > 0 {
+                    distribution.fill(row);
+                }
                 row.iter_mut().zip(&self.mean).for_each(|(value, mean)| *value -= mean);
                 apply(&self.metric, row, &mut pull);
                 self.average += self.beta * (dot(row, &pull).max(0.0).sqrt() - self.average);
                 self.memory *= 1.0 - self.beta;
-                row.iter_mut().zip(&pull).for_each(|(value, pull)| *value *= pull);
             }
             let reach = self.reach * (1.0 - self.memory * self.memory).sqrt();
             let (indicator, lower, upper) = (self.average, self.centre - reach, self.centre + reach);
-            readings.push(Reading { indicator, lower, upper, alarm: indicator < lower || indicator > upper });
+            // Fewer channels lie nearer.
+            let lower = if self.left_out.is_empty() { lower } else { lower.min(0.0) };
+            let alarm = indicator < lower || indicator > upper;
+            self.alarm_rows = if alarm { self.alarm_rows + 1 } else { 0 };
+            readings.push(Reading { indicator, lower, upper, alarm, is_judged });
         }
         Ok(readings)
     }
