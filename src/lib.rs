@@ -89,6 +89,7 @@ pub use modal::{
     Complex64, LeftOutTrack, Mode, ModesOptions, ModesSummary, Reason, TrackOptions, TrackedMode, Tracking,
     WindowModes, identify_modes, mac, modes, modes_to_memory, track,
 };
+pub use monitor::check::public::*;
 pub use monitor::{
     Alarm, Change, CompleteOptions, Completion, DetectMethod, DetectOptions, Detection, Errors, RegressOptions,
     Regression, SensorFault, Status, complete, detect, regress,

@@ -9,6 +9,7 @@
 from typing import TYPE_CHECKING, Any
 
 from ._analysis import classify, complete, regress, select
+from ._check import check
 from ._detection import detect
 from ._extraction import extract, sweep
 from ._modal import modes, sweep_modes, track
@@ -27,6 +28,7 @@ __all__ = [
     "Result",
     "Signals",
     "assess",
+    "check",
     "classify",
     "complete",
     "detect",

@@ -134,12 +134,17 @@ fn outcome<O: Sync, S: Serialize + Send>(
     options: O,
     (data, run): (Data, Run),
 ) -> PyResult<Outcome> {
-    let found = released(py, Some(run.watch.clone()), || analysis(&data, &options, &run))?;
-    let ResultFiles { tables, features, model, report, inputs, .. } = found.files();
-    let tables =
-        tables.into_iter().map(|(name, batch)| Ok((name, table(py, vec![batch])?))).collect::<PyResult<_>>()?;
-    let summary = serde_json::json!(found.summary).to_string();
-    Ok(Outcome { summary, tables, features, model: model.map(Model), report, inputs })
+    Outcome::of(py, &released(py, Some(run.watch.clone()), || analysis(&data, &options, &run))?)
+}
+
+impl Outcome {
+    pub fn of(py: Python, found: &spanwise::Outcome<impl Serialize>) -> PyResult<Self> {
+        let ResultFiles { tables, features, model, report, inputs, .. } = found.files();
+        let tables =
+            tables.into_iter().map(|(name, batch)| Ok((name, table(py, vec![batch])?))).collect::<PyResult<_>>()?;
+        let summary = serde_json::json!(found.summary).to_string();
+        Ok(Self { summary, tables, features, model: model.map(Model), report, inputs })
+    }
 }
 
 /// Runs the command `name`. `resume` is the model that `detect` or `track` goes on from. `output` is the folder that the

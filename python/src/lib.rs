@@ -2,6 +2,7 @@
 
 mod analysis;
 mod calls;
+mod check;
 mod extraction;
 mod modal;
 mod reading;
@@ -22,6 +23,8 @@ fn command(py: Python, arguments: Vec<std::ffi::OsString>) -> u8 {
 mod _native {
     #[pymodule_export]
     use super::analysis::{Model, analyse, predict, save};
+    #[pymodule_export]
+    use super::check::check;
     #[pymodule_export]
     use super::command;
     #[pymodule_export]

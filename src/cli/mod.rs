@@ -2,6 +2,7 @@
 
 mod analyse;
 mod bench;
+mod check;
 mod console;
 mod demo;
 mod detect;
@@ -41,6 +42,9 @@ const AFTER_HELP: &str = "Start with `spanwise demo`.\n\
 enum Command {
     /// Simulate a bridge, and run the whole chain on it
     Demo(demo::Arguments),
+    /// Check the health of each sensor, and draw a whole archive on one page
+    #[command(after_help = check::EXAMPLES)]
+    Check(Box<check::Arguments>),
     /// Cut recordings into windows and write their features
     #[command(after_help = extract::EXAMPLES)]
     Extract(Box<extract::Arguments>),
@@ -109,6 +113,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 fn dispatch(Arguments { command, common }: Arguments) -> Result<Done> {
     match command {
         Command::Demo(arguments) => demo::run(arguments, &common),
+        Command::Check(arguments) => check::run(*arguments, &common),
         Command::Extract(arguments) => extract::run(*arguments, &common),
         Command::Modes(arguments) => modes::run(*arguments, &common),
         Command::Track(arguments) => track::run(arguments, &common),

@@ -1,5 +1,6 @@
 //! Monitoring without labels: matrix completion, novelty detection and regression.
 
+pub mod check;
 mod complete;
 mod detect;
 mod nlrmc;

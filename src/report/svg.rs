@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Write};
 
+use arrow_cast::base64::{BASE64_STANDARD, Engine};
 use minijinja::HtmlEscape;
 use serde::Serialize;
 
@@ -58,6 +59,14 @@ impl Canvas {
         self.put(format_args!(
             r#"<rect x="{x:.1}" y="{y:.1}" width="{width:.1}" height="{height:.1}" fill="{colour}"/>"#
         ));
+    }
+
+    /// A PNG, stretched over this area.
+    pub fn image(&mut self, [x, y]: [f64; 2], [width, height]: [f64; 2], png: &[u8]) {
+        let (area, png) =
+            (format!(r#"x="{x}" y="{y}" width="{width}" height="{height}""#), BASE64_STANDARD.encode(png));
+        let style = r#"preserveAspectRatio="none" style="image-rendering:pixelated""#;
+        self.put(format_args!(r#"<image {area} {style} href="data:image/png;base64,{png}"/>"#));
     }
 
     /// Lifts the pen at each point that is not finite. `style` is the attributes of the path.

@@ -1,13 +1,15 @@
 //! What files hold, without computing anything.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
+use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::discover::{Known, Listing, Source};
 use super::report::{Skipped, lossy_path};
-use crate::compute::thread_pool;
+use crate::compute::{Window, thread_pool};
 use crate::io::read::calendar::{self, SECOND};
 use crate::io::read::contain_panics;
 use crate::io::read::{Channel, Conventions, Format, Opened, Reading, Recording, Request};
@@ -24,12 +26,47 @@ const MOST_LISTED: usize = 100;
 pub struct Inventory {
     /// The files that can be read.
     pub files: Vec<FileInfo>,
-    /// Those that cannot.
+    /// Of all of them.
+    pub totals: FileTotals,
+    /// Those of one format with the same channels and rates, in the order of their first files.
+    pub groups: Vec<FileGroup>,
+    /// The files that cannot be read.
     pub skipped: Vec<Skipped>,
     /// Files that are no recordings.
     pub stray_files: usize,
     /// Their paths.
     pub strays: Vec<String>,
+}
+
+/// Of some files together.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct FileTotals {
+    /// Their number.
+    pub files: usize,
+    /// Over all channels.
+    pub samples: u64,
+    /// Those of them that have no value.
+    pub empty_cells: u64,
+    /// The sum of the files' lengths, if any has a rate.
+    pub seconds: Option<f64>,
+    /// The earliest date, in ISO 8601.
+    pub start: Option<String>,
+    /// The latest.
+    pub end: Option<String>,
+    /// Gaps, repeats and backward steps in time, within the files.
+    pub breaks: u64,
+}
+
+/// Files that are alike.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FileGroup {
+    /// Their places among the inventory's files.
+    pub members: Vec<usize>,
+    /// Of them all.
+    #[serde(flatten)]
+    pub totals: FileTotals,
 }
 
 /// One file.
@@ -59,6 +96,8 @@ pub struct RecordingInfo {
     pub rate: Option<f64>,
     /// In each channel.
     pub samples: u64,
+    /// For each channel, the samples that have no value.
+    pub empty_cells: Vec<u64>,
     /// The date of the first sample, in ISO 8601.
     pub start: Option<String>,
     /// That of the last.
@@ -107,11 +146,65 @@ pub fn describe_with(
         let mut strays: Vec<_> = found.strays.iter().map(|path| path.to_string_lossy().into_owned()).collect();
         strays.sort();
         Ok(Inventory {
+            totals: FileTotals::of(files.iter()),
+            groups: groups(&files),
             files,
             skipped: [found.unreachable, found.proprietary, skipped].concat(),
             stray_files: strays.len(),
             strays,
         })
+    })
+}
+
+impl FileTotals {
+    fn of<'a>(files: impl Iterator<Item = &'a FileInfo> + Clone) -> Self {
+        let recordings = || files.clone().flat_map(|file| &file.recordings);
+        // Several recordings of a file are mostly simultaneous.
+        let length = |file: &FileInfo| {
+            file.recordings.iter().filter_map(|own| Some(own.seconds? + 1.0 / own.rate?)).reduce(f64::max)
+        };
+        Self {
+            files: files.clone().count(),
+            samples: recordings().map(|own| own.samples * own.channels.len() as u64).sum(),
+            empty_cells: recordings().flat_map(|own| &own.empty_cells).sum(),
+            seconds: files.clone().filter_map(length).reduce(|sum, next| sum + next),
+            start: recordings().filter_map(|own| own.start.as_ref()).min().cloned(),
+            end: recordings().filter_map(|own| own.end.as_ref()).max().cloned(),
+            breaks: recordings().map(|own| own.breaks).sum(),
+        }
+    }
+}
+
+fn groups(files: &[FileInfo]) -> Vec<FileGroup> {
+    // A logger's clock may give each file a rate of its own.
+    let same_rates = |a: &FileInfo, b: &FileInfo| {
+        a.recordings
+            .iter()
+            .zip(&b.recordings)
+            .all(|(a, b)| a.rate == b.rate || a.rate.zip(b.rate).is_some_and(|(a, b)| (a / b - 1.0).abs() < 0.01))
+    };
+    let (mut groups, mut by_channels) = (Vec::<Vec<usize>>::new(), HashMap::<_, Vec<usize>>::new());
+    for (at, file) in files.iter().enumerate() {
+        let channels =
+            file.recordings.iter().map(|own| Vec::from_iter(own.channels.iter().map(|own| (&own.name, &own.unit))));
+        let alike = by_channels.entry((file.format, Vec::from_iter(channels))).or_default();
+        match alike.iter().find(|&&group| same_rates(&files[groups[group][0]], file)) {
+            Some(&group) => groups[group].push(at),
+            None => {
+                alike.push(groups.len());
+                groups.push(vec![at]);
+            }
+        }
+    }
+    let group =
+        |members: Vec<usize>| FileGroup { totals: FileTotals::of(members.iter().map(|&at| &files[at])), members };
+    groups.into_iter().map(group).collect()
+}
+
+fn empty_cells(level: Level, samples: Window) -> u64 {
+    dispatch!(level, _simd => match samples {
+        Window::F32(samples) => samples.iter().map(|sample| u32::from(sample.is_nan())).sum::<u32>().into(),
+        Window::F64(samples) => samples.iter().map(|sample| u64::from(sample.is_nan())).sum(),
     })
 }
 
@@ -129,7 +222,11 @@ fn recording(mut recording: Recording, notes: &mut Vec<String>) -> Reading<Recor
     let mut timeline = Timeline::open(recording, (0..channels.len()).collect(), BLOCK_BYTES, None)?;
     let (mut samples, mut breaks, mut gaps, mut span) = (0, 0, Vec::new(), None::<[i64; 2]>);
     let seconds = |nanoseconds: i64| nanoseconds as f64 / SECOND as f64;
+    let (level, mut empty) = (Level::new(), vec![0; channels.len()]);
     while let Some(piece) = timeline.next()? {
+        for (empty, column) in empty.iter_mut().zip(&piece.block.columns) {
+            *empty += empty_cells(level, column.window(0..column.len()));
+        }
         samples += piece.block.rows() as u64;
         span = Some([span.map_or(piece.span[0], |[first, _]| first), piece.span[1]]);
         if let Some(step) = piece.step_before {
@@ -144,6 +241,7 @@ fn recording(mut recording: Recording, notes: &mut Vec<String>) -> Reading<Recor
         channels,
         rate: timeline.rate,
         samples,
+        empty_cells: empty,
         start: date(0),
         end: timeline.rate.and(date(1)),
         seconds,

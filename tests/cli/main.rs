@@ -6,6 +6,7 @@ mod common;
 mod alarms;
 mod archive_life;
 mod channels;
+mod check;
 mod clocks;
 mod commands;
 mod completion;
