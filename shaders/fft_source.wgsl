@@ -30,6 +30,31 @@ fn source_point(index: u32) -> vec2f {
     let first = transform * {{ "CHIRP_POINTS" if bind.chirp is defined else "LENGTH" }} + 2u * index;
     return vec2f(centred_sample(first), centred_sample(first + 1u)) * taper[index];
 }
+#elif SOURCE == "segments"
+{{ bind.taper }}: array<f32>;
+{{ bind.means }}: array<vec2f>;
+
+fn source_point(index: u32) -> vec2f {
+    let at = 2u * transform * HOP + index;
+    let both = vec2f(centred_sample(at), centred_sample(at + HOP)) - means[window * TRANSFORMS + transform];
+    return vec2f(both.x, select(0.0, both.y, 2u * transform + 1u < SEGMENTS)) * taper[index];
+}
+#elif SOURCE == "blocks"
+// An index before the window wraps around to beyond it, where the samples are zero too.
+fn source_point(index: u32) -> vec2f {
+    return vec2f(centred_sample(transform * HOP + index - LEAD), 0.0);
+}
+#elif SOURCE == "bands"
+// Padded with zeros to LENGTH for each band.
+{{ bind.weights }}: array<vec2f>;
+{{ bind.centres }}: array<u32>;
+
+fn source_point(index: u32) -> vec2f {
+    let band = transform % BANDS;
+    let bin = (index + centres[band]) % LENGTH;
+    let start = (window * (TRANSFORMS / BANDS) + transform / BANDS) * BINS;
+    return times(conjugate(source[start + bin]), weights[band * LENGTH + bin]);
+}
 #elif SOURCE == "emphasised_pairs"
 fn emphasised(index: u32) -> f32 {
     let last = centred_sample(index - 1u);

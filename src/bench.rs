@@ -6,13 +6,17 @@ use std::time::Instant;
 use ndarray::ArrayView2;
 use serde::Serialize;
 
+use crate::compute::engine::Engine;
 use crate::compute::stats::median;
+use crate::features::FeatureAnalysis;
+use crate::io::rows::ListColumn;
 use crate::io::table::columns::{floats, integers, table, texts};
 use crate::io::table::write_table;
 use crate::learn::timing::Timing;
-use crate::{
-    AdapterKind, Error, Extractor, Features, Job, Length, Result, Selection, Simulation, Tolerance, Window, sweep,
-};
+use crate::spectra::analysis::SpectraAnalysis;
+use crate::spectra::public::{SpectraKind, SpectraOptions};
+use crate::sweep::{Analysis, to_files};
+use crate::{AdapterKind, Error, FeatureSet, Job, Length, Result, Selection, Simulation, Tolerance, Window};
 
 const RATE: f64 = 100.0;
 /// Simulated samples. A longer signal repeats them, which is no quicker to compute.
@@ -25,7 +29,19 @@ const RUNS: usize = 5;
 /// Rows that are kept to compare the devices.
 const COMPARED_ROWS: usize = 256;
 
-/// The speed of one extractor at one window length.
+/// The spectra of a run are held in memory, and written to a file.
+const MOST_SPECTRA_BYTES: u64 = 1 << 28;
+/// Of a spectrum's peak, for both devices together.
+const SPECTRA_TOLERANCE: f32 = 2e-4;
+
+/// What is timed.
+#[derive(Clone, Copy)]
+pub enum Workload {
+    Features(FeatureSet),
+    Spectra(SpectraKind),
+}
+
+/// The speed of one workload at one window length.
 #[derive(Clone, Debug, Serialize)]
 pub struct Measurement {
     pub device: String,
@@ -56,9 +72,29 @@ pub struct Agreement {
     pub disagreeing: Vec<String>,
 }
 
-/// Those of a row of `features`.
-pub fn channels(features: &Selection) -> usize {
-    if features.is_coupling() { CHANNELS } else { 1 }
+impl Workload {
+    fn name(self) -> String {
+        match self {
+            Self::Features(set) => set.to_string(),
+            Self::Spectra(kind) => kind.to_string(),
+        }
+    }
+
+    /// Those of a row.
+    pub fn channels(self) -> usize {
+        if matches!(self, Self::Features(set) if Selection::from(set).is_coupling()) { CHANNELS } else { 1 }
+    }
+
+    fn analysis(self) -> Result<Box<dyn Analysis>> {
+        Ok(match self {
+            Self::Features(set) => Box::new(FeatureAnalysis::new(set.into(), None)?),
+            Self::Spectra(kind) => Box::new(SpectraAnalysis::new(&SpectraOptions { kind, ..Default::default() })?),
+        })
+    }
+
+    pub fn check(self, window: usize) -> Result<()> {
+        self.analysis()?.check(window, Some(RATE))
+    }
 }
 
 pub struct Signal(Vec<f32>);
@@ -76,17 +112,21 @@ impl Signal {
     }
 
     /// About `samples` of it, in at least one window.
-    pub fn measure(&self, extractor: &mut Extractor, set: &str, window: usize, samples: usize) -> Result<Measurement> {
-        let channels = channels(&extractor.settings().features);
-        let signal = &self.0[..(samples / (channels * window)).max(1) * channels * window];
+    pub fn measure(&self, engine: &mut Engine, work: Workload, window: usize, samples: usize) -> Result<Measurement> {
+        let (analysis, channels) = (&*work.analysis()?, work.channels());
+        let most =
+            if analysis.has_large_rows() { MOST_SPECTRA_BYTES / analysis.row_bytes(window, RATE) } else { u64::MAX };
+        let rows = ((samples / (channels * window)) as u64).min(most).max(1) as usize;
+        let signal = &self.0[..rows * channels * window];
+        let kernel = analysis.kernel(window, RATE, &Vec::from_iter((0..channels).map(|number| number.to_string())))?;
         let windows: Vec<Window> = signal.chunks(window).map(Into::into).collect();
-        let Features { values, .. } = extractor.extract_rows(&windows, channels, RATE)?;
-        let profiled = if extractor.adapter().is_some() {
+        let values = engine.compute(kernel.clone(), &windows)?.values;
+        let profiled = if engine.adapter().is_some() {
             windows.len()
         } else {
             DISTINCT_SAMPLES.div_ceil(window).next_multiple_of(channels).min(windows.len())
         };
-        let (profiled, stages) = extractor.profile(&windows[..profiled], channels, RATE)?;
+        let (profiled, stages) = engine.profile(kernel.clone(), &windows[..profiled])?;
 
         let folder = tempfile::tempdir().map_err(|cause| Error::output(&std::env::temp_dir(), cause))?;
         for (part, number) in signal.chunks(windows.len().div_ceil(FILES * channels) * channels * window).zip(0..) {
@@ -98,33 +138,48 @@ impl Signal {
         }
         let job = Job::new([folder.path()], Length::Samples(window), folder.path().join("features.parquet"));
         let job = Job { rate: Some(RATE), overwrite: true, ..job };
-        sweep(extractor, &job, |_| {})?;
+        to_files(engine, analysis, &job, |_| {})?;
         // They take turns, so that a slow spell of the machine slows both.
         let mut times = [Vec::new(), Vec::new()];
         for _ in 0..RUNS {
-            times[0].push(timed(|| extractor.extract_rows(&windows, channels, RATE))?);
-            times[1].push(timed(|| sweep(extractor, &job, |_| {}))?);
+            times[0].push(timed(|| engine.compute(kernel.clone(), &windows))?);
+            times[1].push(timed(|| to_files(engine, analysis, &job, |_| {}))?);
         }
         let [seconds, file_seconds] = times.map(|mut times| median(&mut times));
 
         Ok(Measurement {
-            device: extractor.adapter().map_or("cpu".into(), |adapter| adapter.name.clone()),
-            software: extractor.adapter().is_some_and(|adapter| adapter.kind == AdapterKind::Software),
-            set: set.into(),
+            device: engine.adapter().map_or("cpu".into(), |adapter| adapter.name.clone()),
+            software: engine.adapter().is_some_and(|adapter| adapter.kind == AdapterKind::Software),
+            set: work.name(),
             window,
             samples: signal.len(),
-            threads: extractor.engine.pool.current_num_threads(),
+            threads: engine.pool.current_num_threads(),
             from_memory: signal.len() as f64 / seconds,
             from_files: signal.len() as f64 / file_seconds,
             stages: stages
                 .iter()
-                .map(|stage| (stage.stage, stage.time.as_secs_f64() * 1e9 / profiled as f64))
+                .map(|stage| (stage.stage, stage.time.as_secs_f64() * 1e9 / (profiled * channels * window) as f64))
                 .collect(),
-            first_rows: values.outer_iter().take(COMPARED_ROWS).map(|row| row.to_vec()).collect(),
+            first_rows: values.chunks(kernel.size().values).take(COMPARED_ROWS).map(|row| row.to_vec()).collect(),
         })
     }
 
-    pub fn compare(&self, columns: &[String], first: &Measurement, second: &Measurement) -> Agreement {
+    pub fn compare(&self, work: Workload, first: &Measurement, second: &Measurement) -> Agreement {
+        if let Workload::Features(set) = work {
+            return self.compare_features(Selection::from(set).columns(), first, second);
+        }
+        let (mut values, mut outside) = (0, 0);
+        for rows in first.first_rows.iter().zip(&second.first_rows) {
+            let [ours, theirs] = [rows.0, rows.1].map(|row| ListColumn::items(row));
+            let allowed = SPECTRA_TOLERANCE * theirs.iter().fold(0.0, |peak: f32, value| peak.max(value.abs()));
+            let agreeing = ours.iter().zip(theirs).filter(|(ours, theirs)| (*ours - *theirs).abs() <= allowed).count();
+            (values, outside) = (values + theirs.len(), outside + ours.len().max(theirs.len()) - agreeing);
+        }
+        let disagreeing = Vec::from_iter((outside > 0).then(|| work.name()));
+        Agreement { set: work.name(), window: first.window, values, outside, disagreeing }
+    }
+
+    fn compare_features(&self, columns: &[String], first: &Measurement, second: &Measurement) -> Agreement {
         let (mut outside, mut rows) = (vec![0; columns.len()], 0);
         for ((ours, theirs), window) in first.first_rows.iter().zip(&second.first_rows).zip(self.0.chunks(first.window))
         {

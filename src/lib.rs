@@ -98,6 +98,7 @@ pub use predict::{Assessment, PredictOptions, Verdict, predict, predict_with};
 pub use report::{Outcome, ResultFiles, check_output};
 pub use signal::{Band, Labels, Length};
 pub use simulate::{FileFormat, Simulation, State, Truth};
+pub use spectra::public::*;
 pub use spelling::Spelling;
 pub use sweep::{
     FileInfo, Gap, Inventory, Job, Progress, RecordingInfo, Report, Shard, Skipped, StationReport, describe,

@@ -17,6 +17,7 @@ from ._native import VERSION, Model
 from ._prediction import Assessment, assess, predict
 from ._reading import Signals, info, read, read_all
 from ._result import Result
+from ._spectra import Spectra, spectra, sweep_spectra
 
 if TYPE_CHECKING:
     from ._transformer import FeatureExtractor as FeatureExtractor
@@ -27,6 +28,7 @@ __all__ = [
     "Model",
     "Result",
     "Signals",
+    "Spectra",
     "assess",
     "check",
     "classify",
@@ -40,8 +42,10 @@ __all__ = [
     "read_all",
     "regress",
     "select",
+    "spectra",
     "sweep",
     "sweep_modes",
+    "sweep_spectra",
     "track",
 ]
 

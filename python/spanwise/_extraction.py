@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 Length: TypeAlias = int | str | timedelta
 Band: TypeAlias = tuple[float, float] | str
+Passband: TypeAlias = tuple[float | None, float | None] | str
 
 _ENGINE = ("set", "features", "reference", "band", "device", "threads")
 _KEPT_EXTRACTORS = 4
@@ -34,6 +35,9 @@ class Cutting(Conventions, total=False):
     band: Band | None
     channels: Names | None
     fill_gaps: Length | None
+    filter: Passband | None
+    resample: float | None
+    detrend: bool
     labels: Path | None
     label_from: str | None
     memory: int | None
@@ -50,8 +54,10 @@ class Options(Cutting, total=False):
     device: str
 
 
-def band_text(band: Band | None) -> str | None:
-    return band if band is None or isinstance(band, str) else ":".join(str(edge) for edge in band)
+def band_text(band: Passband | None) -> str | None:
+    if band is None or isinstance(band, str):
+        return band
+    return ":".join("" if edge is None else str(edge) for edge in band)
 
 
 def _engine(options: Mapping[str, Any]) -> str:
@@ -93,7 +99,8 @@ def job(options: Mapping[str, Any], **more: Any) -> str:
     _convert.check_names(options, Options)
     given = {"window": "60s", **options, **dict.fromkeys(_ENGINE), **more}
     lengths = {name: length_text(given.get(name)) for name in ("window", "hop", "fill_gaps")}
-    return _convert.as_json({**given, **lengths, "channels": _convert.names(given.get("channels"))})
+    texts = {**lengths, "filter": band_text(given.get("filter")), "channels": _convert.names(given.get("channels"))}
+    return _convert.as_json({**given, **texts})
 
 
 @lru_cache(maxsize=16)
@@ -121,6 +128,9 @@ def extract(
     band: Band | None = None,
     channels: Names | None = None,
     fill_gaps: Length | None = None,
+    filter: Passband | None = None,
+    resample: float | None = None,
+    detrend: bool = False,
     source: str = "memory",
     labels: Path | None = None,
     label_from: str | None = None,
@@ -151,6 +161,9 @@ def extract(
         band: The lowest and highest frequency in Hz that the sets shm and coupling look at.
         channels: Names or globs. The default is every numeric channel.
         fill_gaps: The longest gap to bridge with a straight line.
+        filter: The lowest and the highest frequency in Hz to keep, with no delay. Either may be None.
+        resample: A lower rate in Hz. A window's or a hop's count of samples is then at that rate.
+        detrend: Take each window's straight line out.
         source: For an array or a table, its name in the column `source`. Tables that you join need different ones.
         labels: A file with the columns start, end and label, or source and label.
         label_from: "folder", "file" or a pattern, to take the label from the path.
@@ -165,7 +178,7 @@ def extract(
         date_order: "dmy", "mdy" or "ymd", for dates that are ambiguous.
         decimal: "point" or "comma", for numbers that are ambiguous.
     """
-    options = dict(locals())
+    options = dict(locals(), filter=band_text(filter))
     del options["data"], options["source"]
     inputs = _convert.paths(data)
     lists = {

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from . import _extraction, _modal, _native
+from . import _extraction, _modal, _native, _spectra
 from ._convert import Path, names
 from ._extraction import Options
 from ._modal import ModesOptions
+from ._spectra import SpectraOptions
 
 try:
     from distributed import Client, get_client
@@ -20,7 +21,7 @@ except ImportError as error:
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-__all__ = ["extract", "modes"]
+__all__ = ["extract", "modes", "spectra"]
 
 _Sweep = Callable[..., dict[str, Any]]
 
@@ -33,6 +34,7 @@ _TOTALS = (
     "windows",
     "rows",
     "flagged_windows",
+    "mixed_label_rows",
     "breaks",
     "samples",
     "dropped_samples",
@@ -99,6 +101,18 @@ def modes(
     return _spread(_modal.run_sweep, _modal.job, inputs, output, client, retries, options)
 
 
+def spectra(
+    inputs: Path | Iterable[Path],
+    output: Path,
+    *,
+    client: Client | None = None,
+    retries: int = 2,
+    **options: "Unpack[SpectraOptions]",
+) -> dict[str, Any]:
+    """As `extract`, for the folder of the command `spanwise spectra`. The options are those of `spanwise.spectra`."""
+    return _spread(_spectra.run_sweep, _spectra.job, inputs, output, client, retries, options)
+
+
 def _spread(
     sweep: _Sweep,
     job: Callable[[Mapping[str, Any]], str],
@@ -136,6 +150,8 @@ def _spread(
 
     reports.append(whole)
     summary = {**whole, **{name: sum(report[name] for report in reports) for name in _TOTALS}}
+    if expected := sum(report.get("expected_bytes", 0) for report in reports):
+        summary["expected_bytes"] = expected
     summary["unchanged_files"] = whole["unchanged_files"] + whole["files"] - summary["files"]
     summary["notices"] = list(dict.fromkeys(notice for report in reports for notice in report["notices"]))
     joined: Counter[tuple[str, ...]] = Counter()
@@ -143,6 +159,10 @@ def _spread(
     for station in whole["stations"] or [station for report in reports for station in report["stations"]]:
         joined[tuple(station["channels"])] += station["files"]
     summary["stations"] = [{"channels": list(channels), "files": count} for channels, count in joined.items()]
+    flags: dict[tuple[str, str], dict[str, Any]] = {}
+    for flag in sorted((flag for report in reports for flag in report["flags"]), key=lambda flag: flag["first_source"]):
+        flags.setdefault((flag["channel"], flag["flag"]), {**flag, "windows": 0})["windows"] += flag["windows"]
+    summary["flags"] = sorted(flags.values(), key=lambda flag: -flag["windows"])
     summary["shapes"] = list({shape["rate"]: shape for report in reports for shape in report["shapes"]}.values())
     summary["seconds"] = time.perf_counter() - started
     summary["samples_per_second"] = summary["samples"] / summary["seconds"]

@@ -6,6 +6,7 @@ mod check;
 mod extraction;
 mod modal;
 mod reading;
+mod spectra;
 
 use pyo3::prelude::*;
 
@@ -33,6 +34,8 @@ mod _native {
     use super::modal::{modes, sweep_modes};
     #[pymodule_export]
     use super::reading::{info, read};
+    #[pymodule_export]
+    use super::spectra::{spectra, sweep_spectra};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -28,6 +28,7 @@ fn total(thread: u32, values: vec4f) -> vec4f {
     return folded_total();
 }
 
+#if bind.records is defined
 // Puts four totals in the record, from `word` on.
 fn report(thread: u32, window: u32, word: u32, values: vec4f) {
     fold(thread, values);
@@ -38,6 +39,7 @@ fn report(thread: u32, window: u32, word: u32, values: vec4f) {
 #endfor
     }
 }
+#endif
 
 fn across(values: vec4f) -> f32 {
     return (values.x + values.y) + (values.z + values.w);

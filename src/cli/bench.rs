@@ -4,13 +4,15 @@ use clap::Args;
 
 use super::Done;
 use super::console::{self, speed};
-use super::options::{Common, amount};
-use crate::bench::{self, Agreement, Measurement, Signal};
-use crate::features::Plan;
+use super::options::{Common, amount, words};
+use crate::bench::{self, Agreement, Measurement, Signal, Workload};
+use crate::compute::engine::Engine;
 use crate::io::destination::{self, Kind};
 use crate::learn::timing::{Sample, Timing, time_kernels};
+use crate::options::Words;
 use crate::prose::rounded;
-use crate::{AdapterKind, Data, Device, Error, Extractor, FeatureSet, Result, Run, Selection, Settings, adapters};
+use crate::spectra::public::SpectraKind;
+use crate::{AdapterKind, Data, Device, Error, FeatureSet, Result, Run, adapters};
 
 /// The signal is held in memory.
 const MOST_SAMPLES: usize = 1 << 32;
@@ -23,11 +25,14 @@ pub struct Arguments {
     /// Feature sets
     #[arg(long, value_name = "shm,tsfel,coupling", value_delimiter = ',', default_values_t = FeatureSet::ALL)]
     set: Vec<FeatureSet>,
+    /// Kinds of spectra, each with its default settings and at the windows that are long enough for those
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = words::<SpectraKind>(), default_values_t = SpectraKind::ALL.to_vec())]
+    kind: Vec<SpectraKind>,
     /// Samples in each run [default: 8M for each thread on the CPU, 256M on a GPU, 250k on a software adapter]
     #[arg(long, value_name = "N", value_parser = amount)]
     samples: Option<usize>,
-    /// Time only the features, or only kNN and permutation trials
-    #[arg(long, value_name = "features|learning")]
+    /// Time only the features, the spectra, or kNN and permutation trials
+    #[arg(long, value_name = "features|spectra|learning")]
     only: Option<Only>,
     /// Time learning on this table, which has a column `label`, and the fits too [default: synthetic rows]
     #[arg(long, value_name = "TABLE")]
@@ -46,6 +51,7 @@ pub struct Arguments {
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Only {
     Features,
+    Spectra,
     Learning,
 }
 
@@ -61,9 +67,16 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
     let check =
         |path: &PathBuf| destination::check_file(path, Kind::Timings, arguments.overwrite, arguments.table.as_slice());
     arguments.output.iter().try_for_each(check)?;
-    let sets = arguments.set.iter().filter(|_| arguments.only != Some(Only::Learning));
-    let jobs: Vec<_> = sets.flat_map(|&set| arguments.windows.iter().map(move |&window| (set, window))).collect();
-    jobs.iter().try_for_each(|&(set, window)| Plan::check(&set.into(), window, 1.0, None))?;
+    let is_timed = |part| arguments.only.is_none_or(|only| only == part);
+    let sets = arguments.set.iter().filter(|_| is_timed(Only::Features)).map(|&set| Workload::Features(set));
+    let kinds = arguments.kind.iter().filter(|_| is_timed(Only::Spectra)).map(|&kind| Workload::Spectra(kind));
+    let all = sets.chain(kinds).flat_map(|work| arguments.windows.iter().map(move |&window| (work, window)));
+    let mut jobs = Vec::from_iter(all);
+    let can_run = |&(work, window): &(Workload, usize)| work.check(window).is_ok();
+    if jobs.iter().any(can_run) {
+        jobs.retain(|job| matches!(job.0, Workload::Features(_)) || can_run(job));
+    }
+    jobs.iter().try_for_each(|&(work, window)| work.check(window))?;
     if arguments.samples.is_some_and(|samples| samples > MOST_SAMPLES) {
         return Err(Error::Settings(format!("--samples is over the limit of {MOST_SAMPLES}")));
     }
@@ -76,29 +89,24 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
         let usual = if kind.is_some_and(|kind| kind != AdapterKind::Software) { 256_000_000 } else { 250_000 };
         devices.insert(0, (Device::Gpu, arguments.samples.unwrap_or(usual)));
     }
-    let longest = devices
-        .iter()
-        .map(|device| device.1)
-        .chain(jobs.iter().map(|&(set, window)| window * bench::channels(&set.into())))
-        .max();
+    let longest =
+        devices.iter().map(|device| device.1).chain(jobs.iter().map(|&(work, window)| window * work.channels())).max();
     let signal = Signal::new(longest.filter(|_| !jobs.is_empty()).unwrap_or(2), common.seed);
 
     let bar = console::progress_bar(common, "Timing", "{pos} of {len}");
     bar.set_length((jobs.len() * devices.len()) as u64);
     let (mut measurements, mut agreements) = (Vec::new(), Vec::new());
-    for (set, window) in jobs {
+    for (work, window) in jobs {
         for &(device, samples) in &devices {
-            let mut extractor = Extractor::new(Settings { device, ..common.settings(set.into()) })?;
-            measurements.push(signal.measure(&mut extractor, &set.to_string(), window, samples)?);
+            measurements.push(signal.measure(&mut Engine::new(device, common.threads)?, work, window, samples)?);
             bar.inc(1);
         }
         if let ([_, _], [.., gpu, cpu]) = (&devices[..], &measurements[..]) {
-            agreements.push(signal.compare(Selection::from(set).columns(), gpu, cpu));
+            agreements.push(signal.compare(work, gpu, cpu));
         }
     }
     bar.finish_and_clear();
-    let timings =
-        if arguments.only == Some(Only::Features) { Vec::new() } else { learning(arguments.table, kind, common)? };
+    let timings = if is_timed(Only::Learning) { learning(arguments.table.clone(), kind, common)? } else { Vec::new() };
     let data = serde_json::json!({ "measurements": measurements, "agreement": agreements, "learning": timings });
     console::answer(common, &data, || {
         let features =

@@ -63,6 +63,18 @@ pub fn with_progress(settings: Settings, job: &Job, common: &Common) -> Result<R
     Ok(report)
 }
 
+fn causes_of_flags(report: &Report) -> impl Iterator<Item = String> {
+    const MOST_NAMED: usize = 8;
+    let named = report.flags.iter().take(MOST_NAMED).map(|own| {
+        let place = if report.files > 1 { format!(", first in {}", own.first_source) } else { String::new() };
+        format!("{}: {} in {}{place}", own.channel, own.flag, count(own.windows, "window"))
+    });
+    let others = report.flags.len().saturating_sub(MOST_NAMED);
+    let others = (others > 0).then(|| format!("{}, which --json lists", count(others, "more fault")));
+    let mixed = report.mixed_label_rows;
+    named.chain(others).chain((mixed > 0).then(|| format!("the label changes within {}", count(mixed, "row"))))
+}
+
 pub fn describe(report: &Report) -> String {
     let others = [
         (report.unchanged_files, "unchanged"),
@@ -82,8 +94,9 @@ pub fn describe(report: &Report) -> String {
     }));
     lines.push(("Windows", HumanCount(report.windows).to_string()));
     lines.extend(shapes.take(5).map(|shape| ("", shape)));
+    lines.push(("Flagged", count(report.flagged_windows, "row")));
+    lines.extend(causes_of_flags(report).map(|cause| ("", cause)));
     lines.extend([
-        ("Flagged", count(report.flagged_windows, "row")),
         (
             "Left out",
             format!(

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::options::{FLAGS, amount};
+use crate::signal::Passband;
 use crate::{Conventions, DateOrder, DecimalMark, Format, Job, Labels, Length, Shard, TimeUnit, TimeZone};
 
 /// Each command that takes these adds a `--window` with a default of its own.
@@ -28,6 +29,15 @@ pub struct Sweep {
     /// Bridge gaps and missing samples up to this long with a straight line, and flag their windows
     #[arg(long, value_name = "LENGTH")]
     fill_gaps: Option<Length>,
+    /// Keep only these frequencies in Hz, with no delay; leave one side empty for a high-pass or a low-pass
+    #[arg(long, value_name = "LOW:HIGH")]
+    filter: Option<Passband>,
+    /// Lower the rate to this, with no delay; frequencies up to 0.4 of it stay as they are
+    #[arg(long, value_name = "HZ", allow_negative_numbers = true)]
+    resample: Option<f64>,
+    /// Take each window's straight line out
+    #[arg(long)]
+    detrend: bool,
     /// A table of start, end and label, or of source and label
     #[arg(long, value_name = "FILE", conflicts_with = "label_from")]
     labels: Option<PathBuf>,
@@ -56,6 +66,9 @@ impl Sweep {
             rate,
             channels,
             fill_gaps,
+            filter,
+            resample,
+            detrend,
             labels,
             label_from,
             shard,
@@ -64,7 +77,7 @@ impl Sweep {
             conventions,
         } = self;
         let (labels, conventions) = (Labels::choose(labels, label_from.as_deref()), conventions.into());
-        let job = Job::new(inputs, window, output);
+        let job = Job { filter, resample, detrend, ..Job::new(inputs, window, output) };
         Job { hop, rate, channels, fill_gaps, labels, shard, memory, overwrite, conventions, spelling: FLAGS, ..job }
     }
 }

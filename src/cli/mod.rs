@@ -15,6 +15,7 @@ mod modes;
 mod options;
 mod predict;
 mod simulate;
+mod spectra;
 mod table_options;
 mod track;
 
@@ -48,6 +49,9 @@ enum Command {
     /// Cut recordings into windows and write their features
     #[command(after_help = extract::EXAMPLES)]
     Extract(Box<extract::Arguments>),
+    /// Write whole power spectra, spectrograms, scalograms or cepstral frames
+    #[command(after_help = spectra::EXAMPLES)]
+    Spectra(Box<spectra::Arguments>),
     /// Find the natural frequencies, damping and mode shapes of each window
     #[command(after_help = modes::EXAMPLES)]
     Modes(Box<modes::Arguments>),
@@ -115,6 +119,7 @@ fn dispatch(Arguments { command, common }: Arguments) -> Result<Done> {
         Command::Demo(arguments) => demo::run(arguments, &common),
         Command::Check(arguments) => check::run(*arguments, &common),
         Command::Extract(arguments) => extract::run(*arguments, &common),
+        Command::Spectra(arguments) => spectra::run(*arguments, &common),
         Command::Modes(arguments) => modes::run(*arguments, &common),
         Command::Track(arguments) => track::run(arguments, &common),
         Command::Classify(arguments) => {

@@ -50,6 +50,11 @@ pub struct Levels {
     unused: f32,
 }
 
+#[inline]
+pub fn is_present(sample: f64) -> bool {
+    sample.abs() <= LARGEST_SAMPLE
+}
+
 /// Writes the conditioned samples to the start of `out`; zeros if any is missing.
 /// The edges in its levels are placed only for a `histogram`.
 pub fn condition(level: Level, window: Window, histogram: bool, out: &mut [f32]) -> Conditioned {
@@ -65,7 +70,7 @@ pub fn condition(level: Level, window: Window, histogram: bool, out: &mut [f32])
     });
     if !(sum.is_finite() && -min <= LARGEST_SAMPLE && max <= LARGEST_SAMPLE) {
         out.fill(0.0);
-        let present = (0..window.len()).filter(|&i| window.at(i).abs() <= LARGEST_SAMPLE).count();
+        let present = (0..window.len()).filter(|&i| is_present(window.at(i))).count();
         let quality = Quality { missing_samples: window.len() - present, ..Quality::default() };
         return Conditioned { quality, scale: 1.0, ..Conditioned::default() };
     }

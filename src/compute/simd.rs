@@ -18,6 +18,14 @@ pub fn room<T: Zeroable>(buffer: &mut Vec<T>, len: usize) -> &mut [T] {
     &mut buffer[..len + PADDING]
 }
 
+/// As [`room`], from the start of a cache line, so that no vector straddles two.
+pub fn aligned<T: Zeroable>(buffer: &mut Vec<T>, len: usize) -> &mut [T] {
+    const LINE: usize = 64;
+    let all = room(buffer, len + LINE / size_of::<T>());
+    let skipped = all.as_ptr().addr().wrapping_neg() % LINE / size_of::<T>();
+    &mut all[skipped..][..len + PADDING]
+}
+
 /// Vectors added in f32 before the total moves to f64.
 const VECTORS_PER_BLOCK: usize = 32;
 

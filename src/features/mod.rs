@@ -17,6 +17,7 @@ mod tolerance;
 
 pub(crate) use crate::compute::{LONGEST_WINDOW, Quality, Window, condition};
 use crate::signal::Band;
+pub(crate) use analysis::FeatureAnalysis;
 pub use catalogue::{Feature, FeatureSet};
 pub use extractor::{Extractor, Features, Settings, sweep, sweep_to_memory};
 pub(crate) use plan::Plan;

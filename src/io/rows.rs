@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Float64Array};
+use arrow_array::{ArrayRef, Float32Array, Float64Array};
 use arrow_buffer::{BooleanBuffer, NullBuffer};
 use arrow_schema::{DataType, Field};
 use rayon::prelude::*;
 
+use super::table::columns::lists;
 use crate::compute::transpose::into_columns;
 
 /// Rows that wait to be moved into the columns together: few enough to still be in the cache.
@@ -74,6 +75,57 @@ impl ValueColumns for FloatColumns {
         let rows = self.columns.first().map_or(0, Vec::len);
         let columns = self.columns.par_iter_mut().with_min_len(CELLS_FOR_A_THREAD / rows.max(1));
         columns.map(|column| nullable(std::mem::replace(column, Vec::with_capacity(rows)))).collect()
+    }
+}
+
+/// The column `values`, of lists of float32.
+///
+/// Its rows pass through a sweep as words of 64 bits like any other: the list's length, and then two items in each.
+#[derive(Default)]
+pub struct ListColumn {
+    lengths: Vec<usize>,
+    items: Vec<f32>,
+    /// The items of the latest batch, which the next is likely to have too.
+    expected: usize,
+}
+
+impl ListColumn {
+    pub const NAME: &str = "values";
+
+    pub fn words(length: usize) -> usize {
+        1 + length.div_ceil(2)
+    }
+
+    /// Gives the row a list of this length, to be filled.
+    pub fn begin(row: &mut [f64], length: usize) -> &mut [f32] {
+        row[0] = length as f64;
+        &mut bytemuck::cast_slice_mut(&mut row[1..])[..length]
+    }
+
+    pub fn set_null(row: &mut [f64]) {
+        row[0] = 0.0;
+    }
+
+    /// None for a null.
+    pub fn items(row: &[f64]) -> &[f32] {
+        &bytemuck::cast_slice(&row[1..])[..row[0] as usize]
+    }
+}
+
+impl ValueColumns for ListColumn {
+    fn fields(&self) -> Vec<Field> {
+        vec![Field::new(Self::NAME, Self::default().take()[0].data_type().clone(), true)]
+    }
+
+    fn push(&mut self, row: &[f64], _: &[String]) {
+        self.items.reserve(std::mem::take(&mut self.expected));
+        self.lengths.push(Self::items(row).len());
+        self.items.extend_from_slice(Self::items(row));
+    }
+
+    fn take(&mut self) -> Vec<ArrayRef> {
+        self.expected = self.items.len();
+        vec![lists(self.lengths.drain(..), Arc::new(Float32Array::from(std::mem::take(&mut self.items))))]
     }
 }
 

@@ -62,6 +62,10 @@ impl Cutter {
         self.carried = Vec::from_iter((self.carried_rows > 0).then(|| block.slice(used..block.rows())));
     }
 
+    pub fn next_start(&self) -> u64 {
+        self.next
+    }
+
     /// Starts a new stretch, and returns the blocks that were waiting for a window to fill.
     pub fn restart(&mut self) -> Vec<Block> {
         std::mem::replace(self, Self::new(self.window, self.hop)).carried

@@ -14,13 +14,18 @@ pub const REACH: usize = 32;
 pub const PHASES: usize = 256;
 const KAISER_BETA: f64 = 6.0;
 
-static TAPS: LazyLock<Vec<[f32; 2 * REACH]>> = LazyLock::new(|| {
+/// A sinc under Kaiser's taper, which ends at `reach`. It is not normalised.
+pub fn tapered_sinc(x: f64, reach: f64, beta: f64) -> f64 {
     let bessel = |x: f64| (1..30).rev().fold(1.0, |rest, k| 1.0 + rest * (x / f64::from(2 * k)).powi(2));
+    let sinc = if x == 0.0 { 1.0 } else { (PI * x).sin() / (PI * x) };
+    if x.abs() <= reach { sinc * bessel(beta * (1.0 - (x / reach).powi(2)).sqrt()) } else { 0.0 }
+}
+
+static TAPS: LazyLock<Vec<[f32; 2 * REACH]>> = LazyLock::new(|| {
     let taps = |phase: usize| {
         let taps: [f64; 2 * REACH] = std::array::from_fn(|tap| {
             let x = (tap + 1) as f64 - REACH as f64 - phase as f64 / PHASES as f64;
-            let sinc = if x == 0.0 { 1.0 } else { (PI * x).sin() / (PI * x) };
-            sinc * bessel(KAISER_BETA * (1.0 - (x / REACH as f64).powi(2)).sqrt())
+            tapered_sinc(x, REACH as f64, KAISER_BETA)
         });
         let sum: f64 = taps.iter().sum();
         taps.map(|tap| (tap / sum) as f32)

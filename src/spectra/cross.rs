@@ -1,6 +1,5 @@
 //! The cross-spectral matrix of a window, by Welch's method: Hann-tapered frames that overlap by half.
 
-use std::f64::consts::TAU;
 use std::ops::Range;
 
 pub use super::cross_cpu::CpuCrossSpectra;
@@ -40,12 +39,13 @@ impl CrossSpectra {
     }
 
     pub fn taper(&self) -> Vec<f32> {
-        (0..self.segment).map(|i| (0.5 - 0.5 * (TAU * i as f64 / self.segment as f64).cos()) as f32).collect()
+        super::hann(self.segment)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::f64::consts::TAU;
     use std::sync::Arc;
 
     use fearless_simd::Level;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::Result;
 use crate::compute::kernel::Kernel;
 use crate::io::rows::{FloatColumns, Rows, ValueColumns};
-use crate::io::table::TableSettings;
+use crate::io::table::{Axis, TableSettings};
 
 /// What a row describes: one of a window's channels, or several.
 pub struct Subject {
@@ -55,5 +55,25 @@ pub trait Analysis: Sync {
     /// In Hz, for each quantity whose columns stand for frequencies.
     fn frequencies(&self, _rate: f64) -> BTreeMap<String, Vec<f64>> {
         BTreeMap::new()
+    }
+
+    /// Those of its lists, for windows of so many `samples`, or for whole recordings.
+    fn axes(&self, _samples: Option<usize>, _rate: f64) -> Vec<Axis> {
+        Vec::new()
+    }
+
+    /// Whether its table may rival the recordings in size, so that the sweep first sees if there is room.
+    fn has_large_rows(&self) -> bool {
+        false
+    }
+
+    /// Of the values of one channel's window.
+    fn row_bytes(&self, _samples: usize, _rate: f64) -> u64 {
+        (size_of::<f64>() * self.settings().features.len()) as u64
+    }
+
+    /// The CPU's time for a sample, over that of the default features. The dearer, the sooner a GPU pays.
+    fn cost(&self) -> f64 {
+        1.0
     }
 }

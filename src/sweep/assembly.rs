@@ -13,11 +13,12 @@ use super::output::Output;
 use super::overwrite::Overwritten;
 use super::placement::Placer;
 use super::report::{Report, Skipped};
-use super::seen::SeenTraces;
+use super::seen::{FlagCounts, SeenTraces};
 use super::spill::SpillBuffer;
 use super::wide::WideRow;
 use crate::io::read::{Fault, Reading};
-use crate::io::table::{Key, Row};
+use crate::io::rows::ListColumn;
+use crate::io::table::{Flags, Key, Row};
 use crate::prose::count;
 use crate::{Error, Result};
 
@@ -25,6 +26,7 @@ pub struct Assembly<'a> {
     analysis: &'a dyn Analysis,
     sources: &'a [Source],
     columns: usize,
+    has_lists: bool,
     buffer: SpillBuffer,
     wide: Option<WideRow>,
     current: Current,
@@ -47,8 +49,16 @@ struct Current {
     alone: bool,
     rows: u64,
     flagged: u64,
+    flags: FlagCounts,
+    mixed: u64,
     /// Of its recordings that have rows.
     origins: BTreeMap<usize, Arc<Origin>>,
+}
+
+impl Current {
+    fn add_flag(&mut self, channel: &str, flag: Flags) {
+        *self.flags.entry((channel.into(), flag.bits())).or_default() += 1;
+    }
 }
 
 impl<'a> Assembly<'a> {
@@ -68,6 +78,7 @@ impl<'a> Assembly<'a> {
             analysis,
             sources,
             columns,
+            has_lists: analysis.columns().fields().iter().any(|field| field.name() == ListColumn::NAME),
             buffer,
             wide,
             current,
@@ -86,7 +97,10 @@ impl<'a> Assembly<'a> {
         let mut values = &computed.values[..];
         for item in computed.items {
             match item {
-                Item::Rows(origin, keys, width) => {
+                Item::Rows(origin, keys, width, flagged) => {
+                    for (channel, flags) in flagged {
+                        flags.iter().for_each(|flag| self.current.add_flag(&origin.channels[channel], flag));
+                    }
                     for keys in keys.chunks(origin.subjects.len().max(1)) {
                         let own = values.split_off(..width).expect("every key has its values");
                         let mut add =
@@ -121,10 +135,11 @@ impl<'a> Assembly<'a> {
     fn write_held(&mut self, source: &str, names: &Names, last: bool) -> Result<()> {
         let Self { buffer, output, current, wide, report, .. } = self;
         let failed = |cause| Error::output(&report.output, cause);
-        let Current { rows, flagged, origins, .. } = current;
+        let Current { rows, flagged, mixed, origins, .. } = current;
         let mut emit = |key: Key, channel: &str, channels: &[String], values: &[f64]| {
             *rows += 1;
             *flagged += u64::from(key.flags != 0);
+            *mixed += u64::from(key.flags & Flags::MIXED_LABEL.bits() != 0);
             let label = names.labels.names.get(key.label as usize).map(String::as_str);
             output.push(Row { source, channel, channels, label, key, values })
         };
@@ -174,12 +189,9 @@ impl<'a> Assembly<'a> {
                 // A wide table does not show whether a channel was absent, or had no value.
                 if self.wide.is_none() || values.iter().any(|value| !value.is_nan()) {
                     let channel = self.current.origins[&recording].subject(key.channel);
-                    digests.insert(row_digest(
-                        channel,
-                        key.start_sample,
-                        key.start_time(),
-                        values.iter().copied().take(self.columns),
-                    ));
+                    let items = if self.has_lists { ListColumn::items(values) } else { &[] };
+                    let values = values.iter().copied().take(self.columns).chain(items.iter().map(|&item| item.into()));
+                    digests.insert(row_digest(channel, key.start_sample, key.start_time(), values));
                 }
             };
             self.buffer.inspect(add).map_err(|cause| Error::output(&self.report.output, cause))?;
@@ -199,10 +211,12 @@ impl<'a> Assembly<'a> {
         } else {
             self.report.replaced_rows += placement.replaced_rows;
             self.count(&current, &outcome);
+            let mut trace = None;
             match &source.station {
                 Some(station) => self.report.joined_files += usize::from(station.stamp.plan.is_some()),
-                None => self.seen.add(source, &outcome),
+                None => trace = self.seen.add(source, &outcome),
             }
+            self.seen.add_flags(&placement.stamp.source, trace, current.flags);
         }
         outcome.notes.iter().chain(&placement.note).for_each(|note| self.notes.add(&source.path, note));
         self.overwritten.iter_mut().for_each(|overwritten| overwritten.add(&placement.stamp));
@@ -214,6 +228,7 @@ impl<'a> Assembly<'a> {
         report.files += 1;
         report.rows += current.rows;
         report.flagged_windows += current.flagged;
+        report.mixed_label_rows += current.mixed;
         report.samples += outcome.samples;
         self.samples_in_windows += outcome.samples_in_windows;
         report.dropped_samples = report.samples.saturating_sub(self.samples_in_windows);

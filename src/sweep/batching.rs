@@ -1,7 +1,10 @@
 //! Packs runs of windows, from however many files, into batches for the engine.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
+
+use rayon::ThreadPool;
 
 use super::analysis::Analysis;
 use super::file::{Event, FileSummary, Origin};
@@ -9,7 +12,7 @@ use crate::Result;
 use crate::compute::kernel::{Kernel, RowSize};
 use crate::compute::stream::{Batch, Results, Runs};
 use crate::compute::{Quality, Window};
-use crate::io::read::Reading;
+use crate::io::read::{Reading, Samples};
 use crate::io::table::{Flags, Key};
 use crate::signal::{Label, WindowRun, duration};
 
@@ -27,6 +30,9 @@ pub struct Packed {
     samples: usize,
     values: usize,
     entries: Vec<Entry>,
+    /// By the number of a window in the batch, for those that have samples of their own.
+    replacements: HashMap<usize, Samples>,
+    windows: usize,
 }
 
 enum Entry {
@@ -44,12 +50,14 @@ pub struct Computed {
 
 pub enum Item {
     /// Rows of a kernel with so many values each, and for each row a key for each of its subjects.
-    Rows(Arc<Origin>, Vec<Key>, usize),
+    /// Then each channel that has a fault in one of those windows, with its flags.
+    Rows(Arc<Origin>, Vec<Key>, usize, Vec<(usize, Flags)>),
     End(usize, Reading<Box<FileSummary>>),
 }
 
 pub struct Packer<'a> {
     analysis: &'a dyn Analysis,
+    pool: &'a ThreadPool,
     /// What the engine wants in a batch, and what memory allows.
     samples: [usize; 2],
     threads: usize,
@@ -65,8 +73,14 @@ pub enum Ready {
 }
 
 impl<'a> Packer<'a> {
-    pub fn new(analysis: &'a dyn Analysis, samples: [usize; 2], threads: usize, most_values: usize) -> Self {
-        Self { analysis, samples, threads, most_values, open: None }
+    pub fn new(
+        analysis: &'a dyn Analysis,
+        pool: &'a ThreadPool,
+        samples: [usize; 2],
+        threads: usize,
+        most_values: usize,
+    ) -> Self {
+        Self { analysis, pool, samples, threads, most_values, open: None }
     }
 
     pub fn push(&mut self, event: Event, mut ready: impl FnMut(Ready) -> Result<()>) -> Result<()> {
@@ -102,7 +116,13 @@ impl<'a> Packer<'a> {
             let open = self.open.get_or_insert_default();
             let rows = room(open).clamp(1, (run.rows() - next) / size.channels);
             open.add(&kernel, rows);
-            open.entries.push(Entry::Windows(run.clone(), origin.clone(), next..next + rows * size.channels, size));
+            let numbers = next..next + rows * size.channels;
+            if run.is_filtered() {
+                let replacements = (open.windows..).zip(self.pool.install(|| run.replacements(numbers.clone())));
+                open.replacements.extend(replacements.filter_map(|(number, own)| Some((number, own?))));
+            }
+            open.windows += numbers.len();
+            open.entries.push(Entry::Windows(run.clone(), origin.clone(), numbers, size));
             (open.samples, open.values) = (open.samples + rows * samples, open.values + rows * values);
             next += rows * size.channels;
         }
@@ -121,7 +141,9 @@ impl Batch for Packed {
 
     fn windows(&self, numbers: Range<usize>) -> Vec<Window<'_>> {
         let all = self.window_runs().flat_map(|(run, _, own)| own.clone().map(move |number| (run, number)));
-        all.skip(numbers.start).take(numbers.len()).map(|(run, number)| run.window(number)).collect()
+        let replacement = |at: usize| self.replacements.get(&at).map(|own| own.window(0..own.len()));
+        let wanted = all.skip(numbers.start).zip(numbers);
+        wanted.map(|((run, number), at)| replacement(at).unwrap_or_else(|| run.window(number))).collect()
     }
 }
 
@@ -153,7 +175,11 @@ impl Packed {
             Entry::End(source, outcome) => Item::End(source, outcome),
             Entry::Windows(run, origin, numbers, size) => {
                 let own = quality.split_off(..numbers.len()).expect("every window has its quality");
-                let mut keys = Vec::new();
+                let flagged = numbers
+                    .clone()
+                    .zip(own)
+                    .map(|(number, &found)| (number % run.channels(), faults(&run, number, found).0));
+                let (flagged, mut keys) = (flagged.filter(|(_, flags)| !flags.is_empty()).collect(), Vec::new());
                 for (first, quality) in numbers.step_by(size.channels).zip(own.chunks(size.channels)) {
                     let key = |subject, channels: &[usize]| key(&run, &origin, (first, quality), subject, channels);
                     match &origin.subjects[..] {
@@ -161,11 +187,24 @@ impl Packed {
                         all => keys.extend(all.iter().enumerate().map(|(at, subject)| key(at, &subject.channels))),
                     }
                 }
-                Item::Rows(origin, keys, size.values)
+                Item::Rows(origin, keys, size.values, flagged)
             }
         };
         Computed { items: self.entries.into_iter().map(item).collect(), values }
     }
+}
+
+/// The flags and the missing samples of one channel's window, in which a kernel has `found` this.
+fn faults(run: &WindowRun, number: usize, found: Quality) -> (Flags, i64) {
+    let (quality, filled) = (run.quality(number, found), run.filled.get(number).copied().unwrap_or(0));
+    let raised = [
+        (Flags::MISSING, quality.missing_samples > 0),
+        (Flags::CONSTANT, quality.constant),
+        (Flags::CLIPPED, quality.clipped),
+        (Flags::FILLED, filled > 0),
+    ];
+    let flags = raised.into_iter().filter_map(|(flag, raised)| raised.then_some(flag)).collect();
+    (flags, quality.missing_samples as i64 + i64::from(filled))
 }
 
 /// Of a subject with these `channels`, which count from the run's window `first`, as the `quality` does.
@@ -182,15 +221,8 @@ fn key(
     let (mut flags, mut missing_samples) = (Flags::empty(), 0);
     flags.set(Flags::MIXED_LABEL, label == Label::Mixed);
     for &channel in channels {
-        let (quality, filled) = (quality[channel], run.filled.get(first + channel).copied().unwrap_or(0));
-        let raised = [
-            (Flags::MISSING, quality.missing_samples > 0),
-            (Flags::CONSTANT, quality.constant),
-            (Flags::CLIPPED, quality.clipped || run.clipped.get(first + channel) == Some(&true)),
-            (Flags::FILLED, filled > 0),
-        ];
-        flags.extend(raised.into_iter().filter_map(|(flag, raised)| raised.then_some(flag)));
-        missing_samples += quality.missing_samples as i64 + i64::from(filled);
+        let (own, missing) = faults(run, first + channel, quality[channel]);
+        (flags, missing_samples) = (flags | own, missing_samples + missing);
     }
     Key {
         start_sample: start.sample as i64,

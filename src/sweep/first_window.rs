@@ -9,6 +9,7 @@ use super::{Analysis, Job};
 use crate::Result;
 use crate::compute::Window;
 use crate::compute::engine::Engine;
+use crate::io::read::Samples;
 use crate::signal::{Labeller, Staging};
 
 pub struct FirstWindow {
@@ -46,16 +47,17 @@ pub fn first_window(
             let Some(window) = (0..run.starts.len()).find(|&window| channels(window).into_iter().any(changes)) else {
                 continue;
             };
+            let replacements = run.replacements(window * run.channels()..(window + 1) * run.channels());
+            let samples = |(own, replacement): (Window, Option<Samples>)| {
+                replacement.map_or_else(|| (0..own.len()).map(|at| own.at(at)).collect(), |own| own.to_f64())
+            };
             return Ok(Some(FirstWindow {
                 source: sources[origin.source].name.clone(),
                 start_sample: run.starts[window].sample,
                 time: origin.epoch.map(|epoch| epoch.saturating_add(run.starts[window].time)),
                 rate: origin.rate,
                 channels: origin.channels.clone(),
-                samples: channels(window)
-                    .into_iter()
-                    .map(|own| (0..own.len()).map(|at| own.at(at)).collect())
-                    .collect(),
+                samples: channels(window).into_iter().zip(replacements).map(samples).collect(),
             }));
         }
         Ok(None)

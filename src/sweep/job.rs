@@ -9,7 +9,7 @@ use super::analysis::Analysis;
 use crate::io::read::{Channel, Conventions, LeftOut, Reading, channel_matcher, fault};
 use crate::io::rows::Rows;
 use crate::io::table::{TableSettings, has_extension};
-use crate::signal::{Labels, Length, Lengths};
+use crate::signal::{Filters, Labels, Length, Lengths, Passband};
 use crate::{Error, Result, Spelling};
 
 /// The least memory that the buffers can be sized for.
@@ -38,6 +38,12 @@ pub struct Job {
     pub channels: Vec<String>,
     /// Bridge gaps and missing samples up to this long with a straight line, and flag their windows.
     pub fill_gaps: Option<Length>,
+    /// Keep only these frequencies, with a Butterworth filter of order 4 that runs forwards and backwards.
+    pub filter: Option<Passband>,
+    /// Lower the rate to this. A window's or a hop's count of samples is then at this rate.
+    pub resample: Option<f64>,
+    /// Take each window's straight line out.
+    pub detrend: bool,
     /// Where labels come from.
     #[serde(flatten)]
     pub labels: Labels,
@@ -76,6 +82,9 @@ impl Job {
             channels: Vec::new(),
             conventions: Conventions::default(),
             fill_gaps: None,
+            filter: None,
+            resample: None,
+            detrend: false,
             labels: Labels::None,
             wide: false,
             shard: None,
@@ -95,6 +104,16 @@ impl Job {
 
     pub(super) fn writes_folder(&self) -> bool {
         !has_extension(&self.output, "parquet") && !has_extension(&self.output, "csv")
+    }
+
+    fn filters(&self) -> Filters {
+        Filters { passband: self.filter, resample: self.resample, detrend: self.detrend }
+    }
+
+    /// Those that a window spans in a file at `rate`.
+    pub(super) fn file_samples(&self, rate: f64) -> Option<usize> {
+        let window = self.window.samples(self.resample.unwrap_or(rate))?;
+        Some((window as f64 * self.filters().ratio(rate)).round() as usize)
     }
 
     /// Refuses what no file could make work.
@@ -117,26 +136,36 @@ impl Job {
             _ if self.shard.is_some() && self.overwrite => {
                 return refuse("shards cannot ‹overwrite› a folder together; use a new one");
             }
-            _ if self.wide && analysis.rows() != Rows::OfChannels => {
+            _ if self.wide && (analysis.rows() != Rows::OfChannels || analysis.has_large_rows()) => {
                 return refuse("‹wide› needs features of single channels");
             }
             _ => {}
         }
-        match (self.rate, self.window) {
+        self.filters().check(None)?;
+        match (self.rate.or(self.resample), self.window) {
             (Some(rate), _) => self.shape(analysis, rate).map(drop),
             (None, Length::Samples(samples)) => analysis.check(samples, None),
             (None, _) => Ok(()),
         }
     }
 
-    pub(super) fn shape(&self, analysis: &dyn Analysis, rate: f64) -> Result<Lengths> {
+    pub(super) fn shape(&self, analysis: &dyn Analysis, file_rate: f64) -> Result<Lengths> {
+        let (filters, rate) = (self.filters(), self.resample.unwrap_or(file_rate));
         let window = self.window.samples(rate);
         analysis.check(window.unwrap_or(crate::LONGEST_WINDOW), Some(rate))?;
+        if !(file_rate.is_finite() && file_rate > 0.0) {
+            return Err(Error::Settings(format!("‹rate› must be positive, not {file_rate}")));
+        }
+        filters.check(Some(file_rate))?;
+        if window.is_some_and(|window| window as f64 * filters.ratio(file_rate) > crate::LONGEST_WINDOW as f64) {
+            let limit = crate::LONGEST_WINDOW;
+            return Err(Error::Settings(format!("‹window› is over the limit of {limit} samples before resampling")));
+        }
         let hop = self.hop.unwrap_or(self.window).samples(rate);
         if hop == Some(0) {
             return Err(Error::Settings(format!("‹hop› is less than one sample at {rate} Hz")));
         }
-        let fill = self.fill_gaps.and_then(|longest| longest.samples(rate)).unwrap_or(0);
+        let fill = self.fill_gaps.and_then(|longest| longest.samples(file_rate)).unwrap_or(0);
         if fill > crate::LONGEST_WINDOW / 16 {
             return Err(Error::Settings(format!(
                 "‹fill_gaps› is over the limit of {} samples",
@@ -145,7 +174,7 @@ impl Job {
         }
         let shortest_whole =
             (window.is_none() || analysis.takes_short_stretches()).then(|| analysis.shortest_window(rate));
-        Ok(Lengths { rate, sliding: window.zip(hop), fill, shortest_whole })
+        Ok(Lengths { rate, file_rate, filters, sliding: window.zip(hop), fill, shortest_whole })
     }
 
     /// For each list of channels, the indices of the wanted ones. Of those `left_out`, only the wanted ones stay.

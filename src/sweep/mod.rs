@@ -8,6 +8,7 @@ mod file;
 mod fingerprint;
 mod first_window;
 mod folder;
+mod forecast;
 mod info;
 mod job;
 mod joining;
@@ -37,11 +38,12 @@ use crate::{Error, Result};
 pub use analysis::{Analysis, Subject};
 use discover::Known;
 pub use first_window::{FirstWindow, first_window};
+pub use forecast::check_memory;
 pub use info::{FileInfo, Gap, Inventory, RecordingInfo, describe, describe_with};
 pub use job::{Job, Shard};
 use pipeline::{SMALL_BYTES, Sweep};
 use plan::Ends;
-pub use report::{Report, Skipped, StationReport};
+pub use report::{FlagReport, Report, Skipped, StationReport};
 
 /// How far a sweep has come, in bytes of input.
 #[derive(Clone, Copy, Debug)]
@@ -51,6 +53,8 @@ pub struct Progress {
     pub bytes: u64,
     /// In all.
     pub total_bytes: u64,
+    /// About what the run will write. Only spectra tell.
+    pub expected_bytes: Option<u64>,
 }
 
 /// Cuts files into windows and writes what the analysis makes of them.

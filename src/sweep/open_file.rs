@@ -70,7 +70,7 @@ impl<'a> OpenFile<'a> {
                 summary.units = summary.units_under(&channels);
                 // A window is copied once from its blocks, and may have a second column for each channel.
                 let window_bytes = |grid: &Grid| {
-                    let samples = context.job.window.samples(grid.rate).unwrap_or(crate::LONGEST_WINDOW);
+                    let samples = context.job.file_samples(grid.rate).unwrap_or(crate::LONGEST_WINDOW);
                     (4 * grid.channels.len() * size_of::<f64>()) as u64 * samples as u64
                 };
                 let (working_bytes, rows) =
@@ -115,7 +115,7 @@ impl<'a> OpenFile<'a> {
                 let (count, resamples) = (grid.channels.len(), analysis.rows() != Rows::OfChannels);
                 let times = (&grid.intervals[..], own.epoch.unwrap_or(0));
                 self.current(grid.channels, timing, |lengths| {
-                    Pieces::Aligned(Aligner::new(members, count, times, lengths, resamples))
+                    Pieces::Aligned(Aligner::new(members, count, times, lengths.in_file(), resamples))
                 })
             }
         }
@@ -154,18 +154,15 @@ impl<'a> OpenFile<'a> {
             places: wide.map_or(Ok(Vec::new()), |wide| places(wide, &channels))?,
             channels,
             subjects,
-            rate,
+            rate: lengths.rate,
             epoch,
             names: summary.names.clone(),
             label_shift: summary.names.labels.shift(epoch, utc, first_time)?,
             progress: (rows_done * self.bytes_per_row, self.bytes_per_row),
         };
-        Ok(Some(Current {
-            pieces: pieces(lengths),
-            windower: Windower::new(lengths),
-            lengths,
-            origin: Arc::new(origin),
-        }))
+        let pieces = pieces(lengths);
+        let interpolated = if let Pieces::Aligned(aligner) = &pieces { aligner.resampled.clone() } else { Vec::new() };
+        Ok(Some(Current { pieces, windower: Windower::new(lengths, interpolated), lengths, origin: Arc::new(origin) }))
     }
 
     /// Reads about one block. Returns the summary once the file is done.
@@ -177,24 +174,23 @@ impl<'a> OpenFile<'a> {
                 self.current = self.begin(waiting)?;
                 continue;
             };
-            let (piece, resampled) = match &mut current.pieces {
-                Pieces::Aligned(aligner) => (aligner.next()?, &aligner.resampled[..]),
+            let piece = match &mut current.pieces {
+                Pieces::Aligned(aligner) => aligner.next()?,
                 Pieces::Alone(timeline, digester) => {
                     let piece = timeline.next()?;
                     digester
                         .iter_mut()
                         .zip(&piece)
                         .for_each(|(digester, piece)| digester.push(piece, &mut self.summary.fingerprint));
-                    (piece, &[][..])
+                    piece
                 }
             };
             let ended = piece.is_none();
             bytes +=
                 piece.as_ref().map_or(0, |piece| piece.block.rows() * piece.block.columns.len() * size_of::<f64>());
-            for mut run in current.windower.push(piece)? {
-                run.judge_clipping(resampled);
-                events.push(Event::Windows(run, current.origin.clone()));
-            }
+            events.extend(
+                current.windower.push(piece)?.into_iter().map(|run| Event::Windows(run, current.origin.clone())),
+            );
             self.current.take_if(|_| ended).into_iter().for_each(|current| self.end(current));
         }
         Ok(None)

@@ -181,8 +181,9 @@ impl<'a> Output<'a> {
                 && self.metadata.shapes.iter().all(|known| known.rate != shape.rate)
             {
                 let (window, hop) = shape.sliding.unzip();
-                let frequencies = self.analysis.frequencies(shape.rate);
-                self.metadata.shapes.push(WindowShape { rate: shape.rate, window, hop, frequencies });
+                let (frequencies, axes) =
+                    (self.analysis.frequencies(shape.rate), self.analysis.axes(window, shape.rate));
+                self.metadata.shapes.push(WindowShape { rate: shape.rate, window, hop, frequencies, axes });
             }
         }
         let Some(folder) = &self.folder else { return Ok(()) };

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float64Type, Int64Type, TimestampMicrosecondType};
+use arrow_array::types::{Float32Type, Float64Type, Int64Type, TimestampMicrosecondType};
 use arrow_array::{Array, BooleanArray, RecordBatch};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::file::metadata::{ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy};
@@ -13,6 +13,7 @@ use rayon::prelude::*;
 
 use super::fingerprint::row_digest;
 use crate::io::read::{Reading, contain_panics, natural_key};
+use crate::io::rows::ListColumn;
 use crate::io::table::stamp::{Content, CountedIn};
 use crate::io::table::{Metadata, Writer, part_paths};
 use crate::signal::duration;
@@ -146,6 +147,7 @@ impl Part {
         );
         let (names, channels) =
             (batch["source"].as_string::<i32>(), batch.column_by_name("channel").map(AsArray::as_string::<i32>));
+        let lists = batch.column_by_name(ListColumn::NAME).map(AsArray::as_list::<i32>);
         for row in 0..batch.num_rows() {
             let (own, time) = (
                 sources.entry(names.value(row).to_owned()).or_default(),
@@ -156,7 +158,10 @@ impl Part {
                 let last = first.saturating_add(duration(samples.value(row) as f64 - 1.0, rates.value(row)));
                 own.dates = Some(own.dates.map_or([first, last], |dates| [dates[0].min(first), dates[1].max(last)]));
             }
-            for (place, columns) in features.chunks(settings.features.len()).enumerate() {
+            let list = lists.map(|lists| lists.value(row));
+            let items = list.as_ref().map_or(&[][..], |list| list.as_primitive::<Float32Type>().values());
+            for place in 0..settings.wide.as_ref().map_or(1, Vec::len) {
+                let columns = &features[place * settings.features.len()..][..settings.features.len()];
                 let channel = match (channels, &settings.wide) {
                     (Some(channels), _) => channels.value(row),
                     (None, Some(wide)) if columns.iter().any(|column| column.is_valid(row)) => &wide[place],
@@ -168,6 +173,7 @@ impl Part {
                 }
                 let values =
                     columns.iter().map(|column| if column.is_valid(row) { column.value(row) } else { f64::NAN });
+                let values = values.chain(items.iter().map(|&item| item.into()));
                 own.digests.push(row_digest(channel, starts.value(row), time, values));
             }
         }

@@ -13,7 +13,7 @@ use super::file::{Context, Event};
 use super::fingerprint::KnownLengths;
 use super::plan::{self, Ends, Work};
 use super::reading::Readers;
-use super::{Analysis, Job, Progress, Report};
+use super::{Analysis, Job, Progress, Report, forecast};
 use crate::compute::engine::Engine;
 use crate::compute::stream::Stream;
 use crate::prose::count;
@@ -41,17 +41,21 @@ impl<'a> Sweep<'a> {
     pub fn run(mut self, ends: Ends, progress: &mut dyn FnMut(Progress)) -> Result<(Vec<RecordBatch>, Report)> {
         let (job, analysis, pool) = (self.job, self.analysis, self.engine.pool.clone());
         let (labeller, watch) = (&self.labeller, self.engine.watch.clone());
+        let in_memory = !matches!(ends, Ends::Files);
         let Work { found, unchanged_files, output, placer, overwritten, device, known, stations, notices } =
             pool.install(|| plan::prepare(job, analysis, labeller, ends, &watch))?;
         let Found { sources, strays, unrecognised, links, unreachable, proprietary } = found;
+        let expected_bytes = pool.install(|| forecast::table_bytes(job, analysis, &sources));
+        expected_bytes.map_or(Ok(()), |needed| forecast::check_room(job, needed, in_memory))?;
         self.engine.expect(match device.as_deref() {
             Some("gpu") => u64::MAX,
             Some(_) => 0,
-            None => expected_samples(job, &sources),
+            None => (expected_samples(job, &sources) as f64 * analysis.cost()) as u64,
         });
         let report = Report {
             output: job.output.clone(),
             unchanged_files,
+            expected_bytes,
             stations,
             notices,
             duplicate_files: links,
@@ -64,10 +68,13 @@ impl<'a> Sweep<'a> {
         let mut assembly = Assembly::new(analysis, &sources, output, placer, job.memory, report);
         assembly.overwritten = overwritten;
         proprietary.iter().for_each(|file| assembly.notes.add(&file.path, &file.cause));
-        self.flow(&sources, known.as_ref(), &mut assembly, progress)?;
+        let mut progress = |bytes, total_bytes| progress(Progress { bytes, total_bytes, expected_bytes });
+        self.flow(&sources, known.as_ref(), &mut assembly, &mut progress)?;
 
         let Assembly { output, mut report, longest_stretch, notes, overwritten, seen, .. } = assembly;
-        for station in seen.stations() {
+        let stations;
+        (stations, report.flags) = seen.finish();
+        for station in stations {
             report.joined_files += station.files;
             report.stations.push(station);
         }
@@ -103,7 +110,7 @@ impl<'a> Sweep<'a> {
         sources: &[Source],
         known: Option<&KnownLengths>,
         assembly: &mut Assembly,
-        progress: &mut dyn FnMut(Progress),
+        progress: &mut dyn FnMut(u64, u64),
     ) -> Result<()> {
         let (job, pool, wide) = (self.job, self.engine.pool.clone(), assembly.output.settings().wide.clone());
         let wide = wide.map(|channels| channels.into_iter().zip(0..).collect());
@@ -153,7 +160,7 @@ fn compute(
     Context { job, analysis, sources, .. }: Context,
     events: impl Iterator<Item = Event>,
     send: impl FnMut(Computed, bool) -> Result<()>,
-    progress: &mut dyn FnMut(Progress),
+    progress: &mut dyn FnMut(u64, u64),
 ) -> Result<()> {
     let ends: Vec<_> = (sources.iter())
         .scan(0, |sum, source| {
@@ -165,13 +172,14 @@ fn compute(
     // Four batches are alive at once, of samples that take up to 8 bytes, beside the GPU's mapped buffers.
     let samples = [engine.batch_samples(), job.memory / 56];
     let threads = if engine.adapter().is_some() { 1 } else { engine.pool.current_num_threads() };
-    let mut packer = Packer::new(analysis, samples, threads, job.memory / 32 / size_of::<f64>());
+    let pool = engine.pool.clone();
+    let mut packer = Packer::new(analysis, &pool, samples, threads, job.memory / 32 / size_of::<f64>());
     let (send, watch) = (RefCell::new(send), engine.watch.clone());
     let send = |computed, on_gpu| send.borrow_mut()(computed, on_gpu);
-    progress(Progress { bytes: 0, total_bytes });
+    progress(0, total_bytes);
     let mut stream = Stream::new(engine, |batch: Packed, results, on_gpu| {
         if let Some((source, bytes)) = batch.position() {
-            progress(Progress { bytes: ends[source] - sources[source].bytes().saturating_sub(bytes), total_bytes });
+            progress(ends[source] - sources[source].bytes().saturating_sub(bytes), total_bytes);
         }
         send(batch.with(results), on_gpu)
     });

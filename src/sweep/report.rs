@@ -45,6 +45,13 @@ pub struct Report {
     pub dropped_rows: u64,
     /// Rows that have a flag.
     pub flagged_windows: u64,
+    /// The channels and faults behind those, the most frequent first.
+    pub flags: Vec<FlagReport>,
+    /// Those of them in which the label changes.
+    pub mixed_label_rows: u64,
+    /// About the size of those rows, as it was forecast before any was written. Only spectra have it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expected_bytes: Option<u64>,
     /// Columns of features.
     pub columns: usize,
     /// Gaps, repeats and backward steps in time.
@@ -75,6 +82,20 @@ pub struct StationReport {
     pub channels: Vec<String>,
     /// Their number.
     pub files: usize,
+}
+
+/// One fault of one channel.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FlagReport {
+    /// Under the name that its station gives it.
+    pub channel: String,
+    /// `missing`, `constant`, `clipped` or `filled`.
+    pub flag: String,
+    /// Those that have it.
+    pub windows: u64,
+    /// The first source that has it.
+    pub first_source: String,
 }
 
 /// A file that could not be used.

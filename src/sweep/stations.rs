@@ -203,8 +203,8 @@ fn lead(context: Context, roster: &Roster, id: TraceId) -> Option<Lead> {
     let shortest = context
         .job
         .shape(context.analysis, own.rate)
-        .map_or(0, |lengths| duration(lengths.shortest() as f64 - 2.0, own.rate));
-    let whole = context.job.window.samples(own.rate).map_or(i64::MAX, |window| duration(window as f64 - 2.0, own.rate));
+        .map_or(0, |lengths| duration(lengths.in_file().shortest() as f64 - 2.0, own.rate));
+    let whole = context.job.file_samples(own.rate).map_or(i64::MAX, |window| duration(window as f64 - 2.0, own.rate));
     // The seconds by which a logger outlasts an earlier one are no recording of their own.
     let is_worth = |[from, to]: &[i64; 2]| {
         let is_long = |&[first, last]: &[i64; 2]| {

@@ -5,7 +5,7 @@ use super::file::{Context, FileSummary, Wanted, channel_names, open_wanted, rate
 use super::fingerprint::{Digester, KnownLengths};
 use crate::io::read::Reading;
 use crate::io::table::stamp::{Extent, TraceStamp, digest};
-use crate::signal::{RowCounts, Timeline, duration};
+use crate::signal::{Lengths, RowCounts, Timeline, duration};
 
 const GLANCE_BYTES: usize = 1 << 15;
 const BLOCK_BYTES: usize = 1 << 20;
@@ -61,7 +61,7 @@ pub fn survey(context: Context, source: &Source, known: &KnownLengths) -> Readin
         first_channel += wanted.len();
         let mut timeline = Timeline::open(recording, wanted, BLOCK_BYTES, context.job.rate)?;
         let rate = rate_of(&timeline, channels)?;
-        let lengths = context.job.shape(context.analysis, rate).ok();
+        let lengths = context.job.shape(context.analysis, rate).ok().map(Lengths::in_file);
         let label_shift = names.labels.shift(epoch, utc, timeline.first_time())?;
         let (mut digester, mut counts) = (Digester::new(channels, rate, epoch, known), RowCounts::default());
         let longest_step = duration(lengths.map_or(0, |lengths| lengths.fill) as f64 + 1.5, rate);

@@ -83,13 +83,25 @@ fn bench_times_both_devices_and_compares_them() {
     let result = sandbox.json("bench --device gpu --windows 1024 --samples 60k -o bench.parquet", 0);
     assert_eq!(
         (result["measurements"].as_array().unwrap().len(), &result["agreement"][1]["values"]),
-        (4, &(58 * 156).into())
+        (12, &(58 * 156).into())
     );
     let table = sandbox.table("bench.parquet");
     assert!(
-        ["memory", "files", "upload", "select", "ricker", "morlet", "knn", "knn trials", "forest trials"]
-            .iter()
-            .all(|part| table["part"].contains(&part.to_string()))
+        [
+            "memory",
+            "files",
+            "upload",
+            "select",
+            "ricker",
+            "morlet",
+            "segments",
+            "magnitudes",
+            "knn",
+            "knn trials",
+            "forest trials"
+        ]
+        .iter()
+        .all(|part| table["part"].contains(&part.to_string()))
     );
     assert!(table.numbers("samples_per_second").iter().all(|&speed| speed > 0.0));
 }

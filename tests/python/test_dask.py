@@ -85,3 +85,10 @@ def test_a_cluster_finds_the_modes_of_a_single_run(request, client, tmp_path):
     assert spanwise.sweep_modes(archive, tmp_path / "spread", band=(1, 20))["unchanged_files"] == 12
     single = spanwise.track(spanwise.modes(archive, band=(1, 20)))
     assert spanwise.track(tmp_path / "spread").tables == single.tables and len(single.tracks) == 3
+
+
+def test_a_cluster_writes_the_spectra_of_a_single_run(client, archive):
+    options = {"rate": 100, "window": 50_000, "kind": "psd", "segment": 64}
+    spanwise.sweep_spectra("archive/0", "alone", **options)
+    assert spanwise.dask.spectra("archive/0", "spread", client=client, **options)["rows"] == 80
+    pd.testing.assert_frame_equal(rows("spread"), rows("alone"))

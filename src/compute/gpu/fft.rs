@@ -43,6 +43,26 @@ pub enum FftInput {
     FramePairs {
         taper: Buffer,
     },
+    /// Two of `count` tapered segments, less their means, as the real and the imaginary parts.
+    Segments {
+        taper: Buffer,
+        means: Buffer,
+        hop: usize,
+        count: usize,
+    },
+    /// Overlapping blocks of samples, the first of which starts `lead` before the window.
+    Blocks {
+        hop: usize,
+        lead: usize,
+    },
+    /// `count` weighted bands of the conjugate of each spectrum, each with its centre moved to the first point.
+    Bands {
+        spectra: Buffer,
+        bins: usize,
+        weights: Buffer,
+        centres: Buffer,
+        count: usize,
+    },
     Morlet {
         spectrum: Buffer,
         bins: usize,
@@ -75,8 +95,11 @@ pub fn add(recipe: &mut Recipe, transform: Transform, mut source: FftInput, sink
     let mut target = Buffer::Scratch("ping");
     for &radix in &radices {
         let sink = if done * radix == transform.length { sink } else { Sink::Points };
-        let ping_is_read =
-            matches!(source, FftInput::Points(Buffer::Scratch("ping")) | FftInput::Power(Buffer::Scratch("ping")));
+        let ping_is_read = matches!(
+            source,
+            FftInput::Points(read) | FftInput::Power(read) | FftInput::Bands { spectra: read, .. }
+                if read == Buffer::Scratch("ping")
+        );
         target = Buffer::Scratch(if ping_is_read { "pong" } else { "ping" });
         let dispatch = pass(recipe, transform, radix, done);
         let dispatch = source.attach(recipe, transform, dispatch);
@@ -121,6 +144,17 @@ impl FftInput {
             Self::Samples => ("samples", dispatch.reads_windows()),
             Self::SamplePairs => ("sample_pairs", dispatch.reads_windows()),
             Self::FramePairs { taper } => ("frame_pairs", dispatch.reads_windows().reads("taper", *taper)),
+            Self::Segments { taper, means, hop, count } => {
+                let dispatch = dispatch.reads_windows().reads("taper", *taper).reads("means", *means);
+                ("segments", dispatch.constant("HOP", *hop).constant("SEGMENTS", *count))
+            }
+            Self::Blocks { hop, lead } => {
+                ("blocks", dispatch.reads_windows().constant("HOP", *hop).constant("LEAD", *lead))
+            }
+            Self::Bands { spectra, bins, weights, centres, count } => {
+                let dispatch = dispatch.reads("source", *spectra).reads("weights", *weights).reads("centres", *centres);
+                ("bands", dispatch.constant("BINS", *bins).constant("BANDS", *count))
+            }
             Self::EmphasisedPairs(emphasis) => {
                 ("emphasised_pairs", dispatch.reads_windows().option("KEPT_BY_EMPHASIS", 1.0 - emphasis))
             }

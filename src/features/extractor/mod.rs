@@ -10,7 +10,6 @@ use ndarray::{Array2, ArrayView2, ArrayView3};
 
 use super::analysis::FeatureAnalysis;
 use super::{Band, Quality, Selection, Window};
-use crate::compute::backend::StageTime;
 use crate::compute::device::Device;
 use crate::compute::engine::Engine;
 use crate::compute::gpu::Adapter;
@@ -127,7 +126,7 @@ impl Extractor {
     }
 
     /// `windows` are by row and then by channel.
-    pub(crate) fn extract_rows(&mut self, windows: &[Window], channels: usize, rate: f64) -> Result<Features> {
+    fn extract_rows(&mut self, windows: &[Window], channels: usize, rate: f64) -> Result<Features> {
         if windows.is_empty() {
             return Ok(Features {
                 values: Array2::zeros((0, self.channel_columns(channels)?.len())),
@@ -138,18 +137,6 @@ impl Extractor {
             (self.engine.compute(self.kernel(windows, channels, rate)?, windows)?, windows.len() / channels);
         let values = Array2::from_shape_vec((rows, found.values.len() / rows), found.values);
         Ok(Features { values: values.expect("the rows are equally long"), quality: found.quality })
-    }
-
-    /// Times each stage on as many rows as the device takes at once, and says how many samples that was.
-    pub(crate) fn profile(
-        &mut self,
-        windows: &[Window],
-        channels: usize,
-        rate: f64,
-    ) -> Result<(usize, Vec<StageTime>)> {
-        let kernel = self.kernel(windows, channels, rate)?;
-        let (rows, stages) = self.engine.profile(kernel.clone(), windows)?;
-        Ok((rows * kernel.size().all_samples(), stages))
     }
 
     fn kernel(&self, windows: &[Window], channels: usize, rate: f64) -> Result<Arc<dyn Kernel>> {

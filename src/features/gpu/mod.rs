@@ -123,6 +123,27 @@ mod tests {
     }
 
     #[test]
+    fn the_shaders_of_spectra_are_portable_too() {
+        use crate::options::Words;
+        use crate::spectra::public::{SpectraKind, SpectraOptions};
+        use crate::sweep::Analysis;
+        for (&kind, (samples, segment)) in
+            SpectraKind::ALL.iter().flat_map(|kind| [(kind, (6000, 256)), (kind, (30_000, 4099))])
+        {
+            let options =
+                SpectraOptions { kind, segment: (kind != SpectraKind::Cwt).then_some(segment), ..Default::default() };
+            let kernel =
+                crate::spectra::analysis::SpectraAnalysis::new(&options).unwrap().kernel(samples, 100.0, &[]).unwrap();
+            let recipe = kernel.on_gpu().unwrap().recipe(ADAPTERS[0]);
+            assert!(recipe.most_rows() >= 1);
+            recipe
+                .dispatches
+                .iter()
+                .for_each(|dispatch| check_shader(dispatch, &render(&recipe, dispatch), ADAPTERS[0]));
+        }
+    }
+
+    #[test]
     fn only_the_needed_stages_are_dispatched() {
         let plan =
             Plan::new(&Selection::named(["mean", "median", "kurtosis"]).unwrap(), 8000, 100.0, None, None).unwrap();

@@ -78,6 +78,5 @@ impl Head {
 
 /// Evenly spaced on the mel scale, in Hz.
 fn mel_corners(band: Band) -> Corners {
-    let (low, high) = ((band.low / 700.0).ln_1p(), (band.high / 700.0).ln_1p());
-    std::array::from_fn(|i| 700.0 * (low + (high - low) * i as f64 / (MEL_FILTERS + 1) as f64).exp_m1())
+    std::array::from_fn(|index| crate::spectra::mel::corner(band, MEL_FILTERS, index))
 }

@@ -7,6 +7,7 @@ use parquet::file::metadata::{KeyValue, ParquetMetaData};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::Axis;
 use super::stamp::{Stamp, digest};
 
 const KEY: &str = "spanwise";
@@ -63,6 +64,9 @@ pub struct WindowShape {
     pub hop: Option<usize>,
     /// In Hz, for each column of the features whose columns stand for frequencies.
     pub frequencies: BTreeMap<String, Vec<f64>>,
+    /// Those of the lists in a table of spectra. The last is the one along which neighbouring values lie.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub axes: Vec<Axis>,
 }
 
 fn entry<'a>(footer: &'a ParquetMetaData, key: &str) -> Option<&'a str> {
@@ -119,6 +123,10 @@ impl Metadata {
             return Err(format!("its format, version {version}, needs a newer spanwise"));
         }
         let mut metadata = parsed.map_err(|cause| format!("its metadata is damaged: {cause}"))?;
+        for (name, unset) in [("filter", Value::Null), ("resample", Value::Null), ("detrend", false.into())] {
+            // A table from before there were filters has had none.
+            metadata.settings.others.entry(name).or_insert(unset);
+        }
         if metadata.format_version == 1 {
             // Its `decimal` and `date_order` stay unknown.
             metadata.settings.others.insert("time_zone".into(), Value::Null);
@@ -180,7 +188,8 @@ impl TableSettings {
     /// Each setting that is known in both and is not the same, with its value here and in `other`.
     pub fn differences(&self, other: &Self) -> Vec<String> {
         let show = |value: &Value| match value {
-            Value::Null => "not set".to_owned(),
+            Value::Null | Value::Bool(false) => "not set".to_owned(),
+            Value::Bool(true) => "set".to_owned(),
             Value::String(text) => text.clone(),
             Value::Array(items) if items.len() > 6 => {
                 format!("a list of {} that ends with {}", items.len(), items[items.len() - 1])

@@ -13,7 +13,7 @@ use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
 
 use super::metadata::Metadata;
-use super::{atomic, csv};
+use super::{atomic, csv, float_lists};
 use crate::{Cause, Error, Result};
 
 pub(super) type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -102,12 +102,23 @@ impl Encoder {
                 let writers = factory.create_column_writers(file.flushed_row_groups().len())?;
                 let columns = writers.into_par_iter().zip(&batch.schema_ref().fields()[..]).zip(batch.columns());
                 let chunks = columns.map(|((mut writer, field), column)| {
-                    compute_leaves(field, column)?.iter().try_for_each(|leaf| writer.write(leaf))?;
-                    writer.close()
+                    (!float_lists::is_plain(field, column)).then(|| {
+                        compute_leaves(field, column)?.iter().try_for_each(|leaf| writer.write(leaf))?;
+                        writer.close()
+                    })
                 });
+                let descriptors = file.schema_descr().columns().to_vec();
                 let mut group = file.next_row_group()?;
-                for chunk in chunks.collect::<Vec<_>>() {
-                    chunk?.append_to_row_group(&mut group)?;
+                for ((chunk, column), descriptor) in
+                    chunks.collect::<Vec<_>>().into_iter().zip(batch.columns()).zip(descriptors)
+                {
+                    match chunk {
+                        Some(chunk) => chunk?.append_to_row_group(&mut group)?,
+                        None => {
+                            let (pages, closed) = float_lists::encode(column, descriptor)?;
+                            group.append_column(&pages, closed)?;
+                        }
+                    }
                 }
                 group.close()?;
                 atomic::start_writing_out(file.inner().get_ref());
