@@ -3,7 +3,7 @@
 use super::archive::Archive;
 use super::pictures::Pictures;
 use super::png;
-use super::rules::SensorFault;
+use super::rules::FaultKind;
 use crate::compute::stats::median;
 use crate::io::read::calendar::SECOND;
 use crate::options::Words;
@@ -23,10 +23,10 @@ const SHADES: [[f64; 3]; 4] = [[232.0, 241.0, 248.0], [140.0, 190.0, 222.0], [11
 pub enum State {
     Unrecorded,
     Sound,
-    Faulty(SensorFault),
+    Faulty(FaultKind),
 }
 
-impl SensorFault {
+impl FaultKind {
     fn colour(self) -> &'static str {
         match self {
             Self::Missing => COLOURS[5],
@@ -67,7 +67,7 @@ pub fn states(archive: &Archive, sensors: &[(&str, Vec<State>)]) -> Figure {
     const ROW: f64 = 18.0;
     let (left, bottom) = (label_width(sensors.iter().map(|own| own.0)).max(LEFT), TOP + ROW * sensors.len() as f64);
     let mut canvas = Canvas::new(bottom + 44.0, "The state of each sensor over time");
-    let faults = SensorFault::ALL.iter().map(|&fault| (State::Faulty(fault), fault.word(), fault.colour()));
+    let faults = FaultKind::ALL.iter().map(|&fault| (State::Faulty(fault), fault.word(), fault.colour()));
     let mut legend = LEFT;
     for (state, name, colour) in [(State::Sound, "no fault", SOUND_COLOUR)].into_iter().chain(faults) {
         let mut strokes = Vec::new();

@@ -37,7 +37,7 @@ use summary::SensorCheck;
 use timeline::Timeline;
 
 pub mod public {
-    pub use super::rules::SensorFault;
+    pub use super::rules::FaultKind;
     pub use super::summary::{SensorCheck, SensorHealth};
     pub use super::{CheckOptions, check, check_signals};
 }

@@ -6,7 +6,7 @@ use super::archive::Archive;
 use super::figures::{self, State};
 use super::measures::TRACE_POINTS;
 use super::pictures::{Pictures, TRACE_COLUMNS};
-use super::rules::SensorFault;
+use super::rules::FaultKind;
 use super::summary::{SensorCheck, SensorHealth};
 use super::timeline::{FaultRun, Timeline};
 use crate::io::read::calendar::SECOND;
@@ -31,7 +31,7 @@ fn worst(summary: &SensorCheck, most: usize) -> Vec<usize> {
 
 /// Of a sensor's faults that have samples to show.
 fn longest_run<'a>(timeline: &'a Timeline, sensor: usize) -> Option<&'a FaultRun> {
-    let own = timeline.runs.iter().filter(|run| run.sensor as usize == sensor && run.fault != SensorFault::Missing);
+    let own = timeline.runs.iter().filter(|run| run.sensor as usize == sensor && run.fault != FaultKind::Missing);
     own.min_by_key(|run| std::cmp::Reverse(run.windows))
 }
 

@@ -26,7 +26,7 @@ const DRIFT_QUIET_LEVELS: f64 = 3.0;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
-pub enum SensorFault {
+pub enum FaultKind {
     /// Samples or whole recordings are absent.
     Missing,
     /// It is constant, or records only its own faint noise.
@@ -43,7 +43,7 @@ pub enum SensorFault {
     Drift,
 }
 
-crate::options::words!(SensorFault {
+crate::options::words!(FaultKind {
     Missing: "missing",
     Dead: "dead",
     Stuck: "stuck",
@@ -128,7 +128,7 @@ struct Others {
 }
 
 /// The fault of each of some simultaneous windows. `usual` is by sensor.
-pub fn judge(windows: &[Record], usual: &[Usual]) -> impl Iterator<Item = Option<SensorFault>> {
+pub fn judge(windows: &[Record], usual: &[Usual]) -> impl Iterator<Item = Option<FaultKind>> {
     let ratios = |record: &Record| {
         if record.is_sound() { Ratios::of(record, &usual[record.sensor as usize]) } else { Ratios::UNKNOWN }
     };
@@ -150,18 +150,18 @@ pub fn judge(windows: &[Record], usual: &[Usual]) -> impl Iterator<Item = Option
     })
 }
 
-fn fault(record: &Record, usual: &Usual, own: Ratios, others: Others) -> Option<SensorFault> {
+fn fault(record: &Record, usual: &Usual, own: Ratios, others: Others) -> Option<FaultKind> {
     let (measures, is_clipped) = (&record.measures, record.clipped != 0);
     Some(match () {
-        () if record.missing_samples > 0 => SensorFault::Missing,
-        () if !usual.is_slow && is_dead(measures, usual, others) => SensorFault::Dead,
-        () if !usual.is_slow && is_stuck(record, usual) => SensorFault::Stuck,
+        () if record.missing_samples > 0 => FaultKind::Missing,
+        () if !usual.is_slow && is_dead(measures, usual, others) => FaultKind::Dead,
+        () if !usual.is_slow && is_stuck(record, usual) => FaultKind::Stuck,
         // Equal spikes pile up as clipped samples do, but have no flat tops.
-        () if measures.spikes > 0 && !(is_clipped && measures.longest_run > 0) => SensorFault::Spikes,
-        () if is_clipped && !measures.has_few_counts() => SensorFault::Clipped,
-        () if is_noisy(measures, usual, own, others) => SensorFault::Noisy,
-        () if own.offset > 1.0 && others.offset.max(0.0) < 0.5 => SensorFault::Drift,
-        () if own.steady_trend > 1.0 && others.steepest.max(0.0) < 0.5 => SensorFault::Drift,
+        () if measures.spikes > 0 && !(is_clipped && measures.longest_run > 0) => FaultKind::Spikes,
+        () if is_clipped && !measures.has_few_counts() => FaultKind::Clipped,
+        () if is_noisy(measures, usual, own, others) => FaultKind::Noisy,
+        () if own.offset > 1.0 && others.offset.max(0.0) < 0.5 => FaultKind::Drift,
+        () if own.steady_trend > 1.0 && others.steepest.max(0.0) < 0.5 => FaultKind::Drift,
         () => return None,
     })
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::archive::Archive;
 use super::history::Usual;
-use super::rules::SensorFault;
+use super::rules::FaultKind;
 use super::timeline::Timeline;
 use crate::dataset::time_array;
 use crate::io::read::calendar::{self, SECOND};
@@ -57,9 +57,9 @@ pub struct SensorHealth {
     /// Those of them with a fault.
     pub faulty_windows: u64,
     /// The seconds for which it had each fault.
-    pub faults: BTreeMap<SensorFault, f64>,
+    pub faults: BTreeMap<FaultKind, f64>,
     /// Its fault at the end of the archive.
-    pub latest_fault: Option<SensorFault>,
+    pub latest_fault: Option<FaultKind>,
 }
 
 impl SensorHealth {

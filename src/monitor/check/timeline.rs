@@ -2,7 +2,7 @@
 
 use super::archive::Archive;
 use super::history::Usual;
-use super::rules::{SensorFault, judge};
+use super::rules::{FaultKind, judge};
 use super::sorter::Record;
 use crate::Length;
 use crate::io::read::calendar::SECOND;
@@ -21,7 +21,7 @@ pub struct FaultRun {
     pub start_sample: i64,
     pub span: [i64; 2],
     pub windows: u32,
-    pub fault: SensorFault,
+    pub fault: FaultKind,
 }
 
 /// What a sensor has recorded.
@@ -118,7 +118,7 @@ impl<'a> Timeline<'a> {
                 start_sample,
                 span,
                 windows: 0,
-                fault: SensorFault::Missing,
+                fault: FaultKind::Missing,
             });
             let recording_share = if pause > 0 && self.archive.period > pause {
                 1.0 - pause as f64 / self.archive.period as f64
@@ -129,7 +129,7 @@ impl<'a> Timeline<'a> {
         }
     }
 
-    fn count(&mut self, record: &Record, fault: Option<SensorFault>) {
+    fn count(&mut self, record: &Record, fault: Option<FaultKind>) {
         let (own, level) = (&mut self.sensors[record.sensor as usize], record.measures.level);
         own.windows += 1;
         own.expected += record.length as f64;
@@ -150,7 +150,7 @@ impl<'a> Timeline<'a> {
         }
     }
 
-    fn extend_run(&mut self, record: &Record, fault: Option<SensorFault>) {
+    fn extend_run(&mut self, record: &Record, fault: Option<FaultKind>) {
         let &Record { sensor, file, start_sample, time, .. } = record;
         match &mut self.sensors[sensor as usize].open {
             Some(run) if Some(run.fault) == fault && run.file == file => {
@@ -167,7 +167,7 @@ impl<'a> Timeline<'a> {
 
     fn close_run(&mut self, sensor: usize) {
         let may_be_a_load = |run: &FaultRun| {
-            run.fault == SensorFault::Drift
+            run.fault == FaultKind::Drift
                 && self.usual[sensor].rest.is_none()
                 && run.span[1] - run.span[0] < SHORTEST_TREND - SECOND
         };
