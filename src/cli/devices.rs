@@ -14,7 +14,7 @@ pub fn run(common: &Common) -> Result<Done> {
             .iter()
             .map(|a| ["gpu".into(), a.name.clone(), a.kind.to_string(), a.backend.clone(), a.driver.clone()]);
         let choice = auto.map_or("the CPU: there is no real GPU".into(), |name| {
-            format!("{name} for big jobs, and the CPU for small ones")
+            format!("{name} for a long job if it proves faster at it, and otherwise the CPU")
         });
         format!("{}\n--device auto takes {choice}.", console::table(std::iter::once(cpu).chain(gpus)))
     });

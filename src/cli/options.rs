@@ -18,7 +18,7 @@ pub struct Common {
     /// Threads to use [default: one for each core]
     #[arg(long, global = true, value_name = "N", display_order = 100)]
     pub threads: Option<usize>,
-    /// `auto` takes a real GPU when the job is big enough; `gpu` takes the best adapter of any kind, or fails
+    /// `auto` times a real GPU on a long job, and keeps the faster device; `gpu` takes the best adapter of any kind, or fails
     #[arg(long, global = true, default_value = "auto", value_name = "auto|cpu|gpu", display_order = 100)]
     pub device: Device,
     /// Seed of everything random

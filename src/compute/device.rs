@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 use std::sync::OnceLock;
+use std::thread::JoinHandle;
 
 use super::gpu::{Adapter, AdapterKind, adapters};
 use crate::{Error, Result};
@@ -10,7 +11,7 @@ use crate::{Error, Result};
 /// Where to compute.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Device {
-    /// A real GPU if the job is big enough to gain from it, or else the CPU.
+    /// The CPU, unless the job is long and a real GPU proves faster at it.
     /// If the GPU fails, the CPU finishes the job.
     #[default]
     Auto,
@@ -21,7 +22,7 @@ pub enum Device {
 }
 
 impl Device {
-    /// Which of `adapters`, as [`adapters`] orders them, this choice takes for a big job.
+    /// Which of `adapters`, as [`adapters`] orders them, this choice tries for a long job.
     /// Of several that are equally good, the variable `SPANWISE_GPU` picks one, counting round from 0.
     pub fn choose(self, adapters: &[Adapter]) -> Option<&Adapter> {
         let equals = adapters
@@ -35,12 +36,12 @@ impl Device {
         })
     }
 
-    fn find(self) -> Result<Option<Adapter>> {
+    fn open<G>(self, open: fn(&Adapter) -> Result<G>) -> Result<Option<(Adapter, G)>> {
         match self.choose(&adapters()) {
             None if self == Self::Gpu => {
                 Err(Error::Gpu("no adapter was found. Install the card's Vulkan driver, or use ‹device› cpu".into()))
             }
-            found => Ok(found.cloned()),
+            found => found.map(|adapter| Ok((adapter.clone(), open(adapter)?))).transpose(),
         }
     }
 }
@@ -61,22 +62,48 @@ impl FromStr for Device {
     }
 }
 
+/// Whether `auto` tries a GPU for work that would take the CPU this long. Opening one takes about a second, and compiling
+/// shaders one or two more of one thread.
+pub fn is_worth_opening(seconds: f64, threads: usize) -> bool {
+    seconds >= 3.0 && seconds * threads as f64 >= 20.0
+}
+
+/// A GPU that is being opened on a thread of its own.
+pub struct Opening<G>(Option<JoinHandle<Option<(Adapter, G)>>>);
+
+impl<G> Opening<G> {
+    pub fn is_finished(&self) -> bool {
+        self.0.as_ref().is_none_or(JoinHandle::is_finished)
+    }
+
+    /// `None` if there is no GPU, or it has failed.
+    pub fn finish(mut self) -> Option<(Adapter, G)> {
+        self.0.take()?.join().ok()?
+    }
+}
+
+impl<G> Drop for Opening<G> {
+    /// A driver may crash if the process ends while it works.
+    fn drop(&mut self) {
+        _ = self.0.take().map(JoinHandle::join);
+    }
+}
+
 /// A choice in force, with the GPU once it is open. `G` is what one kind of work keeps on the GPU.
 pub struct Devices<G> {
     choice: Device,
     open: fn(&Adapter) -> Result<G>,
-    /// `auto` looks for a GPU only once.
     gpu: OnceLock<Option<(Adapter, G)>>,
     /// Why `auto` has left the GPU.
     failure: OnceLock<String>,
 }
 
-impl<G> Devices<G> {
+impl<G: Send + 'static> Devices<G> {
     /// Fails if the choice is a GPU and there is none.
     pub fn new(choice: Device, open: fn(&Adapter) -> Result<G>) -> Result<Self> {
         let devices = Self { choice, open, gpu: OnceLock::new(), failure: OnceLock::new() };
         if choice == Device::Gpu {
-            _ = devices.gpu.set(devices.find()?);
+            _ = devices.gpu.set(choice.open(open)?);
         }
         Ok(devices)
     }
@@ -86,20 +113,37 @@ impl<G> Devices<G> {
         Self { choice, open, gpu: gpu.into(), failure: OnceLock::new() }
     }
 
-    fn find(&self) -> Result<Option<(Adapter, G)>> {
-        self.choice.find()?.map(|adapter| (self.open)(&adapter).map(|gpu| (adapter, gpu))).transpose()
-    }
-
     pub fn choice(&self) -> Device {
         self.choice
     }
 
-    /// The GPU that takes a job, if any does. `auto` opens one only for a job that `is_big`.
-    pub fn gpu_for(&self, is_big: bool) -> Option<&G> {
-        let is_wanted = self.choice == Device::Gpu || (self.choice == Device::Auto && is_big);
-        let open = || self.find().unwrap_or_else(|error| self.fall_back(error).ok().and(None));
-        let (_, gpu) = (is_wanted && self.failure.get().is_none()).then(|| self.gpu.get_or_init(open))?.as_ref()?;
-        Some(gpu)
+    /// Opens the GPU that the choice allows, without timing it.
+    pub fn open_now(&self) {
+        self.gpu
+            .get_or_init(|| self.choice.open(self.open).unwrap_or_else(|error| self.fall_back(error).ok().and(None)));
+    }
+
+    /// Whether `auto` has yet to try a GPU.
+    pub fn is_undecided(&self) -> bool {
+        self.choice == Device::Auto && self.gpu.get().is_none()
+    }
+
+    /// The GPU is not in use until it is adopted.
+    pub fn start_opening(&self, prepare: impl FnOnce(&mut G) -> Result<()> + Send + 'static) -> Opening<G> {
+        let (choice, open) = (self.choice, self.open);
+        let work = move || {
+            let (adapter, mut gpu) = choice.open(open).ok()??;
+            prepare(&mut gpu).ok().map(|()| (adapter, gpu))
+        };
+        Opening(std::thread::Builder::new().spawn(work).ok())
+    }
+
+    pub fn adopt(&self, adapter: Adapter, gpu: G) {
+        _ = self.gpu.set(Some((adapter, gpu)));
+    }
+
+    pub fn gpu(&self) -> Option<&G> {
+        self.gpu.get()?.as_ref().map(|(_, gpu)| gpu).filter(|_| self.failure.get().is_none())
     }
 
     /// The GPU, if it is open and has not failed.

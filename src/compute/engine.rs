@@ -6,19 +6,23 @@ use fearless_simd::Level;
 use rayon::ThreadPool;
 
 use super::backend::{Backend, Rows, StageTime};
+use super::choosing::{Choice, Choosing, Step};
 use super::cpu::Cpu;
 use super::device::{Device, Devices};
-use super::gpu::{Adapter, Gpu, SAMPLES_WORTH_COMPILING};
+use super::gpu::{Adapter, Gpu};
 use super::kernel::Kernel;
 use super::stream::{Batch, Results, Runs, Stream};
 use super::{Quality, Window, thread_pool};
-use crate::{Result, Watch};
+use crate::{Error, Result, Watch};
 
 pub struct Engine {
     pub pool: Arc<ThreadPool>,
     pub watch: Watch,
     cpu: Cpu,
     devices: Devices<Gpu>,
+    /// While `auto` has not chosen for the job in hand.
+    choosing: Option<Choosing>,
+    must_start_again: bool,
     has_told_of_failure: bool,
 }
 
@@ -30,12 +34,38 @@ impl Engine {
 
     pub fn on(devices: Devices<Gpu>, level: Level, threads: Option<usize>) -> Result<Self> {
         let pool = Arc::new(thread_pool(threads)?);
-        Ok(Self { pool, watch: Watch::default(), cpu: Cpu::new(level), devices, has_told_of_failure: false })
+        let (watch, cpu) = (Watch::default(), Cpu::new(level));
+        Ok(Self { pool, watch, cpu, devices, choosing: None, must_start_again: false, has_told_of_failure: false })
     }
 
-    /// Lets `auto` move to a GPU before a job of this many samples.
-    pub fn expect(&mut self, samples: u64) {
-        self.devices.gpu_for(samples / self.pool.current_num_threads() as u64 >= SAMPLES_WORTH_COMPILING);
+    /// Runs a job. If `auto` finds the GPU faster on the way, the job is stopped and run again there.
+    pub fn job<T>(&mut self, mut job: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
+        self.choosing = self.devices.is_undecided().then(Choosing::new);
+        let result = job(self);
+        self.choosing = None;
+        if std::mem::take(&mut self.must_start_again) { job(self) } else { result }
+    }
+
+    /// Settles `auto` for the job in hand without timing, as for a table that already has rows from one device.
+    pub fn settle(&mut self, on_gpu: bool) {
+        self.choosing = None;
+        if on_gpu {
+            self.devices.open_now();
+        }
+    }
+
+    /// The job may still be stopped and run again, so it must not publish its rows.
+    pub fn is_choosing(&self) -> bool {
+        self.choosing.is_some()
+    }
+
+    /// Fails if the job is to start again.
+    pub(super) fn after(&mut self, step: &Step) -> Result<()> {
+        let Some(choosing) = &mut self.choosing else { return Ok(()) };
+        let choice = self.pool.install(|| choosing.after(step, &mut self.cpu, &self.devices));
+        self.choosing.take_if(|_| choice != Choice::Open);
+        self.must_start_again = choice == Choice::Gpu;
+        if self.must_start_again { Err(Error::Stopped) } else { Ok(()) }
     }
 
     /// `None` on the CPU.
@@ -74,13 +104,14 @@ impl Engine {
 
     /// The rows of `windows`, which are by row and then by channel. There is at least one.
     pub fn compute(&mut self, kernel: Arc<dyn Kernel>, windows: &[Window]) -> Result<Results> {
-        self.expect((windows.len() * kernel.size().samples) as u64);
-        let mut found = Results::default();
-        let mut stream = Stream::new(self, |_, results, _| {
-            found = results;
-            Ok(())
-        });
-        stream.push(Borrowed { kernel, windows }).and_then(|()| stream.flush()).map(|()| found)
+        self.job(|engine| {
+            let mut found = Results::default();
+            let mut stream = Stream::new(engine, |_, results, _| {
+                found = results;
+                Ok(())
+            });
+            stream.push(Borrowed { kernel: kernel.clone(), windows }, 1.0).and_then(|()| stream.flush()).map(|()| found)
+        })
     }
 
     /// Times each stage on as many rows as the device takes at once, and says how many that was.

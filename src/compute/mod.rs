@@ -1,6 +1,7 @@
 //! What all analyses compute with: the choice of device, the two back ends, FFTs, vectors and matrices.
 
 pub mod backend;
+mod choosing;
 mod clipping;
 pub mod condition;
 mod cpu;

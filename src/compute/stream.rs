@@ -3,8 +3,10 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::backend::Rows;
+use super::choosing::Step;
 use super::engine::Engine;
 use super::kernel::Kernel;
 use super::{Quality, Window};
@@ -30,6 +32,14 @@ pub struct Results {
     pub quality: Vec<Quality>,
 }
 
+/// Of the engine, when rows are delivered.
+#[derive(Clone, Copy)]
+pub struct DeviceState {
+    pub on_gpu: bool,
+    /// The job may yet start again on another device.
+    pub is_provisional: bool,
+}
+
 /// Rows that are submitted together, and their places in their batch's results.
 struct Chunk {
     runs: Runs,
@@ -47,21 +57,24 @@ impl Chunk {
 
 pub struct Stream<'a, B, F> {
     engine: &'a mut Engine,
-    /// Takes a batch, its rows, and whether the GPU is in use.
+    /// Takes a batch and its rows.
     deliver: F,
-    /// The batches with chunks in flight, and those chunks, oldest first.
+    /// Of the job, with the batches so far.
+    share_done: f64,
+    /// The batches with chunks in flight, and those chunks with their shares done, oldest first.
     open: VecDeque<(B, Results)>,
-    chunks: VecDeque<Chunk>,
+    chunks: VecDeque<(Chunk, f64)>,
 }
 
-impl<'a, B: Batch, F: FnMut(B, Results, bool) -> Result<()>> Stream<'a, B, F> {
+impl<'a, B: Batch, F: FnMut(B, Results, DeviceState) -> Result<()>> Stream<'a, B, F> {
     pub fn new(engine: &'a mut Engine, deliver: F) -> Self {
         engine.backend().abandon();
-        Self { engine, deliver, open: VecDeque::new(), chunks: VecDeque::new() }
+        Self { engine, deliver, share_done: 0.0, open: VecDeque::new(), chunks: VecDeque::new() }
     }
 
-    /// Starts on a batch. Earlier ones may be delivered meanwhile.
-    pub fn push(&mut self, batch: B) -> Result<()> {
+    /// Starts on a batch, with which this share of the job is done. Earlier ones may be delivered meanwhile.
+    pub fn push(&mut self, batch: B, share_done: f64) -> Result<()> {
+        let before = std::mem::replace(&mut self.share_done, share_done);
         let Chunk { runs: mut waiting, windows, values } = Chunk::new(batch.runs(), [0, 0]);
         let results = Results { values: vec![0.0; values.end], quality: vec![Quality::default(); windows.end] };
         self.open.push_back((batch, results));
@@ -74,10 +87,11 @@ impl<'a, B: Batch, F: FnMut(B, Results, bool) -> Result<()>> Stream<'a, B, F> {
             self.engine.watch.check()?;
             let chunk = Chunk::new(take_rows(&mut waiting, rows), done);
             done = [chunk.windows.end, chunk.values.end];
+            let share_done = before + (share_done - before) * done[0] as f64 / windows.end as f64;
             let windows =
                 self.open.back().expect("the batch is open until its last chunk").0.windows(chunk.windows.clone());
             self.engine.attempt(|backend| backend.submit(&windows))?;
-            self.chunks.push_back(chunk);
+            self.chunks.push_back((chunk, share_done));
             while self.chunks.len() >= self.engine.backend().depth() {
                 self.collect_oldest()?;
             }
@@ -86,7 +100,8 @@ impl<'a, B: Batch, F: FnMut(B, Results, bool) -> Result<()>> Stream<'a, B, F> {
     }
 
     fn collect_oldest(&mut self) -> Result<()> {
-        let (Some(chunk), Some((batch, results))) = (self.chunks.pop_front(), self.open.front_mut()) else {
+        let (Some((chunk, share_done)), Some((batch, results))) = (self.chunks.pop_front(), self.open.front_mut())
+        else {
             return Ok(());
         };
         let all_windows = batch.windows(chunk.windows.clone());
@@ -97,16 +112,20 @@ impl<'a, B: Batch, F: FnMut(B, Results, bool) -> Result<()>> Stream<'a, B, F> {
             let (values, quality) = (values.split_off_mut(outputs)?, quality.split_off_mut(inputs)?);
             Some(Rows { kernel, windows: windows.split_off(inputs)?, values, quality })
         });
-        let mut rows = Vec::from_iter(rows);
+        let (mut rows, started) = (Vec::from_iter(rows), Instant::now());
         self.engine.attempt(|backend| backend.collect(&mut rows))?;
+        if let Some(&Rows { kernel, windows, .. }) = rows.iter().max_by_key(|rows| rows.windows.len()) {
+            self.engine.after(&Step { kernel, windows, seconds: started.elapsed().as_secs_f64(), share_done })?;
+        }
+        let state = self.state();
         match self.open.pop_front_if(|(_, results)| chunk.windows.end == results.quality.len()) {
-            Some((batch, results)) => (self.deliver)(batch, results, self.engine.adapter().is_some()),
+            Some((batch, results)) => (self.deliver)(batch, results, state),
             None => Ok(()),
         }
     }
 
-    pub fn on_gpu(&self) -> bool {
-        self.engine.adapter().is_some()
+    pub fn state(&self) -> DeviceState {
+        DeviceState { on_gpu: self.engine.adapter().is_some(), is_provisional: self.engine.is_choosing() }
     }
 
     /// Delivers every batch whose chunks are all submitted.

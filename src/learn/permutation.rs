@@ -4,6 +4,7 @@ use faer::Mat;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
+use super::compute::{Batch, Task};
 use super::knn::Index;
 use super::metrics::ClassCounts;
 use super::model::Fitted;
@@ -66,8 +67,6 @@ pub fn run_trials(
         Fitted::Forest(forest) => {
             let trials = Trials::new(single_rows(x), width, donors);
             let (tallies, uploaded) = (forest.tallies(&trials.rows, width), std::cell::OnceCell::new());
-            // A walk down a tree takes about as long as a thousand products.
-            let work = 1000 * (rows * repeats * forest.members.len()) as u64;
             let upload = |gpu: &_| {
                 let members = forest.members.iter().map(|member| {
                     (bytemuck::cast_slice(&member.tree.nodes), &member.tree.values[..], &member.votes[..])
@@ -79,9 +78,12 @@ pub fn run_trials(
                 forest.trials(trials.row(row), &tallies[row * forest.classes..][..forest.classes], &donors)
             };
             in_batches(16 * TRIALS_AT_ONCE / forest.classes.max(16), &|queries| {
-                let on_gpu = compute
-                    .on_gpu(work, |gpu| uploaded.get_or_init(|| upload(gpu)).trials(gpu, &trials, queries.clone()))?;
-                Ok(on_gpu.unwrap_or_else(|| queries.into_par_iter().flat_map_iter(of_row).collect()))
+                let (rows_left, work_per_row) = (rows - queries.end, repeats * forest.members.len());
+                compute.on_either(
+                    Batch { task: Task::ForestTrials, rows: queries.clone(), rows_left, work_per_row },
+                    |gpu, rows| uploaded.get_or_init(|| upload(gpu)).trials(gpu, &trials, rows),
+                    || Ok(queries.into_par_iter().flat_map_iter(of_row).collect()),
+                )
             })
         }
         Fitted::Svm(svm) => {

@@ -183,11 +183,4 @@ impl Analysis for SpectraAnalysis {
     fn row_bytes(&self, samples: usize, rate: f64) -> u64 {
         (size_of::<f32>() * self.shape(samples, rate).into_iter().product::<usize>()) as u64
     }
-
-    fn cost(&self) -> f64 {
-        match self.method {
-            Method::Cwt { scales, .. } => scales as f64 / 16.0,
-            _ => 0.2,
-        }
-    }
 }

@@ -71,9 +71,4 @@ pub trait Analysis: Sync {
     fn row_bytes(&self, _samples: usize, _rate: f64) -> u64 {
         (size_of::<f64>() * self.settings().features.len()) as u64
     }
-
-    /// The CPU's time for a sample, over that of the default features. The dearer, the sooner a GPU pays.
-    fn cost(&self) -> f64 {
-        1.0
-    }
 }

@@ -117,7 +117,8 @@ impl<'a> Assembly<'a> {
 
     fn rows_added(&mut self, origin: Arc<Origin>) -> Result<()> {
         self.current.origins.insert(origin.recording, origin.clone());
-        let could_be_alone = self.sources.len() == 1 || (self.buffer.is_full() && self.output.has_parts());
+        let may_close_part = self.output.has_parts() && !self.output.is_provisional;
+        let could_be_alone = self.sources.len() == 1 || (self.buffer.is_full() && may_close_part);
         // Rows wait in any case if several recordings must be merged by time, or if their source is not yet known.
         if could_be_alone && origin.names.recordings == 1 && self.placer.is_empty() && !self.current.alone {
             self.output.close_part()?;

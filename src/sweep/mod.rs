@@ -31,6 +31,8 @@ mod stations;
 mod survey;
 mod wide;
 
+use std::time::Instant;
+
 use arrow_array::RecordBatch;
 
 use crate::compute::engine::Engine;
@@ -66,7 +68,9 @@ pub fn to_files(
     job: &Job,
     mut progress: impl FnMut(Progress),
 ) -> Result<Report> {
-    let (_, mut report) = Sweep::new(engine, analysis, job)?.run(Ends::Files, &mut progress)?;
+    let started = Instant::now();
+    let (_, mut report) =
+        engine.job(|engine| Sweep::new(engine, analysis, job, started)?.run(Ends::Files, &mut progress))?;
     if let Err(error) = report.keep_skipped_list(job.shard) {
         report.notices.push(error.to_string());
     }
@@ -88,7 +92,8 @@ pub fn to_memory(
     }
     let (pool, is_small) =
         (engine.pool.clone(), signals.as_ref().is_some_and(|table| table.get_array_memory_size() <= SMALL_BYTES));
-    let run = || Sweep::new(engine, analysis, job)?.run(signals.map_or(Ends::FilesToMemory, Ends::Memory), &mut |_| {});
+    let (started, ends) = (Instant::now(), || signals.clone().map_or(Ends::FilesToMemory, Ends::Memory));
+    let mut run = || engine.job(|engine| Sweep::new(engine, analysis, job, started)?.run(ends(), &mut |_| {}));
     // A small job goes to the pool once, where a large one does so at each step and leaves the waiting to this thread.
     if is_small { pool.install(run) } else { run() }
 }

@@ -51,6 +51,8 @@ pub struct Output<'a> {
     part_bytes: usize,
     footer_bytes: usize,
     part_time: Duration,
+    /// The run may start again on another device, so no part is published yet.
+    pub is_provisional: bool,
     part_started: Instant,
 }
 
@@ -103,6 +105,7 @@ impl<'a> Output<'a> {
             part_bytes: 0,
             footer_bytes: 0,
             part_time: FIRST_PART_TIME,
+            is_provisional: false,
             part_started: Instant::now(),
         };
         if !in_memory {
@@ -194,7 +197,7 @@ impl<'a> Output<'a> {
         self.replaced.1.extend(replaced_parts);
         self.metadata.sources.push(stamp);
         let is_full = self.part_bytes >= PART_BYTES || self.footer_bytes >= self.job.memory / 12;
-        if is_full || self.part_started.elapsed() >= self.part_time {
+        if !self.is_provisional && (is_full || self.part_started.elapsed() >= self.part_time) {
             self.close_part()?;
         }
         Ok(())

@@ -15,7 +15,7 @@ use super::plan::{self, Ends, Work};
 use super::reading::Readers;
 use super::{Analysis, Job, Progress, Report, forecast};
 use crate::compute::engine::Engine;
-use crate::compute::stream::Stream;
+use crate::compute::stream::{DeviceState, Stream};
 use crate::prose::count;
 use crate::signal::{Labeller, Length, Staging};
 use crate::{Error, Result};
@@ -32,8 +32,7 @@ pub struct Sweep<'a> {
 }
 
 impl<'a> Sweep<'a> {
-    pub fn new(engine: &'a mut Engine, analysis: &'a dyn Analysis, job: &'a Job) -> Result<Self> {
-        let started = Instant::now();
+    pub fn new(engine: &'a mut Engine, analysis: &'a dyn Analysis, job: &'a Job, started: Instant) -> Result<Self> {
         job.check(analysis)?;
         Ok(Self { engine, analysis, job, labeller: Labeller::new(&job.labels, &job.conventions)?, started })
     }
@@ -47,11 +46,10 @@ impl<'a> Sweep<'a> {
         let Found { sources, strays, unrecognised, links, unreachable, proprietary } = found;
         let expected_bytes = pool.install(|| forecast::table_bytes(job, analysis, &sources));
         expected_bytes.map_or(Ok(()), |needed| forecast::check_room(job, needed, in_memory))?;
-        self.engine.expect(match device.as_deref() {
-            Some("gpu") => u64::MAX,
-            Some(_) => 0,
-            None => (expected_samples(job, &sources) as f64 * analysis.cost()) as u64,
-        });
+        // With whole files, each length has shaders of its own, and compiling them outweighs one window's work.
+        if device.is_some() || job.window == Length::All {
+            self.engine.settle(device.as_deref() == Some("gpu"));
+        }
         let report = Report {
             output: job.output.clone(),
             unchanged_files,
@@ -125,7 +123,8 @@ impl<'a> Sweep<'a> {
         };
         let staging = Staging::new(job.memory / 8, assembly.output.folder());
         let readers = Readers { context, pool: &pool, staging: &staging };
-        let mut add = |computed, on_gpu| {
+        let mut add = |computed, DeviceState { on_gpu, is_provisional }| {
+            assembly.output.is_provisional = is_provisional;
             assembly.output.set_device(device_name(on_gpu, &assembly.report), assembly.report.adapter.as_deref());
             pool.install(|| assembly.add(computed))
         };
@@ -133,11 +132,11 @@ impl<'a> Sweep<'a> {
             return compute(self.engine, context, readers.all(), add, progress);
         }
         std::thread::scope(|scope| {
-            let (events, (sender, results)) = (readers.start(scope), sync_channel::<(Computed, bool)>(1));
+            let (events, (sender, results)) = (readers.start(scope), sync_channel::<(Computed, DeviceState)>(1));
             let writer =
-                scope.spawn(move || results.into_iter().try_for_each(|(computed, on_gpu)| add(computed, on_gpu)));
-            let send = move |computed, on_gpu| {
-                sender.send((computed, on_gpu)).map_err(|_| Error::output(&job.output, "the writer has stopped"))
+                scope.spawn(move || results.into_iter().try_for_each(|(computed, state)| add(computed, state)));
+            let send = move |computed, state| {
+                sender.send((computed, state)).map_err(|_| Error::output(&job.output, "the writer has stopped"))
             };
             let computed = compute(self.engine, context, events, send, progress);
             // If the writer fails, the engine only sees that it has gone.
@@ -154,12 +153,12 @@ fn device_name(on_gpu: bool, report: &Report) -> &'static str {
     }
 }
 
-/// Sends each batch's results, and whether the GPU is still in use.
+/// Sends each batch's results.
 fn compute(
     engine: &mut Engine,
     Context { job, analysis, sources, .. }: Context,
     events: impl Iterator<Item = Event>,
-    send: impl FnMut(Computed, bool) -> Result<()>,
+    send: impl FnMut(Computed, DeviceState) -> Result<()>,
     progress: &mut dyn FnMut(u64, u64),
 ) -> Result<()> {
     let ends: Vec<_> = (sources.iter())
@@ -175,35 +174,28 @@ fn compute(
     let pool = engine.pool.clone();
     let mut packer = Packer::new(analysis, &pool, samples, threads, job.memory / 32 / size_of::<f64>());
     let (send, watch) = (RefCell::new(send), engine.watch.clone());
-    let send = |computed, on_gpu| send.borrow_mut()(computed, on_gpu);
+    let send = |computed, state| send.borrow_mut()(computed, state);
     progress(0, total_bytes);
-    let mut stream = Stream::new(engine, |batch: Packed, results, on_gpu| {
-        if let Some((source, bytes)) = batch.position() {
-            progress(ends[source] - sources[source].bytes().saturating_sub(bytes), total_bytes);
-        }
-        send(batch.with(results), on_gpu)
+    let bytes_done = |batch: &Packed| {
+        batch.position().map(|(source, bytes)| ends[source] - sources[source].bytes().saturating_sub(bytes))
+    };
+    let mut stream = Stream::new(engine, |batch: Packed, results, state| {
+        bytes_done(&batch).into_iter().for_each(|bytes| progress(bytes, total_bytes));
+        send(batch.with(results), state)
     });
+    let push = |stream: &mut Stream<_, _>, batch: Packed| {
+        let share_done = bytes_done(&batch).map_or(1.0, |bytes| bytes as f64 / total_bytes.max(1) as f64);
+        stream.push(batch, share_done)
+    };
     for event in events {
         watch.check()?;
         packer.push(event, |ready| match ready {
-            Ready::Batch(batch) => stream.push(batch),
-            Ready::End(end) => stream.flush().and_then(|()| send(end, stream.on_gpu())),
+            Ready::Batch(batch) => push(&mut stream, batch),
+            Ready::End(end) => stream.flush().and_then(|()| send(end, stream.state())),
         })?;
     }
-    packer.finish().into_iter().try_for_each(|batch| stream.push(batch))?;
+    packer.finish().into_iter().try_for_each(|batch| push(&mut stream, batch))?;
     stream.flush()
-}
-
-/// A guess at the work, from the sizes of the files.
-fn expected_samples(job: &Job, sources: &[Source]) -> u64 {
-    let overlap = match (job.window, job.hop) {
-        // Each length has shaders of its own, and compiling them outweighs one window's work.
-        (Length::All, _) => 0.0,
-        (Length::Seconds(window), Some(Length::Seconds(hop))) => window / hop,
-        (Length::Samples(window), Some(Length::Samples(hop))) => window as f64 / hop as f64,
-        _ => 1.0,
-    };
-    (sources.iter().map(|source| source.bytes() as f64).sum::<f64>() / 6.0 * overlap) as u64
 }
 
 /// A table with no rows is no result.

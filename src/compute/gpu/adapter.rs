@@ -50,7 +50,8 @@ impl fmt::Display for AdapterKind {
     }
 }
 
-/// This machine's adapters, best first. The variable `WGPU_BACKEND` limits them to one API.
+/// This machine's adapters, best first. The variable `WGPU_BACKEND` limits them to one API, and
+/// `SPANWISE_TRY_SOFTWARE` lets a software adapter pass for a real one.
 pub fn adapters() -> Vec<Adapter> {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
     descriptor.flags = wgpu::InstanceFlags::empty();
@@ -63,6 +64,7 @@ pub fn adapters() -> Vec<Adapter> {
             wgpu::DeviceType::DiscreteGpu => AdapterKind::Discrete,
             wgpu::DeviceType::VirtualGpu | wgpu::DeviceType::Other => AdapterKind::Virtual,
             wgpu::DeviceType::IntegratedGpu => AdapterKind::Integrated,
+            wgpu::DeviceType::Cpu if std::env::var_os("SPANWISE_TRY_SOFTWARE").is_some() => AdapterKind::Virtual,
             wgpu::DeviceType::Cpu => AdapterKind::Software,
         };
         let driver = format!("{} {}", info.driver, info.driver_info).trim().to_owned();
@@ -77,7 +79,7 @@ pub fn adapters() -> Vec<Adapter> {
 /// An open adapter, whose failures are errors and not panics.
 pub struct Context {
     pub device: wgpu::Device,
-    pub queue: wgpu::Queue,
+    queue: wgpu::Queue,
     pub limits: Limits,
     failure: Arc<Mutex<Option<String>>>,
 }

@@ -10,18 +10,19 @@ mod slot;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use super::Window;
 use super::backend::{Backend, Recent, Rows, StageTime, Stopwatch};
 use super::kernel::{GpuKernel, Kernel};
+use super::{Quality, Window};
 use crate::{Error, Result};
 use adapter::Context;
 pub use adapter::{Adapter, AdapterKind, adapters};
 use program::{Program, Workspace};
 use slot::Slot;
 
-/// About what one thread of the CPU computes in the time that it takes to open a GPU or to compile a kernel.
-pub const SAMPLES_WORTH_COMPILING: u64 = 50_000_000;
+/// About what one thread of the CPU computes in the time that it takes to compile a kernel.
+const SAMPLES_WORTH_COMPILING: u64 = 50_000_000;
 /// Kernels that may be compiled before they have to pay for themselves.
 const FREE_KERNELS: u64 = 8;
 /// One chunk is filled while one is computed and one is finished.
@@ -37,6 +38,8 @@ pub struct Gpu {
     checks: wgpu::ShaderRuntimeChecks,
     /// It fails, so that the CPU takes over, if it spends its time compiling.
     pub may_give_up: bool,
+    /// Of warming up.
+    deadline: Deadline,
     kernels_compiled: u64,
     samples_computed: u64,
     loaded: Option<Loaded>,
@@ -44,6 +47,16 @@ pub struct Gpu {
     earlier: Recent<Loaded>,
     #[cfg(test)]
     pub faults: Faults,
+}
+
+#[derive(Clone, Copy)]
+struct Deadline(Option<Instant>);
+
+impl Deadline {
+    fn check(self) -> Result<()> {
+        let has_passed = self.0.is_some_and(|deadline| Instant::now() > deadline);
+        if has_passed { Err(Error::Gpu("its shaders take too long to compile".into())) } else { Ok(()) }
+    }
 }
 
 /// Ways in which tests make the device fail.
@@ -79,6 +92,7 @@ impl Gpu {
             // Bounds checks and loop counters cost a fifth of the speed on an H100.
             checks: wgpu::ShaderRuntimeChecks::unchecked(),
             may_give_up: false,
+            deadline: Deadline(None),
             kernels_compiled: 0,
             samples_computed: 0,
             loaded: None,
@@ -93,6 +107,19 @@ impl Gpu {
         self.checks = wgpu::ShaderRuntimeChecks::checked();
         self.context.limits.workgroup_bytes = 16 << 10;
         self
+    }
+
+    /// Compiles the kernel and runs it on one row, since some drivers compile only then. Fails if that takes too long.
+    pub fn warm_up(&mut self, kernel: &Arc<dyn Kernel>, allowed: Duration) -> Result<()> {
+        let size = kernel.size();
+        let (samples, values) = (vec![0.0_f32; size.samples], &mut vec![0.0; size.values]);
+        let (windows, quality) =
+            (&vec![Window::from(&samples[..]); size.channels], &mut vec![Quality::default(); size.channels]);
+        self.deadline = Deadline(Instant::now().checked_add(allowed));
+        let ran =
+            self.prepare(&[(kernel.clone(), 1)]).and_then(|_| self.profile(Rows { kernel, windows, values, quality }));
+        self.deadline = Deadline(None);
+        ran.map(drop)
     }
 
     fn load(&mut self, kernel: &Arc<dyn Kernel>) -> Result<Loaded> {
@@ -112,7 +139,7 @@ impl Gpu {
         if ceiling == 0 {
             return Err(too_long());
         }
-        let program = self.context.guard(|| Ok(Program::compile(&self.context, recipe, self.checks)))?;
+        let program = self.context.guard(|| Program::compile(&self.context, recipe, self.checks, self.deadline))?;
         Ok(Loaded {
             kernel: kernel.clone(),
             program,
@@ -128,8 +155,9 @@ impl Gpu {
         while wanted > 0 {
             (loaded.workspace, loaded.idle) = (None, Vec::new());
             let made = self.context.try_allocate(|| {
+                let workspace = loaded.program.workspace(&self.context, wanted);
                 let slots = (0..DEPTH).map(|_| Slot::new(&self.context, &loaded.program.recipe, wanted));
-                (Some(loaded.program.workspace(&self.context, wanted)), slots.collect())
+                (Some(workspace), slots.collect())
             });
             #[cfg(test)]
             let made = made.filter(|_| self.faults.memory_for_windows.is_none_or(|most| wanted <= most));
@@ -237,12 +265,14 @@ impl Backend for Gpu {
     }
 
     fn profile(&mut self, mut rows: Rows) -> Result<Vec<StageTime>> {
+        let deadline = self.deadline;
         self.with_loaded(|context, loaded| {
             let mut stopwatch = Stopwatch::running();
             let slot = loaded.filled_slot(rows.windows)?;
             stopwatch.lap("condition");
             let (program, workspace) = (&loaded.program, loaded.workspace());
             let mut time = |stage, encode: &dyn Fn(&mut wgpu::CommandEncoder)| {
+                deadline.check()?;
                 context.wait(context.submit(encode)?).map(|()| stopwatch.lap(stage))
             };
             time("upload", &|encoder| {

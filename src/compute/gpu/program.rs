@@ -7,7 +7,8 @@ use wgpu::BufferUsages as Use;
 
 use super::adapter::Context;
 use super::recipe::{Access, Buffer, Dispatch, Recipe};
-use super::shader;
+use super::{Deadline, shader};
+use crate::Result;
 
 /// The compiled shaders of a recipe.
 pub struct Program {
@@ -23,12 +24,16 @@ pub struct Workspace {
 }
 
 impl Program {
-    pub fn compile(context: &Context, recipe: Recipe, checks: wgpu::ShaderRuntimeChecks) -> Self {
-        let pipelines = recipe
-            .dispatches
-            .par_iter()
-            .map(|dispatch| pipeline(&context.device, dispatch, shader::render(&recipe, dispatch), checks));
-        Self { pipelines: pipelines.collect(), recipe }
+    pub(super) fn compile(
+        context: &Context,
+        recipe: Recipe,
+        checks: wgpu::ShaderRuntimeChecks,
+        deadline: Deadline,
+    ) -> Result<Self> {
+        let compile = |dispatch| {
+            deadline.check().map(|()| pipeline(&context.device, dispatch, shader::render(&recipe, dispatch), checks))
+        };
+        Ok(Self { pipelines: recipe.dispatches.par_iter().map(compile).collect::<Result<_>>()?, recipe })
     }
 
     pub fn workspace(&self, context: &Context, capacity: usize) -> Workspace {
@@ -37,7 +42,7 @@ impl Program {
             self.recipe.per_row().map(|(name, bytes)| (name, buffer(context, capacity * bytes, usage))).collect();
         for (index, bytes) in self.recipe.tables.iter().enumerate() {
             let table = buffer(context, bytes.len(), usage | Use::UNIFORM);
-            context.queue.write_buffer(&table, 0, bytes);
+            upload(context, &table, bytes);
             buffers.insert(Buffer::Table(index), table);
         }
         let bind_groups = self.recipe.dispatches.iter().zip(&self.pipelines).map(|(dispatch, pipeline)| {
@@ -76,6 +81,24 @@ impl Program {
 pub fn buffer(context: &Context, bytes: usize, usage: Use) -> wgpu::Buffer {
     let mapped_at_creation = usage.contains(Use::MAP_WRITE);
     context.device.create_buffer(&wgpu::BufferDescriptor { label: None, size: bytes as u64, usage, mapped_at_creation })
+}
+
+/// Without resizable BAR, a card lets the host see only 256 MB, and `write_buffer` loses the device if that is full.
+/// So this holds one piece at a time, and a lack of memory is an error like any other of the device.
+pub fn upload(context: &Context, target: &wgpu::Buffer, bytes: &[u8]) {
+    const PIECE_BYTES: usize = 8 << 20;
+    /// Smaller pieces are not waited for.
+    const TRIFLE_BYTES: usize = 1 << 10;
+    for (piece, offset) in bytes.chunks(PIECE_BYTES).zip((0..).step_by(PIECE_BYTES)) {
+        let staging = buffer(context, piece.len(), Use::MAP_WRITE | Use::COPY_SRC);
+        let Ok(()) = staging.get_mapped_range_mut(..).map(|mut view| view.copy_from_slice(piece)) else { return };
+        staging.unmap();
+        let copy =
+            context.submit(|encoder| encoder.copy_buffer_to_buffer(&staging, 0, target, offset, piece.len() as u64));
+        if piece.len() > TRIFLE_BYTES {
+            _ = copy.and_then(|copy| context.wait(copy));
+        }
+    }
 }
 
 pub fn bind_group<'a>(

@@ -10,8 +10,8 @@ use std::sync::{Mutex, PoisonError};
 use bytemuck::Pod;
 use wgpu::BufferUsages as Use;
 
-use crate::compute::gpu::adapter::{Adapter, Context};
-use crate::compute::gpu::program::{bind_group, buffer, pipeline};
+use crate::compute::gpu::adapter::{Adapter, AdapterKind, Context};
+use crate::compute::gpu::program::{bind_group, buffer, pipeline, upload};
 use crate::compute::gpu::recipe::{Access, Buffer, Dispatch};
 use crate::compute::gpu::shader;
 use crate::{Error, Result};
@@ -22,6 +22,8 @@ pub use trees::Trees;
 /// An open adapter, and the shaders that were compiled for it.
 pub struct Accelerator {
     context: Context,
+    /// The multiply-adds of one dispatch, at most.
+    most_work: u64,
     pipelines: Mutex<HashMap<String, wgpu::ComputePipeline>>,
 }
 
@@ -46,12 +48,19 @@ fn dispatch(
 
 impl Accelerator {
     pub fn open(adapter: &Adapter) -> Result<Self> {
-        Ok(Self { context: Context::open(adapter)?, pipelines: Mutex::default() })
+        // A tenth of a second on a weak GPU of its kind. Windows resets one that is busy for two seconds.
+        let most_work = if adapter.kind == AdapterKind::Discrete { 1 << 35 } else { 1 << 32 };
+        Ok(Self { context: Context::open(adapter)?, most_work, pipelines: Mutex::default() })
     }
 
     /// Runs `work`, and fails if the device has.
     pub fn guard<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         self.context.guard(|| work(self))
+    }
+
+    /// How many pieces of this much work fit in one dispatch; at least one.
+    fn at_once(&self, work: usize) -> usize {
+        (self.most_work / work as u64).clamp(1, u32::MAX.into()) as usize
     }
 
     fn zeros(&self, bytes: usize) -> wgpu::Buffer {
@@ -60,7 +69,7 @@ impl Accelerator {
 
     fn upload<T: Pod>(&self, values: &[T]) -> wgpu::Buffer {
         let buffer = self.zeros(size_of_val(values));
-        self.context.queue.write_buffer(&buffer, 0, bytemuck::cast_slice(values));
+        upload(&self.context, &buffer, bytemuck::cast_slice(values));
         buffer
     }
 

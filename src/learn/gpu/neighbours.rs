@@ -14,11 +14,15 @@ const QUERIES: usize = 128;
 const MOST_ITERATIONS: usize = 32_768;
 /// Every adapter allows a binding of four times this.
 const BLOCK_BYTES: usize = 32 << 20;
+/// Queries that fill a large card. Blocks are small enough that a dispatch can take this many.
+const ENOUGH_QUERIES: usize = 1 << 15;
 /// Workgroups along one side of a grid.
 const MOST_GROUPS: usize = 65_535;
 
 pub struct References {
     width: usize,
+    /// Of the largest block.
+    block_rows: usize,
     /// The rows of each block, and their values and norms.
     blocks: Vec<(Range<usize>, [wgpu::Buffer; 2])>,
 }
@@ -44,18 +48,20 @@ pub(super) fn trials(length: usize) -> Dispatch {
 impl References {
     pub fn upload(gpu: &Accelerator, tiles: &Tiles) -> Self {
         let width = tiles.width;
-        let rows = TILE * (MOST_ITERATIONS / (TILE + 16 + width)).min(BLOCK_BYTES / (4 * TILE * width)).max(1);
+        let most_tiles = (MOST_ITERATIONS / (TILE + 16 + width)).min(BLOCK_BYTES / (4 * TILE * width));
+        let rows = TILE * most_tiles.clamp(1, gpu.at_once(ENOUGH_QUERIES * TILE * width));
         let blocks = tiles.values.chunks(rows * width).zip(tiles.norms.chunks(rows)).zip((0..).step_by(rows));
         let upload = |((values, norms), first): ((_, &[f32]), usize)| {
             (first..first + norms.len(), [gpu.upload(values), gpu.upload(norms)])
         };
-        Self { width, blocks: blocks.map(upload).collect() }
+        Self { width, block_rows: rows.min(tiles.norms.len()), blocks: blocks.map(upload).collect() }
     }
 
     /// For each query, the `length` references with the least squared distance, less the query's squared length.
     pub fn shortlists(&self, gpu: &Accelerator, queries: &[f32], length: usize) -> Result<Vec<Candidate>> {
         let (dispatch, mut found) = (products(length), Vec::new());
-        for queries in queries.chunks((BLOCK_BYTES * 2 / 4 / self.width).max(1) * self.width) {
+        let at_once = (BLOCK_BYTES * 2 / 4 / self.width).clamp(1, gpu.at_once(self.block_rows * self.width));
+        for queries in queries.chunks(at_once * self.width) {
             let count = queries.len() / self.width;
             let (queries, lists) = (gpu.upload(queries), gpu.zeros(count * length * size_of::<Candidate>()));
             for (rows, [values, norms]) in &self.blocks {
@@ -78,8 +84,11 @@ impl References {
     ) -> Result<Vec<Candidate>> {
         let (mut dispatch, [rows, donors], mut found) = (trials(length), gpu.trial_buffers(all), Vec::new());
         dispatch.constants.insert("REPEATS", all.repeats);
-        for first in queries.clone().step_by(MOST_GROUPS) {
-            let (count, per_query) = (MOST_GROUPS.min(queries.end - first), self.width * all.repeats);
+        let per_query = self.width * all.repeats;
+        // Each workgroup finds the whole distances anew.
+        let at_once = MOST_GROUPS.min(gpu.at_once(self.block_rows * per_query.div_ceil(TILE) * (TILE + self.width)));
+        for first in queries.clone().step_by(at_once) {
+            let count = at_once.min(queries.end - first);
             let lists = gpu.zeros(count * per_query * length * size_of::<Candidate>());
             for (block, [values, _]) in &self.blocks {
                 let sizes = [self.width, block.start, block.len(), first];

@@ -13,7 +13,8 @@ use super::{Knn, Neighbour, Weights, cpu, distance, offer};
 use crate::Result;
 use crate::compute::stats::{argmax, mean};
 use crate::learn::Compute;
-use crate::learn::gpu::{Candidate, LONGEST_LIST, References, Tiles, Trials};
+use crate::learn::compute::{Batch, Task};
+use crate::learn::gpu::{Accelerator, Candidate, LONGEST_LIST, References, Tiles, Trials};
 
 /// Shortlisted beyond the neighbours that are needed.
 const SPARE: usize = 4;
@@ -56,22 +57,33 @@ impl<'a> Index<'a> {
     /// The `k` nearest rows of each query, the nearest first.
     pub fn neighbours(&self, queries: &[f64], k: usize) -> Result<Vec<Neighbour>> {
         let (width, length) = (self.centres.len(), k + SPARE);
-        let work = (queries.len() * self.knn.labels.len()) as u64;
         let mut found = vec![(0.0, 0); queries.len() / width * k];
         if let Some(tree) = &self.tree {
             return tree.nearest(queries, &mut found, k, &self.compute.watch).map(|()| found);
         }
-        // On the CPU, smaller batches let the work be stopped sooner.
-        let batch =
-            if self.compute.gpu_for(work).is_some() { QUERIES_AT_ONCE } else { 768 * rayon::current_num_threads() };
-        for (queries, found) in queries.chunks(batch * width).zip(found.chunks_mut(batch * k)) {
+        let (mut waiting, mut places) = (queries, &mut found[..]);
+        while !waiting.is_empty() {
             self.compute.watch.check()?;
+            // On the CPU, smaller batches let the work be stopped sooner.
+            let on_gpu = self.compute.gpu_for(Task::Neighbours).is_some();
+            let count =
+                (waiting.len() / width).min(if on_gpu { QUERIES_AT_ONCE } else { 768 * rayon::current_num_threads() });
+            let (queries, found);
+            ((queries, waiting), (found, places)) = (waiting.split_at(count * width), places.split_at_mut(count * k));
             let single = self.single(queries);
-            let on_gpu = |gpu: &_| {
-                self.uploaded.get_or_init(|| References::upload(gpu, &self.tiles)).shortlists(gpu, &single, length)
-            };
-            let lists = if length <= LONGEST_LIST { self.compute.on_gpu(work, on_gpu)? } else { None };
-            let lists = lists.unwrap_or_else(|| cpu::shortlists(&self.tiles, &single, length));
+            let lists = self.shortlists(
+                Batch {
+                    task: Task::Neighbours,
+                    rows: 0..count,
+                    rows_left: waiting.len() / width,
+                    work_per_row: self.knn.rows.len(),
+                },
+                length,
+                |references, gpu, rows| {
+                    references.shortlists(gpu, &single[rows.start * width..rows.end * width], length)
+                },
+                || Ok(cpu::shortlists(&self.tiles, &single, length)),
+            )?;
             let mut doubtful = self.settle(queries.chunks(width).zip(found.chunks_mut(k)).collect(), &lists);
             if !doubtful.is_empty() && 4 * LONGER * length < self.knn.labels.len() {
                 let queries: Vec<_> = doubtful.iter().flat_map(|(query, _)| *query).copied().collect();
@@ -81,6 +93,21 @@ impl<'a> Index<'a> {
             doubtful.par_chunks_mut(SCANNED_AT_ONCE).for_each(|open| self.scan(open));
         }
         Ok(found)
+    }
+
+    /// Lists of this `length`, from either device.
+    fn shortlists(
+        &self,
+        batch: Batch,
+        length: usize,
+        on_gpu: impl Fn(&References, &Accelerator, Range<usize>) -> Result<Vec<Candidate>>,
+        on_cpu: impl FnOnce() -> Result<Vec<Candidate>>,
+    ) -> Result<Vec<Candidate>> {
+        if length > LONGEST_LIST {
+            return on_cpu();
+        }
+        let references = |gpu: &_| self.uploaded.get_or_init(|| References::upload(gpu, &self.tiles));
+        self.compute.on_either(batch, |gpu, rows| on_gpu(references(gpu), gpu, rows), on_cpu)
     }
 
     /// Ranks each query's list, and returns the queries for which a nearer row may have been missed.
@@ -110,28 +137,22 @@ impl<'a> Index<'a> {
     /// The class of each of `queries` in each trial. `exact` is the rows of which `trials` has the f32 form.
     pub fn trials(&self, trials: &Trials, exact: &[f64], queries: Range<usize>) -> Result<Vec<u32>> {
         let (width, length, per_query) = (self.centres.len(), self.knn.k() + 1, self.centres.len() * trials.repeats);
-        let work = (trials.rows.len() * self.knn.labels.len()) as u64;
-        let on_gpu = |gpu: &_| {
-            self.uploaded.get_or_init(|| References::upload(gpu, &self.tiles)).trial_shortlists(
-                gpu,
-                trials,
-                queries.clone(),
-                length,
-            )
-        };
-        let lists = match if length <= LONGEST_LIST { self.compute.on_gpu(work, on_gpu)? } else { None } {
-            Some(lists) => lists,
-            None if length > self.knn.labels.len() => vec![Candidate::NONE; queries.len() * per_query * length],
-            None => {
-                let own = self.neighbours(&exact[queries.start * width..queries.end * width], length)?;
-                cpu::trial_shortlists(
-                    &self.tiles,
-                    trials,
-                    queries.clone(),
-                    &own.iter().map(|&(_, row)| row).collect::<Vec<_>>(),
-                )
+        let on_cpu = || {
+            if length > self.knn.labels.len() {
+                return Ok(vec![Candidate::NONE; queries.len() * per_query * length]);
             }
+            let own = self.neighbours(&exact[queries.start * width..queries.end * width], length)?;
+            let own = Vec::from_iter(own.iter().map(|&(_, row)| row));
+            Ok(cpu::trial_shortlists(&self.tiles, trials, queries.clone(), &own))
         };
+        let (rows_left, work_per_row) = (exact.len() / width - queries.end, per_query * self.knn.labels.len());
+        let batch = Batch { task: Task::NeighbourTrials, rows: queries.clone(), rows_left, work_per_row };
+        let lists = self.shortlists(
+            batch,
+            length,
+            |references, gpu, rows| references.trial_shortlists(gpu, trials, rows, length),
+            on_cpu,
+        )?;
         let judge = |(query, lists): (usize, &[Candidate])| {
             let (row, donated) = (trials.row(query), trials.donated(query));
             let (norm, mut bounds) =
