@@ -4,6 +4,8 @@ mod kernel;
 mod solver;
 
 use faer::{Mat, MatRef};
+use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd_macros::simd;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -134,11 +136,9 @@ pub fn search(
         let problem = Problem::new(settings[first].kernel, train);
         let own = settings.iter().enumerate().filter(|(_, setting)| setting.kernel == problem.kernel);
         let (indices, costs): (Vec<_>, Vec<_>) = own.map(|(index, setting)| (index, setting.cost)).unzip();
-        indices
-            .into_iter()
-            .zip(problem.solve(&costs, compute)?)
-            .for_each(|(index, solution)| found(index, problem.machine(&solution).predict(test)));
-        Ok(())
+        indices.into_iter().zip(problem.solve(&costs, compute)?).try_for_each(|(index, solution)| {
+            compute.watch.check().map(|()| found(index, problem.machine(&solution).predict(test)))
+        })
     })
 }
 
@@ -190,8 +190,10 @@ impl Svm {
                 self.kernel.block(rows, Points { x, norms }) * weights
             };
             let pulls: Vec<_> = self.sides.iter().zip(&vector_norms).map(pull).collect();
+            let Tally { votes, worst } = self.vote(&pulls);
             for (row, (class, scores)) in classes.iter_mut().zip(scores.chunks_exact_mut(self.classes)).enumerate() {
-                let (winner, mut worst) = self.vote(&pulls, row);
+                let (winner, mut worst) =
+                    (argmax(votes.row(row).iter()), Vec::from_iter(worst.row(row).iter().copied()));
                 // When no class beats all others, the vote still decides which scores highest.
                 let safest = argmax(&worst);
                 worst.swap(winner, safest);
@@ -202,17 +204,12 @@ impl Svm {
         prediction
     }
 
-    /// The side that wins a row, and each side's worst margin.
-    /// A side's `pulls` are its part of the margins against the others.
-    fn vote(&self, pulls: &[Mat<f64>], row: usize) -> (usize, Vec<f64>) {
-        let count = self.sides.len();
-        let (mut votes, mut worst) = (vec![0; count], vec![-NEVER; count]);
-        for ([a, b], bias) in pairs(count).zip(&self.biases) {
-            let margin = pulls[a][(row, b)] + pulls[b][(row, a)] + bias;
-            votes[if margin > 0.0 { a } else { b }] += 1;
-            (worst[a], worst[b]) = (worst[a].min(margin), worst[b].min(-margin));
-        }
-        (argmax(votes), worst)
+    /// A side's `pulls` are its part of each row's margins against the others.
+    fn vote(&self, pulls: &[Mat<f64>]) -> Tally {
+        let (rows, count) = (pulls[0].nrows(), self.sides.len());
+        let mut tally = Tally { votes: Mat::zeros(rows, count), worst: Mat::full(rows, count, -NEVER) };
+        dispatch!(Level::new(), simd => count_votes(simd, pulls, &self.biases, &mut tally));
+        tally
     }
 
     /// For a row and its donors: its class in each trial, by feature and repeat. Only one term of each product changes.
@@ -241,7 +238,29 @@ impl Svm {
                     .to_owned()
             };
             let pulls: Vec<_> = self.sides.iter().zip(&vectors).zip(&vector_norms).map(pull).collect();
-            (0..count).map(|trial| self.sides[self.vote(&pulls, trial).0].class as u32).collect()
+            self.vote(&pulls).votes.row_iter().map(|votes| self.sides[argmax(votes.iter())].class as u32).collect()
+        }
+    }
+}
+
+/// By row and side: the pairs that it wins, and its worst margin.
+struct Tally {
+    votes: Mat<f64>,
+    worst: Mat<f64>,
+}
+
+/// Every row meets every pair, so the rows are the inner loop, which becomes SIMD.
+#[simd]
+fn count_votes<S: Simd>(_simd: S, pulls: &[Mat<f64>], biases: &[f64], tally: &mut Tally) {
+    for ([a, b], bias) in pairs(pulls.len()).zip(biases) {
+        for (side, sign, wins_tie) in [(a, 1.0, false), (b, -1.0, true)] {
+            let parts = pulls[a].col_as_slice(b).iter().zip(pulls[b].col_as_slice(a));
+            let own = tally.votes.col_as_slice_mut(side).iter_mut().zip(tally.worst.col_as_slice_mut(side));
+            for ((votes, worst), (first, second)) in own.zip(parts) {
+                let margin = first + second + bias;
+                *votes += if (margin > 0.0) != wins_tie { 1.0 } else { 0.0 };
+                *worst = worst.min(sign * margin);
+            }
         }
     }
 }
