@@ -1,6 +1,6 @@
 """Times learning beside scikit-learn and scikit-learn-intelex, in one run and on the same table.
 
-    cargo build --release
+    cargo build --release --bins --examples
     pip install -r benches/requirements.txt
     python benches/learning.py [kernels] [long] [narrow] [lda] [grids] [commands]
 
@@ -68,8 +68,8 @@ class Table:
         self.train, self.test = (X[:cut], y[:cut]), (X[cut:], y[cut:])
 
     def ours(self) -> dict[str, float]:
-        command = [str(SPANWISE), "bench", "--only", "learning", "--device", "cpu", "--json", "--table", str(self.path)]
-        timings = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["learning"]
+        command = [SPANWISE.parent / "examples" / "fits", self.path]
+        timings = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
         return {timing["kernel"]: timing["seconds"] for timing in timings}
 
     def command(self, name: str, *options: str, runs: int = 1) -> float:

@@ -1,6 +1,6 @@
 """Times NLRMC, boosting and the default detector beside their peers, in one run and on the same data.
 
-    cargo build --release
+    cargo build --release --bins --examples
     pip install -r benches/requirements.txt
     python benches/monitoring.py DAM.xlsx
 
@@ -108,7 +108,7 @@ def boosting(folder: Path, dam: Path) -> None:
         ("500,000 by 20", make_friedman1(625_000, 20, noise=1, random_state=0), large, "trees=200,rate=0.1,depth=5"),
     ):
         pd.DataFrame(inputs).add_prefix("c").assign(target=target).to_parquet(path := folder / "table.parquet")
-        command = [str(SPANWISE), "bench", "--json", "--table", str(path), "--boosting", params]
+        command = [str(SPANWISE.parent / "examples" / "fits"), str(path), *params.split(",")]
         runs = [json.loads(subprocess.run(command, check=True, capture_output=True).stdout) for _ in range(3)]
         cut = len(target) * 4 // 5
         theirs = best_of(3, partial(peer.fit, inputs[:cut], target[:cut]))

@@ -106,6 +106,13 @@ pub use sweep::{
 };
 pub use watch::Watch;
 
+/// For `benches/fits.rs`, which times parts that no call of the library runs alone.
+#[doc(hidden)]
+pub mod timing {
+    pub use crate::learn::timing::{Sample, time_kernels};
+    pub use crate::monitor::time_boosting;
+}
+
 /// Property tests draw the same cases on every run.
 #[cfg(test)]
 fn seeded_cases(cases: u32) -> proptest::test_runner::Config {

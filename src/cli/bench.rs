@@ -12,7 +12,7 @@ use crate::learn::timing::{Sample, Timing, time_kernels};
 use crate::options::Words;
 use crate::prose::rounded;
 use crate::spectra::public::SpectraKind;
-use crate::{AdapterKind, Data, Device, Error, FeatureSet, Result, Run, adapters};
+use crate::{Adapter, AdapterKind, Device, Error, FeatureSet, Result, Run, adapters};
 
 /// The signal is held in memory.
 const MOST_SAMPLES: usize = 1 << 32;
@@ -34,12 +34,6 @@ pub struct Arguments {
     /// Time only the features, the spectra, or kNN and permutation trials
     #[arg(long, value_name = "features|spectra|learning")]
     only: Option<Only>,
-    /// Time learning on this table, which has a column `label`, and the fits too [default: synthetic rows]
-    #[arg(long, value_name = "TABLE")]
-    table: Option<PathBuf>,
-    /// Time only boosting, with these settings of `regress`, on a --table that has a column `target`
-    #[arg(long, value_name = "NAME=VALUE", value_delimiter = ',', requires = "table", conflicts_with_all = ["only", "output"])]
-    boosting: Option<Vec<String>>,
     /// Also write the figures to this Parquet file
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -56,16 +50,7 @@ enum Only {
 }
 
 pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
-    if let Some((params, table)) = arguments.boosting.as_ref().zip(arguments.table.as_ref()) {
-        let [seconds, rmse] = crate::monitor::time_boosting(&Data::file(table), params, &common.run())?;
-        let data = serde_json::json!({ "seconds": seconds, "rmse": rmse });
-        console::answer(common, &data, || {
-            format!("Fitted in {} s, with an RMS error of {} on the last fifth", rounded(seconds), rounded(rmse))
-        });
-        return Ok(Done::Wholly);
-    }
-    let check =
-        |path: &PathBuf| destination::check_file(path, Kind::Timings, arguments.overwrite, arguments.table.as_slice());
+    let check = |path: &PathBuf| destination::check_file(path, Kind::Timings, arguments.overwrite, &[]);
     arguments.output.iter().try_for_each(check)?;
     let is_timed = |part| arguments.only.is_none_or(|only| only == part);
     let sets = arguments.set.iter().filter(|_| is_timed(Only::Features)).map(|&set| Workload::Features(set));
@@ -82,9 +67,8 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
     }
     let threads = crate::compute::thread_pool(common.threads)?.current_num_threads();
     let mut devices = vec![(Device::Cpu, arguments.samples.unwrap_or(8_000_000 * threads))];
-    let kind = (common.device != Device::Cpu)
-        .then(adapters)
-        .and_then(|adapters| common.device.choose(&adapters).map(|best| best.kind));
+    let adapter = (common.device != Device::Cpu).then(adapters).and_then(|all| common.device.choose(&all).cloned());
+    let kind = adapter.as_ref().map(|adapter| adapter.kind);
     if kind.is_some() || common.device == Device::Gpu {
         let usual = if kind.is_some_and(|kind| kind != AdapterKind::Software) { 256_000_000 } else { 250_000 };
         devices.insert(0, (Device::Gpu, arguments.samples.unwrap_or(usual)));
@@ -106,17 +90,23 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
         }
     }
     bar.finish_and_clear();
-    let timings = if is_timed(Only::Learning) { learning(arguments.table.clone(), kind, common)? } else { Vec::new() };
-    let data = serde_json::json!({ "measurements": measurements, "agreement": agreements, "learning": timings });
-    console::answer(common, &data, || {
-        let features =
-            (!measurements.is_empty()).then(|| [speeds(&measurements), stages(&measurements), agreement(&agreements)]);
-        Vec::from_iter(features.into_iter().flatten().chain((!timings.is_empty()).then(|| kernels(&timings))))
-            .join("\n")
-    });
-    arguments.output.iter().try_for_each(|path| bench::write(path, &measurements, &timings, arguments.overwrite))?;
+    let timings = if is_timed(Only::Learning) { learning(kind, common)? } else { Vec::new() };
     let differs =
         |own: &&Timing| timings.iter().any(|other| other.kernel == own.kernel && other.answers != own.answers);
+    let machine = machine(adapter.as_ref(), threads);
+    let data = serde_json::json!({ "machine": machine, "measurements": measurements, "agreement": agreements, "learning": timings });
+    console::answer(common, &data, || {
+        let mut parts = vec![machine.clone()];
+        if !measurements.is_empty() {
+            parts.extend([speeds(&measurements), stages(&measurements), agreement(&agreements)]);
+        }
+        parts.extend((!timings.is_empty()).then(|| kernels(&timings)));
+        let verdict = if timings.iter().any(|own| differs(&own)) { "DIFFERENT" } else { "the same" };
+        parts
+            .extend((kind.is_some() && !timings.is_empty()).then(|| format!("The devices predict {verdict} classes.")));
+        parts.join("\n\n")
+    });
+    arguments.output.iter().try_for_each(|path| bench::write(path, &measurements, &timings, arguments.overwrite))?;
     let columns = agreements.iter().flat_map(|agreement| agreement.disagreeing.iter().map(String::as_str));
     match &columns.chain(timings.iter().find(differs).map(|timing| timing.kernel)).collect::<Vec<_>>()[..] {
         [] => Ok(Done::Wholly),
@@ -124,19 +114,26 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
     }
 }
 
+/// What a report of a fault needs to say.
+fn machine(adapter: Option<&Adapter>, threads: usize) -> String {
+    use std::env::consts::{ARCH, OS};
+    let gpu = adapter.map_or("no GPU".into(), |Adapter { name, kind, backend, driver, .. }| {
+        format!("{name} ({kind}, {backend}, driver {driver})")
+    });
+    format!("spanwise {} on {OS} {ARCH}, {}, {gpu}", env!("CARGO_PKG_VERSION"), console::count(threads, "thread"))
+}
+
 /// Both devices get the same rows, so that their answers can be compared.
-fn learning(table: Option<PathBuf>, gpu: Option<AdapterKind>, common: &Common) -> Result<Vec<Timing>> {
+fn learning(gpu: Option<AdapterKind>, common: &Common) -> Result<Vec<Timing>> {
     let rows = match gpu {
         None => [20_000, 5000],
         Some(AdapterKind::Software) => [600, 24],
         Some(_) => [200_000, 50_000],
     };
-    let data = table.map(Data::file);
-    let sample = data.as_ref().map_or(Sample::Synthetic(rows), Sample::Table);
     let devices =
         (gpu.is_some() || common.device == Device::Gpu).then_some(Device::Gpu).into_iter().chain([Device::Cpu]);
     Ok(devices
-        .map(|device| time_kernels(sample, &Run { device, ..common.run() }))
+        .map(|device| time_kernels(Sample::Synthetic(rows), &Run { device, ..common.run() }))
         .collect::<Result<Vec<_>>>()?
         .concat())
 }
