@@ -85,6 +85,9 @@ pub fn describe(report: &Report) -> String {
     let others: String =
         others.iter().filter(|other| other.0 > 0).map(|(number, what)| format!(", {number} {what}")).collect();
     let shapes = report.shapes.iter().map(|shape| match shape.window.zip(shape.hop) {
+        Some((window, hop)) if report.takes_short_stretches => {
+            format!("{window} samples every {hop}, or the whole of a shorter recording, at {} Hz", shape.rate as f32)
+        }
         Some((window, hop)) => format!("{window} samples every {hop}, at {} Hz", shape.rate as f32),
         None => format!("whole recordings, at {} Hz", shape.rate as f32),
     });

@@ -74,6 +74,7 @@ fn setting(family: Family) -> Result<Setting> {
     Ok(Grid::new(Protocol::Paper, &fixed.split(' ').map(String::from).collect::<Vec<_>>())?.settings(family)[0])
 }
 
+/// The better of two runs of each kernel, on the run's device.
 pub fn time_kernels(sample: Sample, run: &Run) -> Result<Vec<Timing>> {
     run.install(|compute| {
         let Stage { train, test } = match sample {

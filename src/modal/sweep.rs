@@ -76,7 +76,7 @@ pub struct ModesSummary {
 /// let tracks = spanwise::track(&Data::file(&table), &TrackOptions::default(), &Run::default())?;
 /// assert!((tracks.summary.modes[1].frequency - 6.4).abs() < 0.1);
 /// tracks.save(folder.path().join("tracks"), false)?;
-/// # Ok::<(), spanwise::Error>(())
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn modes(job: &Job, options: &ModesOptions, run: &Run, progress: impl FnMut(Progress)) -> Result<ModesSummary> {
     let ((), sweep) = with_report(job, options, run, None, |engine, analysis, job| {

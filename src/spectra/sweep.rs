@@ -48,7 +48,7 @@ fn start(options: &SpectraOptions, run: &Run) -> Result<(SpectraAnalysis, Engine
 /// let options = SpectraOptions { kind: SpectraKind::Stft, segment: Some(512), ..Default::default() };
 /// let report = spanwise::spectra(&job, &options, &Run::default(), |_progress| {})?;
 /// assert_eq!(report.shapes[0].axes[1].length, Some(257));
-/// # Ok::<(), spanwise::Error>(())
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn spectra(job: &Job, options: &SpectraOptions, run: &Run, progress: impl FnMut(Progress)) -> Result<Report> {
     let (analysis, mut engine) = start(options, run)?;

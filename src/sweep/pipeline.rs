@@ -52,6 +52,7 @@ impl<'a> Sweep<'a> {
         }
         let report = Report {
             output: job.output.clone(),
+            takes_short_stretches: analysis.takes_short_stretches(),
             unchanged_files,
             expected_bytes,
             stations,

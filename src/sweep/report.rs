@@ -17,6 +17,9 @@ pub struct Report {
     /// The table.
     #[serde(serialize_with = "lossy_path")]
     pub output: PathBuf,
+    /// A recording that is shorter than the window is taken whole.
+    #[serde(skip)]
+    pub(crate) takes_short_stretches: bool,
     /// Files that were read in this run.
     pub files: usize,
     /// Files that the folder already held.

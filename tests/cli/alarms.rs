@@ -139,6 +139,15 @@ fn a_thermometer_that_fails_is_no_alarm() {
     }
 }
 
+#[test]
+fn an_alarm_that_a_coarse_thermometer_raised_ends_once_that_is_found_stuck() {
+    let (sandbox, mut days) = (Sandbox::new(), healthy(620, 5));
+    days.iter_mut().for_each(|day| day.temperature = day.temperature.round());
+    days[540..].iter_mut().for_each(|day| day.temperature = 0.0);
+    let summary = sandbox.detect(&days, &format!("{BASELINE} --weather temperature"));
+    assert_eq!(summary["status"], "ok", "{summary}");
+}
+
 /// Modes as `modes` writes them, of a beam of 40 m with two lines of unevenly spaced sensors.
 struct Beam(Sandbox);
 

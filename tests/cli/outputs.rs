@@ -86,7 +86,7 @@ fn overwriting_removes_all_of_an_earlier_result_and_nothing_else() {
     sandbox.run("complete t.csv --columns p,q -o m --overwrite", 0);
     let mut names: Vec<_> = sandbox.path("m").read_dir().unwrap().map(|entry| entry.unwrap().file_name()).collect();
     names.sort();
-    assert_eq!(names, ["low_rank.parquet", "report.html", "scores.parquet", "sparse.parquet"]);
+    assert_eq!(names, ["extrapolated.parquet", "low_rank.parquet", "report.html", "scores.parquet", "sparse.parquet"]);
 }
 
 #[test]

@@ -76,7 +76,7 @@ impl CheckOptions {
 /// let outcome = spanwise::check(&job, &CheckOptions::default(), &Run::default(), |_progress| {})?;
 /// assert_eq!((outcome.summary.sensors.len(), outcome.summary.faulty_windows), (4, 0));
 /// outcome.save(&health, false)?;
-/// # Ok::<(), spanwise::Error>(())
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn check(
     job: &Job,

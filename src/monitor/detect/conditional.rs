@@ -52,16 +52,23 @@ impl Conditional {
         self.alarm_rows = 0;
     }
 
-    /// `failures` are in the order of their rows.
-    pub fn score(&mut self, rows: Rows, failures: &[Failure]) -> Vec<Reading> {
+    /// The `failures` of sensors, and those of the weather station, are in the order of their rows.
+    pub fn score(&mut self, rows: Rows, failures: &[Failure], stuck_weather: &[[usize; 2]]) -> Vec<Reading> {
         let (residuals, mut failures) = (self.baseline.residuals(rows), failures.iter().peekable());
         let mut scratch: [[Scratch; 2]; 2] = Default::default();
+        let mut stuck_weather = stuck_weather.iter().peekable();
         let read = |row: usize| {
             while let Some(failure) = failures.next_if(|failure| failure.row == row) {
                 // The evidence for an alarm that is older than the fault must not go with its sensor.
                 if !failure.is_within_alarm(self.alarm_rows) {
                     self.charts.iter_mut().for_each(|chart| chart.leave_out(failure.channel));
                     self.gross[failure.channel] = 0;
+                }
+            }
+            while let Some(&[_, stuck_rows]) = stuck_weather.next_if(|stuck| stuck[0] == row) {
+                // What a stuck thermometer has failed to explain is no evidence.
+                if self.alarm_rows <= stuck_rows {
+                    self.charts[1..].iter_mut().for_each(Ewma::reset);
                 }
             }
             self.charts.iter_mut().zip(&residuals).for_each(|(chart, own)| chart.add(own.row(row)));
@@ -81,6 +88,12 @@ impl Conditional {
             let upper = self.levels[usize::from(is_on)];
             if self.gross.contains(&GROSS_ROWS) {
                 indicator = indicator.max(self.levels[0] + 1.0);
+                // The weather leaves a range only a few deviations wide. Values near its edge would switch the alarm on
+                // and off until the average has caught up.
+                let gross = own.row(row).iter().zip(&self.gross).enumerate().filter(|own| *own.1.1 == GROSS_ROWS);
+                for (channel, (&residual, _)) in gross.filter(|_| best > 0) {
+                    self.charts[best].catch_up(channel, residual);
+                }
             }
             let alarm = indicator > upper && (is_on || judge.is_some());
             self.alarm_rows = if alarm { self.alarm_rows + 1 } else { 0 };

@@ -143,6 +143,13 @@ impl Ewma {
         self.average.fill(0.0);
     }
 
+    /// Sets a channel's average to `residual` at once, up to the limit of a step.
+    pub fn catch_up(&mut self, channel: usize, residual: f64) {
+        if self.average[channel].abs() < CLIP && !residual.is_nan() {
+            self.average[channel] = residual.clamp(-CLIP, CLIP);
+        }
+    }
+
     pub fn leave_out(&mut self, channel: usize) {
         self.average[channel] = f64::NAN;
     }

@@ -161,7 +161,9 @@ impl State {
             let mut block = self.screen.take(input, rows.clone(), values, context.station, context.shapes);
             let (failures, predictors) = (&block.screened.failures, &block.weather.predictors);
             let mut readings = match &mut self.scorer {
-                Scorer::Conditional(scorer) => scorer.score(Rows { values: &block.values, predictors, size }, failures),
+                Scorer::Conditional(scorer) => {
+                    scorer.score(Rows { values: &block.values, predictors, size }, failures, &block.weather.stuck)
+                }
                 Scorer::Projection(scorer) => scorer.score(&block.values, failures, context.watch)?,
             };
             block.screened.absent.iter().for_each(|&[row, _]| readings[row].alarm = true);

@@ -45,6 +45,9 @@ pub struct Column {
     time: Option<i64>,
     /// The latest that was sound, and its time.
     latest: Option<(i64, f64)>,
+    /// The rows that were joined since its value last changed, and whether that value has come too often to be trusted.
+    rows_unchanged: usize,
+    is_suspect: bool,
 }
 
 /// A column, or how far it is below a knot, averaged over a lag.
@@ -62,6 +65,8 @@ struct Predictor {
 pub struct Joined {
     pub values: Vec<f64>,
     pub predictors: Vec<f64>,
+    /// Each row at which a column is stuck, and the rows before it that were joined with that value.
+    pub stuck: Vec<[usize; 2]>,
 }
 
 /// Times for rows that have none.
@@ -82,7 +87,17 @@ impl Column {
             if spread > 0.0 { [centre - 20.0 * spread, centre + 20.0 * spread] } else { [f64::MIN, f64::MAX] };
         let range = extent(sorted.into_iter().filter(|value| (plausible[0]..=plausible[1]).contains(value)));
         let step = (median(&mut Vec::from_iter(steps)) as i64).max(1);
-        Self { name: name.into(), range, plausible, step, repeats: Repeats::fit(values), time: None, latest: None }
+        Self {
+            name: name.into(),
+            range,
+            plausible,
+            step,
+            repeats: Repeats::fit(values),
+            time: None,
+            latest: None,
+            rows_unchanged: 0,
+            is_suspect: false,
+        }
     }
 
     /// One that is only compared with its range.
@@ -100,7 +115,7 @@ impl Column {
 
     fn at(&self, time: i64) -> f64 {
         let is_fresh = |&(since, _): &(i64, f64)| time.abs_diff(since) as f64 <= STEPS_HELD * self.step as f64;
-        self.latest.filter(is_fresh).map_or(f64::NAN, |latest| latest.1)
+        self.latest.filter(|latest| is_fresh(latest) && !self.is_suspect).map_or(f64::NAN, |latest| latest.1)
     }
 }
 
@@ -162,26 +177,34 @@ impl Weather {
     /// Forgets the samples that it has taken in.
     pub fn reset(&mut self) {
         for column in &mut self.columns {
-            (column.time, column.latest) = (None, None);
+            (column.time, column.latest, column.rows_unchanged, column.is_suspect) = (None, None, 0, false);
             column.repeats.reset();
         }
         self.predictors.iter_mut().for_each(|predictor| (predictor.sum, predictor.weight) = (0.0, 0.0));
     }
 
-    fn take(&mut self, place: usize, time: i64, value: f64) {
+    /// Returns whether the column is stuck.
+    fn take(&mut self, place: usize, time: i64, value: f64) -> bool {
         let column = &mut self.columns[place];
         column.time = Some(time);
-        if (column.plausible[0]..=column.plausible[1]).contains(&value) && !column.repeats.add(value).is_suspect {
+        if !(column.plausible[0]..=column.plausible[1]).contains(&value) {
+            return false;
+        }
+        let verdict = column.repeats.add(value);
+        column.is_suspect = verdict.is_suspect;
+        column.rows_unchanged *= usize::from(verdict.rows > 1);
+        if !verdict.is_suspect {
             let elapsed = column.latest.map_or(f64::INFINITY, |latest| time.abs_diff(latest.0) as f64);
             let own = self.predictors.iter_mut().filter(|predictor| predictor.column == place);
             own.for_each(|predictor| predictor.add(value, elapsed, column.step as f64));
             column.latest = Some((time, value));
         }
+        verdict.is_stuck
     }
 
     /// Each row gets the latest samples up to its time, so that later weather never changes its score.
     pub fn join(&mut self, times: &[i64], series: &[Series]) -> Joined {
-        let mut joined = Joined::default();
+        let (mut joined, used) = (Joined::default(), self.used());
         let first_new = |(series, column): (&Series, &Column)| match series.is_of_the_rows {
             true => 0,
             false => series.times.partition_point(|&time| Some(time) <= column.time),
@@ -191,9 +214,12 @@ impl Weather {
             for (place, (series, next)) in series.iter().zip(&mut next).enumerate() {
                 let is_due = |at: usize| if series.is_of_the_rows { at <= row } else { series.times[at] <= time };
                 while *next < series.values.len() && is_due(*next) {
-                    self.take(place, series.times[*next], series.values[*next]);
+                    if self.take(place, series.times[*next], series.values[*next]) && used.contains(&place) {
+                        joined.stuck.push([row, self.columns[place].rows_unchanged]);
+                    }
                     *next += 1;
                 }
+                self.columns[place].rows_unchanged += 1;
             }
             let first = joined.values.len();
             joined.values.extend(self.columns.iter().map(|column| column.at(time)));
