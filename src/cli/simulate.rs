@@ -64,7 +64,7 @@ pub fn run(arguments: Arguments, common: &Common) -> Result<Done> {
     });
     console::summary(common, &data, || {
         let needs_rate = if format == FileFormat::Npy { format!(" --rate {rate}") } else { String::new() };
-        let next = format!("spanwise extract {}{needs_rate} --label-from folder -o features.parquet", output.display());
+        let next = format!("spanwise check {}{needs_rate} -o health/", output.display());
         format!("{}\nNext: {next}", describe(&simulation, &output))
     });
     Ok(Done::Wholly)

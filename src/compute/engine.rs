@@ -24,6 +24,9 @@ pub struct Engine {
     choosing: Option<Choosing>,
     must_start_again: bool,
     has_told_of_failure: bool,
+    /// A GPU that wins, whatever its speed, once this share of a job is done.
+    #[cfg(test)]
+    pub winner: Option<(f64, (Adapter, Gpu))>,
 }
 
 impl Engine {
@@ -35,7 +38,17 @@ impl Engine {
     pub fn on(devices: Devices<Gpu>, level: Level, threads: Option<usize>) -> Result<Self> {
         let pool = Arc::new(thread_pool(threads)?);
         let (watch, cpu) = (Watch::default(), Cpu::new(level));
-        Ok(Self { pool, watch, cpu, devices, choosing: None, must_start_again: false, has_told_of_failure: false })
+        Ok(Self {
+            pool,
+            watch,
+            cpu,
+            devices,
+            choosing: None,
+            must_start_again: false,
+            has_told_of_failure: false,
+            #[cfg(test)]
+            winner: None,
+        })
     }
 
     /// Runs a job. If `auto` finds the GPU faster on the way, the job is stopped and run again there.
@@ -63,6 +76,15 @@ impl Engine {
     pub(super) fn after(&mut self, step: &Step) -> Result<()> {
         let Some(choosing) = &mut self.choosing else { return Ok(()) };
         let choice = self.pool.install(|| choosing.after(step, &mut self.cpu, &self.devices));
+        #[cfg(test)]
+        let choice = match self.winner.take_if(|winner| step.share_done >= winner.0) {
+            Some((_, (adapter, gpu))) => {
+                self.devices.adopt(adapter, gpu);
+                Choice::Gpu
+            }
+            None if self.winner.is_some() => Choice::Open,
+            None => choice,
+        };
         self.choosing.take_if(|_| choice != Choice::Open);
         self.must_start_again = choice == Choice::Gpu;
         if self.must_start_again { Err(Error::Stopped) } else { Ok(()) }

@@ -147,3 +147,32 @@ fn auto_leaves_a_gpu_that_does_little_but_compile() {
     }
     assert!(auto.take_notices()[0].contains("too many different lengths"));
 }
+
+#[test]
+fn a_job_that_moves_to_the_gpu_has_each_row_once_and_all_from_that_device() {
+    let folder = tempfile::tempdir().unwrap();
+    let archive = folder.path().join("archive");
+    let simulation = crate::Simulation { files: 3, sensors: 1, seconds: 2000.0, ..Default::default() };
+    simulation.write(&archive, false, None, || {}).unwrap();
+    for name in ["parts", "one.parquet"] {
+        let Some(gpu) = gpu(|gpu| gpu) else { return };
+        let mut auto = Extractor::new(Settings { features: exact_features(), ..Settings::default() }).unwrap();
+        auto.engine.winner = Some((0.5, gpu));
+        // So little memory makes several batches.
+        let job = crate::Job::new([&archive], crate::Length::Samples(1000), folder.path().join(name));
+        let job = crate::Job { memory: 34_000_000, ..job };
+        let report = crate::sweep(&mut auto, &job, |_| {}).unwrap();
+        assert_eq!((report.files, report.unchanged_files, report.rows, &*report.device), (12, 0, 2400, "gpu"));
+        let parts =
+            if job.output.is_dir() { crate::io::table::part_paths(&job.output).unwrap() } else { vec![job.output] };
+        let mut rows = 0;
+        for part in parts {
+            let footer = parquet::file::metadata::ParquetMetaDataReader::new()
+                .parse_and_finish(&std::fs::File::open(part).unwrap())
+                .unwrap();
+            assert!(format!("{:?}", footer.file_metadata().key_value_metadata()).contains(r#"\"device\":\"gpu\""#));
+            rows += footer.file_metadata().num_rows();
+        }
+        assert_eq!(rows, 2400);
+    }
+}
