@@ -19,8 +19,8 @@ ENVIRONMENT = {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     "SLURM_ARRAY_TASK_ID": "0",
 }
-# Placeholders, and sizes that would take long.
-SMALLER = {"INPUT...": "bridge.csv", "-o OUT": "-o features.parquet", "10GB": "10MB", "--files 730": "--files 3"}
+# Sizes that would take long.
+SMALLER = {"10GB": "10MB", "--files 730": "--files 3"}
 # These build the project, time it, or need a batch system.
 NOT_RUN = re.compile(r"cargo |spanwise bench|benches/|SLURMCluster")
 IMPORTS = "import duckdb, json, pandas, polars, pyarrow.parquet\n"
