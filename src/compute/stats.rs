@@ -78,7 +78,7 @@ pub fn highest(places: &[usize], values: &[f64], count: usize) -> Vec<usize> {
 
 /// A seed for the `index`th thing that is drawn from `seed`.
 pub fn derived_seed(seed: u64, index: u64) -> u64 {
-    use rand::{RngCore, SeedableRng};
+    use rand::{Rng, SeedableRng};
     rand_xoshiro::SplitMix64::seed_from_u64(seed ^ index.wrapping_add(1).wrapping_mul(0xD1B5_4A32_D192_ED03)).next_u64()
 }
 

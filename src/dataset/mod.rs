@@ -74,7 +74,7 @@ impl Dataset {
             if let Some((zone, clock)) =
                 conventions.time_zone.as_ref().zip(frame.clock.as_mut().filter(|clock| clock.dated && !clock.utc))
             {
-                extraction.time_zone = extraction.time_zone.or(Some(zone.to_string()).filter(|_| !is_converted));
+                extraction.time_zone = extraction.time_zone.or((!is_converted).then(|| zone.to_string()));
                 if !is_converted {
                     zone.convert_column(&mut clock.times)?;
                 }

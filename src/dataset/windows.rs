@@ -141,8 +141,7 @@ fn shapes(keys: &Keys, names: &[String], cells: &Cells, whole: bool) -> Reading<
     let mut shapes = vec![None; names.len()];
     for (&channel, cells) in cells.iter().flatten() {
         for row in cells.iter().map(|&[_, row]| row as usize) {
-            let (first, samples) =
-                shapes[channel].get_or_insert((row, Some(keys.samples[row] as u64).filter(|_| !whole)));
+            let (first, samples) = shapes[channel].get_or_insert((row, (!whole).then_some(keys.samples[row] as u64)));
             if !Extraction::same_rate(keys.rates[*first], keys.rates[row]) {
                 let at =
                     |row: usize| format!("{} Hz in `{}`", keys.rates[row], keys.sources.get(row).unwrap_or_default());

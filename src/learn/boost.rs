@@ -1,7 +1,7 @@
 //! Boosted regression trees, with the squared loss.
 
 use faer::Mat;
-use rand::RngCore;
+use rand::Rng;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 

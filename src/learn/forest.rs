@@ -1,7 +1,7 @@
 //! Random forests and bagged trees.
 
 use faer::Mat;
-use rand::Rng;
+use rand::RngExt;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 

@@ -2,7 +2,7 @@
 
 use faer::Mat;
 use proptest::prelude::*;
-use rand::Rng;
+use rand::RngExt;
 
 use super::boost::{BoostSetting, Booster};
 use super::grid::Grid;

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use rand::Rng;
+use rand::RngExt;
 use serde::Serialize;
 
 use super::folds::Fold;

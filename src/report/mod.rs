@@ -8,6 +8,7 @@ mod strips;
 pub mod svg;
 
 use minijinja::Environment;
+use minijinja::value::Serde;
 use serde::Serialize;
 
 pub use axis::Axis;
@@ -53,7 +54,7 @@ impl Page {
     pub fn html(&self) -> String {
         // The name's extension turns escaping on.
         Environment::new()
-            .render_named_str("page.html", include_str!("page.html"), self)
+            .render_named_str("page.html", include_str!("page.html"), Serde(self))
             .expect("the template is tested")
     }
 }

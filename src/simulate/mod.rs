@@ -10,7 +10,7 @@ use std::fs;
 use std::path::Path;
 
 use chrono::DateTime;
-use rand::Rng;
+use rand::RngExt;
 use rand_distr::StandardNormal;
 use rayon::prelude::*;
 use serde::Serialize;

@@ -50,7 +50,7 @@ mod tests {
 
     use fearless_simd::Level;
     use num_complex::Complex64;
-    use rand::Rng;
+    use rand::RngExt;
 
     use super::*;
     use crate::compute::condition::Conditioned;

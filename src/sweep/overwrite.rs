@@ -78,7 +78,8 @@ impl Overwritten {
             sources.iter().filter(|_| !skipped.is_empty()).map(|source| (&source.path, source)).collect();
         // A folder or link that cannot be followed is no source.
         let was_above_rows = |path: &Path| {
-            let is_named = |name: &&str| Path::new(name).ancestors().any(|start| start != "" && path.ends_with(start));
+            let is_named =
+                |name: &&str| Path::new(name).ancestors().any(|start| !start.is_empty() && path.ends_with(start));
             names.iter().any(is_named)
         };
         let failed = skipped.iter().filter(|file| {

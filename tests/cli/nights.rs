@@ -1,6 +1,6 @@
 //! `detect --from`, night after night: tables that grow or slide, rows that come late, and clocks that jump.
 
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use serde_json::Value;
 
 use crate::common::bridge::{BASELINE, Day, each, healthy, scale};

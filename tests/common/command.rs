@@ -175,7 +175,7 @@ pub fn recording(day: usize, first: usize, samples: usize) -> String {
 /// Seeded draws from the standard normal distribution.
 pub fn normals(seed: u64) -> impl FnMut() -> f64 {
     let mut random = <rand_xoshiro::Xoshiro256PlusPlus as rand::SeedableRng>::seed_from_u64(seed);
-    move || rand::Rng::sample(&mut random, rand_distr::StandardNormal)
+    move || rand::RngExt::sample(&mut random, rand_distr::StandardNormal)
 }
 
 /// The header, and then a line for each of `rows`.

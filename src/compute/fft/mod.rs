@@ -180,7 +180,7 @@ impl Fft {
 #[simd]
 fn twiddle<S: Simd>(_: S, roots: &Roots, number: usize, row: &mut [Complex32]) {
     let near: [_; RUN] = std::array::from_fn(|at| roots.get(number * at));
-    for (run, points) in row.chunks_exact_mut(RUN).enumerate() {
+    for (run, points) in row.as_chunks_mut::<RUN>().0.iter_mut().enumerate() {
         let far = roots.get(number * run * RUN);
         points.iter_mut().zip(&near).for_each(|(point, near)| *point *= near * far);
     }

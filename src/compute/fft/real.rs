@@ -168,7 +168,7 @@ fn separate<S: Simd>(_: S, roots: &[Complex32], bins: &mut [Complex32]) {
 #[cfg(test)]
 mod tests {
     use fearless_simd::{Level, dispatch};
-    use rand::Rng;
+    use rand::RngExt;
 
     use super::*;
 

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use bytemuck::Pod;
-use minijinja::Value;
+use minijinja::value::{Serde, Value};
 use serde::Serialize;
 
 use crate::compute::condition::Levels;
@@ -92,7 +92,7 @@ impl Dispatch {
     }
 
     pub fn option(mut self, name: &'static str, value: impl Serialize) -> Self {
-        self.options.insert(name, Value::from_serialize(value));
+        self.options.insert(name, Serde(value).into());
         self
     }
 }

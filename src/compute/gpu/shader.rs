@@ -21,10 +21,9 @@ macro_rules! templates {
 
 static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     let mut environment = Environment::new();
-    let syntax = SyntaxConfig::builder().line_statement_prefix("#").build();
+    let syntax = SyntaxConfig::builder().line_statement_prefix("#").keep_trailing_newline(true).build();
     environment.set_syntax(syntax.expect("the syntax is valid"));
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment.set_keep_trailing_newline(true);
     for (name, source) in templates![
         "shared/complex.wgsl",
         "shared/record.wgsl",
@@ -100,7 +99,7 @@ fn render_with(mut constants: BTreeMap<&'static str, usize>, dispatch: &Dispatch
     });
     let mut context = dispatch.options.clone();
     context.extend(constants.iter().map(|(&name, &value)| (name, value.into())));
-    context.insert("bind", Value::from_iter(declarations));
+    context.insert("bind", Value::from_pairs(declarations));
     let body = TEMPLATES.get_template(dispatch.shader).and_then(|template| template.render(context));
     let prelude: String = constants.iter().map(|(name, value)| format!("const {name} = {value}u;\n")).collect();
     prelude + &body.expect("the templates are tested")

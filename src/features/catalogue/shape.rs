@@ -63,10 +63,9 @@ pub fn relative_entropy(shape: &Shape, bins: usize) -> f64 {
 }
 
 fn harmonic_number(n: usize) -> f64 {
-    const EULER: f64 = 0.577_215_664_901_532_9;
     if n < 32 {
         return (1..=n).map(|i| 1.0 / i as f64).sum();
     }
     let n = n as f64;
-    n.ln() + EULER + 1.0 / (2.0 * n) - 1.0 / (12.0 * n * n) + 1.0 / (120.0 * n.powi(4))
+    n.ln() + std::f64::consts::EULER_GAMMA + 1.0 / (2.0 * n) - 1.0 / (12.0 * n * n) + 1.0 / (120.0 * n.powi(4))
 }

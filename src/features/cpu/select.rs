@@ -224,7 +224,7 @@ fn rank_few<S: Simd>(simd: S, values: &[f32], first_rank: usize, ranks: &[usize]
 mod tests {
     use fearless_simd::{Level, dispatch};
     use proptest::prelude::*;
-    use rand::Rng;
+    use rand::RngExt;
 
     proptest! {
         #![proptest_config(crate::seeded_cases(200))]

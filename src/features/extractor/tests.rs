@@ -1,7 +1,7 @@
 //! What only a look inside can test: other SIMD levels, shader checks, and a GPU that fails.
 
 use fearless_simd::Level;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::*;

@@ -78,10 +78,12 @@ impl Blocks for Series {
         }
         let times = self.time_unit.map(|unit| {
             let times = values
-                .chunks_exact(2)
+                .as_chunks::<2>()
+                .0
+                .iter()
                 .map(|pair| (pair[0] * unit * SECOND as f64).round().clamp(-4e18, 4e18) as i64)
                 .collect::<Vec<_>>();
-            values = values.chunks_exact(2).map(|pair| pair[1]).collect();
+            values = values.as_chunks::<2>().0.iter().map(|pair| pair[1]).collect();
             times
         });
         values.truncate(self.missing.min(values.len() as u64) as usize);

@@ -66,7 +66,7 @@ pub fn sheets(store: Store) -> Reading<Vec<(String, Arc<[u8]>)>> {
             bytes += line.len() - before;
         }
         let padded =
-            rows.iter().flat_map(|(line, tabs)| line.bytes().chain((tabs + 1..width).map(|_| b'\t')).chain([b'\n']));
+            rows.iter().flat_map(|(line, tabs)| line.bytes().chain((tabs + 1..width).map(|_| b'\t')).chain(*b"\n"));
         sheets.extend((width > 0).then(|| (name.clone(), padded.collect())));
     }
     Ok(sheets)

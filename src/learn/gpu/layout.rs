@@ -42,7 +42,7 @@ impl Tiles {
             for (at, (row, norm)) in rows.chunks_exact(width).zip(norms).enumerate() {
                 let mut sum = 0.0;
                 for (((column, value), centre), reach) in
-                    values.chunks_exact_mut(TILE).zip(row).zip(centres).zip(&mut reach)
+                    values.as_chunks_mut::<TILE>().0.iter_mut().zip(row).zip(centres).zip(&mut reach)
                 {
                     column[at] = (value - centre) as f32;
                     (sum, *reach) = (sum + (value - centre).powi(2), column[at].abs().max(*reach));

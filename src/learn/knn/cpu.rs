@@ -48,7 +48,7 @@ pub fn shortlists(tiles: &Tiles, queries: &[f32], length: usize) -> Vec<Candidat
         let count = queries.len() / width;
         let mut products = vec![0.0; TILE * count];
         for (tile, (values, norms)) in
-            tiles.values.chunks_exact(TILE * width).zip(tiles.norms.chunks_exact(TILE)).enumerate()
+            tiles.values.chunks_exact(TILE * width).zip(tiles.norms.as_chunks::<TILE>().0).enumerate()
         {
             let (references, queries) = (
                 MatRef::from_column_major_slice(values, TILE, width),
@@ -71,7 +71,7 @@ pub fn shortlists(tiles: &Tiles, queries: &[f32], length: usize) -> Vec<Candidat
 #[simd]
 fn scan<S: Simd>(simd: S, products: &[f32], norms: &[f32], first: usize, lists: &mut [Candidate]) {
     let (lanes, length) = (S::f32s::LEN, lists.len() / (products.len() / TILE));
-    for (products, list) in products.chunks_exact(TILE).zip(lists.chunks_exact_mut(length)) {
+    for (products, list) in products.as_chunks::<TILE>().0.iter().zip(lists.chunks_exact_mut(length)) {
         for (glance, (products, norms)) in
             products.chunks_exact(GLANCE * lanes).zip(norms.chunks_exact(GLANCE * lanes)).enumerate()
         {
@@ -145,7 +145,7 @@ fn scan_trials<S: Simd>(
 ) {
     let (lanes, repeats, length) = (S::f32s::LEN, donated.len() / query.len(), own.len());
     let mut wholes = [0.0; TILE];
-    for (column, &value) in values.chunks_exact(TILE).zip(query) {
+    for (column, &value) in values.as_chunks::<TILE>().0.iter().zip(query) {
         for at in (0..TILE).step_by(lanes) {
             let difference = load(simd, column, at) - value;
             store::<S>(difference.mul_add(difference, load(simd, &wholes, at)), &mut wholes, at);
@@ -155,7 +155,9 @@ fn scan_trials<S: Simd>(
         wholes[place] = f32::INFINITY;
     }
     let features = values
-        .chunks_exact(TILE)
+        .as_chunks::<TILE>()
+        .0
+        .iter()
         .zip(query)
         .zip(donated.chunks_exact(repeats))
         .zip(lists.chunks_exact_mut(repeats * length));

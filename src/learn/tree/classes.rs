@@ -2,7 +2,7 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x32};
 use fearless_simd_macros::simd;
-use rand::Rng;
+use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use super::bins::{BINS, Binned};
@@ -146,7 +146,7 @@ fn count_by_comparing<S: Simd>(simd: S, bins: &[u8; BINS], weights: &[u8], runs:
     let zero = u8x32::splat(simd, 0);
     for first in (0..weights.len()).step_by(32) {
         let (thresholds, mut start) = (u8x32::from_slice(simd, &bins[first..first + 32]), 0);
-        for (run, lefts) in runs.iter().zip(lefts.chunks_exact_mut(BINS)) {
+        for (run, lefts) in runs.iter().zip(lefts.as_chunks_mut::<BINS>().0) {
             let mut left = zero;
             for (&bin, &weight) in bins[start..run.end].iter().zip(&weights[start..run.end]) {
                 left += u8x32::splat(simd, bin).simd_le(thresholds).select(u8x32::splat(simd, weight), zero);
@@ -163,7 +163,7 @@ fn count_by_comparing<S: Simd>(simd: S, bins: &[u8; BINS], weights: &[u8], runs:
 #[inline(always)]
 fn count_by_histogram<S: Simd>(simd: S, column: &[u8], rows: &[u32], weights: &[u8], runs: &[Run], lefts: &mut [f32]) {
     let (lanes, mut start) = (S::f32s::LEN, 0);
-    for (run, lefts) in runs.iter().zip(lefts.chunks_exact_mut(BINS)) {
+    for (run, lefts) in runs.iter().zip(lefts.as_chunks_mut::<BINS>().0) {
         let mut counts = [0_i32; BINS];
         for (&row, &weight) in rows[start..run.end].iter().zip(&weights[start..run.end]) {
             counts[usize::from(column[row as usize].rotate_left(lanes.ilog2()))] += i32::from(weight);
@@ -192,7 +192,7 @@ fn score<S: Simd, const ENTROPY: bool>(simd: S, lefts: &[f32], runs: &[Run], sco
     let (total, mut best) = (runs.iter().map(|run| run.weight).sum::<u32>() as f32, none);
     for at in (0..scores.len()).step_by(S::f32s::LEN) {
         let (mut weight, mut on_left, mut on_right) = (zero, zero, zero);
-        for (run, lefts) in runs.iter().zip(lefts.chunks_exact(BINS)) {
+        for (run, lefts) in runs.iter().zip(lefts.as_chunks::<BINS>().0) {
             let left = load(simd, lefts, at);
             let right = S::f32s::splat(simd, run.weight as i32 as f32) - left;
             weight += left;

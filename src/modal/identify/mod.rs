@@ -81,7 +81,7 @@ struct Candidate {
 /// for what is missing. The default `band` is everything up to 45% of the `rate`.
 ///
 /// ```
-/// use rand::{Rng, SeedableRng};
+/// use rand::{RngExt, SeedableRng};
 ///
 /// // Ten minutes at 50 Hz of an oscillator of 4 Hz and 2% damping, as two sensors see it.
 /// let pole = (std::f64::consts::TAU * 4.0 / 50.0 * spanwise::Complex64::new(-0.02, 0.9998)).exp();

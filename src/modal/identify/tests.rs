@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use ndarray::{Array2, Axis, s};
 use num_complex::Complex64;
 use proptest::prelude::*;
-use rand::Rng;
+use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use crate::compute::stats::random;

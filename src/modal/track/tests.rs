@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type};
 use arrow_array::{Array, ArrayRef, RecordBatch, TimestampMicrosecondArray};
-use rand::Rng;
+use rand::RngExt;
 use rand::seq::SliceRandom;
 use rand_distr::StandardNormal;
 

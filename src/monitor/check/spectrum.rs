@@ -189,7 +189,7 @@ fn encode<S: Simd>(simd: S, padded: &mut [f32], codes: &mut [u8]) -> f32 {
 #[cfg(test)]
 mod tests {
     use fearless_simd::{Level, dispatch};
-    use rand::Rng;
+    use rand::RngExt;
 
     use super::*;
 

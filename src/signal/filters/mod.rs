@@ -223,7 +223,7 @@ mod tests {
     use std::f64::consts::{PI, TAU};
 
     use proptest::prelude::*;
-    use rand::Rng;
+    use rand::RngExt;
 
     use super::*;
 
