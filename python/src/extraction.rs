@@ -109,7 +109,7 @@ impl Extractor {
         let (extractor, job, signals) =
             (self.inner(), job(inputs, PathBuf::new(), json)?, signals.map(|signals| signals.0));
         let is_quick = signals.as_ref().is_some_and(|signals| signals.get_array_memory_size() <= 8 * QUICK_SAMPLES);
-        let watch = Some(extractor.watch()).filter(|_| !is_quick);
+        let watch = (!is_quick).then(|| extractor.watch());
         let (batches, report) = released(py, watch, || spanwise::sweep_to_memory(extractor, &job, signals))?;
         Ok((table(py, batches)?, (!report.skipped.is_empty() || !report.notices.is_empty()).then(|| as_json(&report))))
     }

@@ -24,6 +24,9 @@ const INNER_FOLDS: usize = 3;
 const TUNING_ROWS: usize = 4000;
 /// An SVM's time grows with the square of the rows. Beyond this many it must be asked for.
 const MOST_ROWS_FOR_SVM: usize = 20_000;
+/// Bagging tries every column at every node, and an SVM's kernel takes every column of every two rows. Beyond this many
+/// values they take most of a study's time, and must be asked for.
+const MOST_VALUES_FOR_SLOW_MODELS: usize = 20_000_000;
 /// The folds keep scaled copies of the table.
 const BYTES_PER_VALUE: u64 = 32;
 /// Folds of larger tables take turns, so that memory does not grow with the threads.
@@ -113,7 +116,13 @@ impl<'a> Study<'a> {
         });
         families.sort();
         families.dedup();
-        if options.models.is_empty() && labels.len() > MOST_ROWS_FOR_SVM {
+        if options.models.is_empty() && labels.len() * numbers.names.len() > MOST_VALUES_FOR_SLOW_MODELS {
+            families.retain(|family| ![Family::Svm, Family::Bagging].contains(family));
+            notes.push(format!(
+                "The SVM and bagged trees are slow beyond {}, and were left out; ‹models› svm,bagging runs them.",
+                count(MOST_VALUES_FOR_SLOW_MODELS, "value")
+            ));
+        } else if options.models.is_empty() && labels.len() > MOST_ROWS_FOR_SVM {
             families.retain(|&family| family != Family::Svm);
             notes.push(format!(
                 "The SVM is slow beyond {}, and was left out; ‹models› svm runs it.",

@@ -218,7 +218,7 @@ fn files_of_many_lengths_give_together_what_each_gives_alone() {
         .zip(0..)
         .for_each(|(&length, file)| sandbox.write_npy(&format!("all/{file}.npy"), &samples[file..][..length]));
     let together = sandbox.extract("all --rate 100 --window all --threads 3").1;
-    for file in 0..lengths.len() {
+    for (file, _) in lengths.iter().enumerate() {
         let alone = sandbox.extract(&format!("all/{file}.npy --rate 100 --window all --threads 1")).1;
         alone.0.iter().for_each(|(column, cells)| assert_eq!(cells[0], together[column][file], "{column} of {file}"));
     }
