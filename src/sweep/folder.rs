@@ -151,7 +151,7 @@ impl Folder {
     }
 
     /// Puts a replacement in the place of the old folder.
-    pub fn finish(self) -> Result<()> {
+    pub fn finish(mut self) -> Result<()> {
         if self.shard != Shard::WHOLE {
             let _turn = self.turn()?;
             return parts::remove_doubles(&mut parts::read_all(&self.path)?);
@@ -159,6 +159,8 @@ impl Folder {
         if self.draft.is_none() {
             return Ok(());
         }
+        // Windows renames no folder that holds an open file.
+        self.locks.retain(|_| !cfg!(windows));
         let swap = fs::rename(&self.path, beside(&self.path, "old")).and_then(|()| finish_swap(&self.path));
         swap.map_err(|cause| Error::output(&self.path, cause))
     }
