@@ -131,7 +131,7 @@ impl<'a> OpenFile<'a> {
         let (Context { job, analysis, wide, .. }, summary) = (self.context, &mut self.summary);
         let subjects =
             || if analysis.rows() == Rows::OfChannels { Ok(Vec::new()) } else { analysis.subjects(&channels) };
-        let lengths = job.shape(analysis, rate).map_err(|error| format!("at {rate} Hz, {}", error.text()));
+        let lengths = job.shape(analysis, rate).map_err(|error| format!("at {} Hz, {}", rate as f32, error.text()));
         let (lengths, subjects) = match lengths
             .and_then(|lengths| Ok((lengths, subjects().map_err(|error| error.text().to_owned())?)))
         {

@@ -37,7 +37,8 @@ impl DraftFolder {
         let is_draft = |entry: &std::fs::DirEntry| entry.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX);
         for draft in std::fs::read_dir(parent)?.flatten().filter(is_draft).map(|entry| entry.path()) {
             // Windows locks no file that is open only for appending.
-            if File::options().read(true).append(true).open(draft.join(LOCK)).is_ok_and(|lock| lock.try_lock().is_ok()) {
+            if File::options().read(true).append(true).open(draft.join(LOCK)).is_ok_and(|lock| lock.try_lock().is_ok())
+            {
                 _ = std::fs::remove_dir_all(draft);
             }
         }

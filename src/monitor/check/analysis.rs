@@ -59,9 +59,8 @@ impl Analysis for Measuring {
         {
             return Ok(());
         }
-        let at = rate.map_or(String::new(), |rate| format!(" at {} Hz", rate as f32));
         Err(Error::Settings(format!(
-            "‹window› has {samples} samples{at}, and a check takes from {SHORTEST_WINDOW} to {LONGEST_WINDOW}"
+            "‹window› has {samples} samples, and a check takes from {SHORTEST_WINDOW} to {LONGEST_WINDOW}"
         )))
     }
 

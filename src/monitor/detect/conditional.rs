@@ -34,9 +34,10 @@ impl Conditional {
     pub fn fit(rows: Rows, reduced: bool, watch: &Watch) -> Result<Self> {
         let training = Training::new(rows, reduced);
         let baseline = training.fit(watch)?;
-        let charts = training.held_out(&baseline, watch)?.into_par_iter().zip(baseline.regimes());
-        let calibrate =
-            |(own, regimes): (Residuals, _)| Ewma::calibrate(own.standardised, &own.weights, regimes, reduced);
+        let charts = training.held_out(&baseline, watch)?.into_par_iter().zip(baseline.regimes()).enumerate();
+        let calibrate = |(chart, (own, regimes)): (usize, (Residuals, _))| {
+            Ewma::calibrate(own.standardised, &own.weights, regimes, reduced, chart > 0)
+        };
         let levels = MARGINS.map(|margin| (rows.size as f64).sqrt() + margin);
         Ok(Self::new(baseline.clone(), charts.map(calibrate).collect::<Result<_>>()?, levels, false))
     }
