@@ -41,4 +41,5 @@ spanwise track modes.parquet --from models/tracker -o tracks --overwrite --quiet
 spanwise detect tracks --from models/located --weather-table weather.csv -o result --overwrite --quiet
 cp result/novelty.parquet expected/located.parquet
 cp result/locations.parquet expected/locations.parquet
+spanwise spectra deck/healthy/2024-04-01* --kind stft --segment 64 --filter 0.5:8 --resample 20 --detrend -o spectra.parquet --quiet
 rm -r deck tracks archive result healthy.parquet folder/_locks

@@ -129,3 +129,13 @@ def test_what_makes_no_array_is_refused(tmp_path):
         sw.spectra(np.zeros(1 << 20), rate=RATE, kind="cwt", hop=1, scales=1024, frames=6000)
     with pytest.raises(ValueError, match="has no spectra"):
         sw.Spectra.read(tmp_path / "slow")
+
+
+def test_stored_spectra_open_with_their_axes():
+    """Of a minute of the simulated bridge, filtered and resampled to 20 Hz. Its modes are at 1.6 and 6.4 Hz."""
+    stored = sw.Spectra.read(ROOT / "tests" / "fixtures" / "version3" / "spectra.parquet")
+    assert stored.by_window().shape == (1, 5, 36, 33)
+    np.testing.assert_allclose(stored.frequencies, np.arange(33) * 20 / 64)
+    np.testing.assert_allclose(stored.times, (1 + np.arange(36)) * 32 / 20)
+    peaks = stored.frequencies[stored.values.mean(axis=1).argmax(axis=1)]
+    assert np.abs(peaks[:, None] - [1.6, 6.4]).min(axis=1).max() < 0.3
