@@ -169,8 +169,8 @@ def regress(
         common: As for `classify`.
     """
     table = _convert.table(table)
-    if np.ndim(target) == 1 and all(isinstance(name, str) for name in np.asarray(target, object)):
-        targets = [str(name) for name in np.asarray(target)]
+    if (listed := np.asarray(target, object)).ndim == 1 and all(isinstance(name, str) for name in listed):
+        targets = [str(name) for name in listed]
     else:
         inputs = "*" if inputs is None and not np.isscalar(target) else inputs
         table, name = _convert.with_column(table, "target", target)

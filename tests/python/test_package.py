@@ -137,6 +137,8 @@ def test_a_bad_file_is_a_warning(tmp_path):
     ],
 )
 def test_ctrl_c_stops_the_work(hours_of_work):
+    # A process that was started in the background ignores the signal.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer is a Python thread, so it can fire only if the GIL is released.
     threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
