@@ -45,12 +45,12 @@ SPANWISE = Path(__file__).resolve().parent.parent / "target" / "release" / "span
 FIRST_SEED = 1000
 # The windows of each case for spanwise, for koma and for pyOMA2.
 CASES = {
-    "hard": (30, 30, 30),
-    "few": (30, 30, 30),
-    "many": (30, 8, 4),
+    "hard": (30, 30, 4),
+    "few": (30, 8, 4),
+    "many": (30, 4, 2),
     "plain": (30, 30, 8),
     "long": (30, 30, 8),
-    "noise": (30, 30, 8),
+    "noise": (30, 4, 2),
 }
 BLOCK_ROWS, TOP_ORDER = 30, 80
 Array = NDArray[Any]

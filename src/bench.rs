@@ -14,7 +14,7 @@ use crate::io::table::columns::{floats, integers, table, texts};
 use crate::io::table::write_table;
 use crate::learn::timing::Timing;
 use crate::spectra::analysis::SpectraAnalysis;
-use crate::spectra::public::{SpectraKind, SpectraOptions};
+use crate::spectra::{SpectraKind, SpectraOptions};
 use crate::sweep::{Analysis, to_files};
 use crate::{AdapterKind, Error, FeatureSet, Job, Length, Result, Selection, Simulation, Tolerance, Window};
 

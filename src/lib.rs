@@ -45,6 +45,7 @@
 //! [`read`] gives a recording of any format as an array, and [`Data::array`] lets the analyses take one.
 //! [`predict_with`] applies a saved [`Model`] to a table, an array or recordings.
 //!
+//! [`check`] finds faulty sensors, and [`spectra()`] writes whole spectra.
 //! [`modes`] finds the natural frequencies, damping and mode shapes in files, [`identify_modes`] in an array, and
 //! [`track`] links them over time.
 #![warn(missing_docs)]
@@ -80,7 +81,7 @@ pub use error::{Cause, Error, ErrorKind, Result};
 pub use features::{Extractor, Feature, FeatureSet, Features, Selection, Settings, Tolerance, sweep, sweep_to_memory};
 pub use io::model::Model;
 pub use io::read::{Channel, Conventions, DateOrder, DecimalMark, Format, TimeUnit, TimeZone};
-pub use io::table::WindowShape;
+pub use io::table::{Axis, WindowShape};
 pub use learn::{
     Chance, Choice, Classification, ClassifyOptions, Family, Method, ModelScores, Protocol, Scores, SelectOptions,
     Selected, SensorRank, StudyFacts, classify, select,
@@ -89,20 +90,20 @@ pub use modal::{
     Complex64, LeftOutTrack, Mode, ModesOptions, ModesSummary, Reason, TrackOptions, TrackedMode, Tracking,
     WindowModes, identify_modes, mac, modes, modes_to_memory, track,
 };
-pub use monitor::check::public::*;
+pub use monitor::check::{CheckOptions, FaultKind, SensorCheck, SensorHealth, check, check_signals};
 pub use monitor::{
     Alarm, Change, CompleteOptions, Completion, DetectMethod, DetectOptions, Detection, Errors, RegressOptions,
     Regression, SensorFault, Status, complete, detect, regress,
 };
 pub use predict::{Assessment, PredictOptions, Verdict, predict, predict_with};
 pub use report::{Outcome, ResultFiles, check_output};
-pub use signal::{Band, Labels, Length};
+pub use signal::{Band, Labels, Length, Passband};
 pub use simulate::{FileFormat, Simulation, State, Truth};
-pub use spectra::public::*;
+pub use spectra::{Spectra, SpectraKind, SpectraOptions, spectra, spectra_of_windows, spectra_to_memory};
 pub use spelling::Spelling;
 pub use sweep::{
-    FileInfo, Gap, Inventory, Job, Progress, RecordingInfo, Report, Shard, Skipped, StationReport, describe,
-    describe_with, shard_sizes,
+    FileInfo, FlagReport, Gap, Inventory, Job, Progress, RecordingInfo, Report, Shard, Skipped, StationReport,
+    describe, describe_with, shard_sizes,
 };
 pub use watch::Watch;
 

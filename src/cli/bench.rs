@@ -11,7 +11,7 @@ use crate::io::destination::{self, Kind};
 use crate::learn::timing::{Sample, Timing, time_kernels};
 use crate::options::Words;
 use crate::prose::rounded;
-use crate::spectra::public::SpectraKind;
+use crate::spectra::SpectraKind;
 use crate::{Adapter, AdapterKind, Device, Error, FeatureSet, Result, Run, adapters};
 
 /// The signal is held in memory.

@@ -4,7 +4,7 @@ use super::file_options::Sweep;
 use super::options::{Common, words};
 use super::{Done, console, extract};
 use crate::prose::{bytes, count, rounded};
-use crate::spectra::public::{Axis, SpectraKind, SpectraOptions, spectra};
+use crate::{Axis, SpectraKind, SpectraOptions, spectra};
 use crate::{Band, Length, Report, Result};
 
 pub const EXAMPLES: &str = "Examples:

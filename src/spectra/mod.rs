@@ -17,14 +17,8 @@ mod sweep;
 
 use std::f64::consts::TAU;
 
-/// What the crate exports.
-pub mod public {
-    pub use super::options::{SpectraKind, SpectraOptions};
-    pub use super::sweep::{Spectra, spectra, spectra_of_windows, spectra_to_memory};
-    pub use crate::io::table::Axis;
-    pub use crate::signal::Passband;
-    pub use crate::sweep::FlagReport;
-}
+pub use options::{SpectraKind, SpectraOptions};
+pub use sweep::{Spectra, spectra, spectra_of_windows, spectra_to_memory};
 
 /// The periodic Hann taper, as SciPy's spectra have it.
 fn hann(length: usize) -> Vec<f32> {

@@ -30,7 +30,7 @@ def test_a_load_test_is_no_fault(munich, window):
         ("dead", 0, lambda x, noise: 1e-6 * noise.round()),
         ("noisy", 1, lambda x, noise: x + 5 * noise),
         ("drift", 2, lambda x, noise: x + np.linspace(0, 20, len(x))),
-        ("spikes", 3, lambda x, noise: x + 0.1 * (noise > 3.3) * noise),
+        ("spikes", 3, lambda x, noise: x + 0.3 * (np.arange(len(x)) % 2500 == 100)),
     ],
 )
 def test_a_fault_in_a_real_record_is_found_and_nothing_else(munich, fault, channel, spoil, tmp_path):

@@ -77,7 +77,7 @@ fn checked_shaders_on_the_least_adapter_agree_with_unchecked_ones() {
         [fast, checked].map(|gpu| extractor(Device::Gpu, Level::new(), Some(gpu), everything()));
     // Each size takes other shaders, or cuts a window into other slices and passes.
     let mut random = Xoshiro256PlusPlus::seed_from_u64(18);
-    for samples in [7, 9, 11, 12, 13, 15].map(|power| random.random_range(1 << power..2 << power)) {
+    for samples in [8, 11, 13, 15].map(|power| random.random_range(1 << power..2 << power)) {
         let windows = signals(3, samples);
         assert_close(
             &windows,

@@ -125,7 +125,7 @@ mod tests {
     #[test]
     fn the_shaders_of_spectra_are_portable_too() {
         use crate::options::Words;
-        use crate::spectra::public::{SpectraKind, SpectraOptions};
+        use crate::spectra::{SpectraKind, SpectraOptions};
         use crate::sweep::Analysis;
         for (&kind, (samples, segment)) in
             SpectraKind::ALL.iter().flat_map(|kind| [(kind, (6000, 256)), (kind, (30_000, 4099))])

@@ -32,15 +32,10 @@ use analysis::{MEASURES, Measuring, WindowTable};
 use archive::Layout;
 use history::History;
 use pictures::Pictures;
+pub use rules::FaultKind;
 use sorter::{Record, Sorter};
-use summary::SensorCheck;
+pub use summary::{SensorCheck, SensorHealth};
 use timeline::Timeline;
-
-pub mod public {
-    pub use super::rules::FaultKind;
-    pub use super::summary::{SensorCheck, SensorHealth};
-    pub use super::{CheckOptions, check, check_signals};
-}
 
 /// How to check sensors. The [`Job`] says in which files and windows.
 #[derive(Clone, Debug, Default, Deserialize)]
