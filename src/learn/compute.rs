@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::compute::device::{Devices, Opening, is_worth_opening};
 use crate::compute::thread_pool;
@@ -95,18 +95,19 @@ impl Compute {
             let Range { start, end } = batch.rows;
             let is_in_time = |rows: usize| {
                 let started = Instant::now();
-                gpu.guard(|gpu| on_gpu(gpu, start..start + rows)).is_ok() && started.elapsed().as_secs_f64() < allowed
+                gpu.within(allowed).guard(|gpu| on_gpu(gpu, start..start + rows)).is_ok() && started.elapsed() < allowed
             };
-            // The first run compiles and uploads. Then it gets more and more rows, so that a slow GPU costs little.
-            is_in_time(1);
+            // The first runs upload, and compile up to two shaders. Then it gets more and more rows, so that a slow GPU
+            // costs little.
+            _ = is_in_time(1) || is_in_time(1);
             let is_faster = [64, 16, 4, 1].into_iter().all(|part| is_in_time((end - start).div_ceil(part)));
             self.choosing().paces[batch.task as usize].gpu_is_faster = Some(is_faster);
         }
         Ok(done)
     }
 
-    /// Takes note of the CPU's time. Once for each task that proves long, returns the GPU and the seconds to beat.
-    fn gpu_to_time(&self, batch: &Batch, seconds: f64) -> Option<(&Accelerator, f64)> {
+    /// Takes note of the CPU's time. Once for each task that proves long, returns the GPU and the time to beat.
+    fn gpu_to_time(&self, batch: &Batch, seconds: f64) -> Option<(&Accelerator, Duration)> {
         let Choosing { has_looked, opening, paces } = &mut *self.choosing();
         let (pace, work) = (&mut paces[batch.task as usize], |rows: usize| rows as f64 * batch.work_per_row as f64);
         pace.cpu_seconds += seconds;
@@ -125,7 +126,7 @@ impl Compute {
         }
         let gpu = self.devices.gpu()?;
         pace.gpu_is_faster = Some(false);
-        Some((gpu, work(batch.rows.len()) / pace.cpu_speed))
+        Some((gpu, Duration::try_from_secs_f64(work(batch.rows.len()) / pace.cpu_speed).ok()?))
     }
 
     /// The GPU, if one is in use.

@@ -49,13 +49,20 @@ pub struct Gpu {
     pub faults: Faults,
 }
 
-#[derive(Clone, Copy)]
-struct Deadline(Option<Instant>);
+/// When a GPU that is only being tried is given up.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Deadline(Option<Instant>);
 
 impl Deadline {
-    fn check(self) -> Result<()> {
+    pub const NONE: Self = Self(None);
+
+    pub fn after(allowed: Duration) -> Self {
+        Self(Instant::now().checked_add(allowed))
+    }
+
+    pub fn check(self) -> Result<()> {
         let has_passed = self.0.is_some_and(|deadline| Instant::now() > deadline);
-        if has_passed { Err(Error::Gpu("its shaders take too long to compile".into())) } else { Ok(()) }
+        if has_passed { Err(Error::Gpu("it is too slow".into())) } else { Ok(()) }
     }
 }
 
@@ -92,7 +99,7 @@ impl Gpu {
             // Bounds checks and loop counters cost a fifth of the speed on an H100.
             checks: wgpu::ShaderRuntimeChecks::unchecked(),
             may_give_up: false,
-            deadline: Deadline(None),
+            deadline: Deadline::NONE,
             kernels_compiled: 0,
             samples_computed: 0,
             loaded: None,
@@ -115,10 +122,10 @@ impl Gpu {
         let (samples, values) = (vec![0.0_f32; size.samples], &mut vec![0.0; size.values]);
         let (windows, quality) =
             (&vec![Window::from(&samples[..]); size.channels], &mut vec![Quality::default(); size.channels]);
-        self.deadline = Deadline(Instant::now().checked_add(allowed));
+        self.deadline = Deadline::after(allowed);
         let ran =
             self.prepare(&[(kernel.clone(), 1)]).and_then(|_| self.profile(Rows { kernel, windows, values, quality }));
-        self.deadline = Deadline(None);
+        self.deadline = Deadline::NONE;
         ran.map(drop)
     }
 

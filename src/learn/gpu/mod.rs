@@ -5,7 +5,8 @@ mod neighbours;
 mod trees;
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use bytemuck::Pod;
 use wgpu::BufferUsages as Use;
@@ -13,18 +14,20 @@ use wgpu::BufferUsages as Use;
 use crate::compute::gpu::adapter::{Adapter, AdapterKind, Context};
 use crate::compute::gpu::program::{bind_group, buffer, pipeline, upload};
 use crate::compute::gpu::recipe::{Access, Buffer, Dispatch};
-use crate::compute::gpu::shader;
+use crate::compute::gpu::{Deadline, shader};
 use crate::{Error, Result};
 pub use layout::{Candidate, TILE, Tiles, Trials};
 pub use neighbours::{LONGEST_LIST, References};
 pub use trees::Trees;
 
 /// An open adapter, and the shaders that were compiled for it.
+#[derive(Clone)]
 pub struct Accelerator {
-    context: Context,
+    context: Arc<Context>,
+    deadline: Deadline,
     /// The multiply-adds of one dispatch, at most.
     most_work: u64,
-    pipelines: Mutex<HashMap<String, wgpu::ComputePipeline>>,
+    pipelines: Arc<Mutex<HashMap<String, wgpu::ComputePipeline>>>,
 }
 
 /// A shader with the names of its buffers, of which the last is written. `sizes`, a uniform, comes before them.
@@ -50,7 +53,17 @@ impl Accelerator {
     pub fn open(adapter: &Adapter) -> Result<Self> {
         // A tenth of a second on a weak GPU of its kind. Windows resets one that is busy for two seconds.
         let most_work = if adapter.kind == AdapterKind::Discrete { 1 << 35 } else { 1 << 32 };
-        Ok(Self { context: Context::open(adapter)?, most_work, pipelines: Mutex::default() })
+        Ok(Self {
+            context: Context::open(adapter)?.into(),
+            deadline: Deadline::NONE,
+            most_work,
+            pipelines: Arc::default(),
+        })
+    }
+
+    /// The same GPU, whose work fails at the first dispatch that ends after this time.
+    pub fn within(&self, allowed: Duration) -> Self {
+        Self { deadline: Deadline::after(allowed), ..self.clone() }
     }
 
     /// Runs `work`, and fails if the device has.
@@ -100,7 +113,10 @@ impl Accelerator {
             pass.set_bind_group(0, &bind_group, &[]);
             pass.dispatch_workgroups(across as u32, down as u32, 1);
         });
-        submitted.map(drop)
+        if self.deadline == Deadline::NONE {
+            return submitted.map(drop);
+        }
+        self.context.wait(submitted?).and_then(|()| self.deadline.check())
     }
 
     fn download<T: Pod>(&self, source: &wgpu::Buffer, count: usize) -> Result<Vec<T>> {
