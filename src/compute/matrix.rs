@@ -4,7 +4,7 @@ use faer::diag::Diag;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::matmul::matmul;
 use faer::linalg::svd::{ComputeSvdVectors, svd, svd_scratch};
-use faer::{Accum, Mat, MatRef, Par};
+use faer::{Accum, Mat, MatRef, Par, Side};
 use rayon::prelude::*;
 
 use crate::{Error, Result};
@@ -55,6 +55,13 @@ pub fn centred(x: &Mat<f64>, centres: &[f64]) -> Mat<f64> {
     matrix(x.nrows(), x.ncols(), |column, out| {
         out.iter_mut().zip(x.col_as_slice(column)).for_each(|(out, value)| *out = value - centres[column]);
     })
+}
+
+/// The eigenvalues of a symmetric matrix, falling, and its eigenvectors.
+pub fn eigenvectors(x: &Mat<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
+    let eigen = x.self_adjoint_eigen(Side::Lower);
+    let eigen = eigen.map_err(|_| Error::Failed("the eigenvalue decomposition did not converge".into()))?;
+    Ok((eigen.S().column_vector().iter().rev().copied().collect(), eigen.U().reverse_cols().to_owned()))
 }
 
 /// The singular values, falling, and the right singular vectors.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Labelled, Prediction};
 use crate::compute::matrix::matrix;
-use crate::compute::stats::mean;
+use crate::compute::stats::{argmax, mean};
 
 /// Of the largest variance, added to every variance.
 const SMOOTHING: f64 = 1e-9;
@@ -74,17 +74,43 @@ impl Bayes {
         Self { distribution, offsets, terms }
     }
 
+    /// What a value adds to a class's log-probability.
+    fn term(&self, [mean, factor]: [f64; 2], value: f64) -> f64 {
+        match self.distribution {
+            Distribution::Gaussian => factor * (value - mean).powi(2),
+            Distribution::Bernoulli => factor * f64::from(value > 0.0),
+        }
+    }
+
     pub fn predict(&self, x: &Mat<f64>) -> Prediction {
         let logs = matrix(x.nrows(), self.offsets.len(), |class, logs| {
             logs.fill(self.offsets[class]);
-            for (column, &[mean, factor]) in self.terms[class].iter().enumerate() {
-                let cells = logs.iter_mut().zip(x.col_as_slice(column));
-                match self.distribution {
-                    Distribution::Gaussian => cells.for_each(|(log, value)| *log += factor * (value - mean).powi(2)),
-                    Distribution::Bernoulli => cells.for_each(|(log, &value)| *log += factor * f64::from(value > 0.0)),
-                }
+            for (column, &terms) in self.terms[class].iter().enumerate() {
+                logs.iter_mut().zip(x.col_as_slice(column)).for_each(|(log, &value)| *log += self.term(terms, value));
             }
         });
         Prediction::of_logarithms(logs.row_iter().flat_map(|row| row.iter().copied()).collect(), self.offsets.len())
+    }
+
+    /// A row's class in each trial, by feature and repeat. Only one term of each sum changes.
+    pub fn trials(&self, x: &Mat<f64>, row: usize, donors: &[u32]) -> Vec<u32> {
+        // The other terms are added from both sides. Taking one from the total would lose them if it is huge.
+        let without_each = |(terms, &offset): (&Vec<[f64; 2]>, &f64)| {
+            let own =
+                Vec::from_iter(terms.iter().zip(x.row(row).iter()).map(|(&terms, &value)| self.term(terms, value)));
+            let (mut rests, mut before, mut after) = (vec![0.0; own.len()], offset, 0.0);
+            for (first, last) in (0..own.len()).zip((0..own.len()).rev()) {
+                rests[first] += before;
+                rests[last] += after;
+                (before, after) = (before + own[first], after + own[last]);
+            }
+            rests
+        };
+        let rests = Vec::from_iter(self.terms.iter().zip(&self.offsets).map(without_each));
+        let class = |feature: usize, donor: u32| {
+            let (value, classes) = (x[(donor as usize, feature)], rests.iter().zip(&self.terms));
+            argmax(classes.map(|(rests, terms)| rests[feature] + self.term(terms[feature], value))) as u32
+        };
+        (0..x.ncols()).flat_map(|feature| donors.iter().map(move |&donor| class(feature, donor))).collect()
     }
 }

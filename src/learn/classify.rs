@@ -14,6 +14,8 @@ use crate::prose::{percent, rounded};
 use crate::report::Page;
 use crate::{Model, Outcome, Result};
 
+const MOST_VALUES_FOR_SLOW_MODELS: usize = 20_000_000;
+
 /// The summary of [`classify`].
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -63,7 +65,8 @@ struct Trial {
 /// The tables are `scores` and `predictions`.
 pub fn classify(data: &Data, options: &ClassifyOptions, run: &Run) -> Result<Outcome<Classification>> {
     run.install(|compute| {
-        let study = Study::new(data, options, compute)?;
+        let mut study = Study::new(data, options, compute)?;
+        study.leave_out_slow_models(options, MOST_VALUES_FOR_SLOW_MODELS);
         compute.watch.plan(study.folds.len() * (study.families.len() + 1) + 1);
         let trials = cross_validate(&study, options.pca)?;
         let models: Vec<_> =

@@ -114,6 +114,8 @@ impl Compute {
         pace.cpu_speed = pace.cpu_speed.max(work(batch.rows.len()) / seconds);
         // How many more folds will follow is not known here, so as much again as has been done is expected.
         let expected = pace.cpu_seconds.max(work(batch.rows_left) / pace.cpu_speed);
+        // Unlike a sweep, learning waits while the shaders compile, so the work must be longer to pay for it.
+        let expected = expected / 3.0;
         let is_open = self.devices.choice() == Device::Auto && pace.gpu_is_faster.is_none();
         if !is_open || !is_worth_opening(expected, rayon::current_num_threads()) {
             return None;

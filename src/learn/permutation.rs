@@ -102,18 +102,9 @@ pub fn run_trials(
             let of_row = |row: usize| trials(row, &donors[row * repeats..][..repeats]);
             in_batches(TRIALS_AT_ONCE, &|queries| Ok(queries.into_par_iter().flat_map_iter(of_row).collect()))
         }
-        Fitted::Bayes(_) => in_batches(4 * TRIALS_AT_ONCE / width, &|queries| {
-            let changed = crate::compute::matrix::matrix(queries.len() * width * repeats, width, |column, cells| {
-                let values = x.col_as_slice(column);
-                for (row, cells) in queries.clone().zip(cells.chunks_exact_mut(width * repeats)) {
-                    cells.fill(values[row]);
-                    cells[column * repeats..]
-                        .iter_mut()
-                        .zip(&donors[row * repeats..][..repeats])
-                        .for_each(|(cell, &donor)| *cell = values[donor as usize]);
-                }
-            });
-            Ok(model.predict(&changed, compute)?.classes)
-        }),
+        Fitted::Bayes(bayes) => {
+            let of_row = |row: usize| bayes.trials(x, row, &donors[row * repeats..][..repeats]);
+            in_batches(TRIALS_AT_ONCE, &|queries| Ok(queries.into_par_iter().flat_map_iter(of_row).collect()))
+        }
     }
 }

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::compute::matrix::{centred, matrix, product, singular_axes};
+use crate::compute::matrix::{centred, eigenvectors, gram, matrix, product};
 use crate::compute::stats::{extent, mean, median};
 
 /// Scaled values are held within this, so that their squares fit in an f32.
@@ -76,17 +76,22 @@ pub struct Pca {
 impl Pca {
     pub fn fit(x: &Mat<f64>, share: f64) -> Result<Self> {
         let means: Vec<_> = (0..x.ncols()).map(|column| mean(x.col_as_slice(column).iter().copied())).collect();
-        let (values, axes) = singular_axes(&centred(x, &means))?;
-        let total: f64 = values.iter().map(|value| value * value).sum();
-        let held = values.iter().scan(0.0, |sum, value| {
-            *sum += value * value;
+        // The products of the shorter side have the same leading components, and are quicker to decompose than the table.
+        let (table, is_wide) = (centred(x, &means), x.ncols() > x.nrows());
+        let (variances, vectors) = eigenvectors(&gram(if is_wide { table.transpose() } else { table.as_ref() }))?;
+        let total: f64 = variances.iter().sum();
+        let held = variances.iter().scan(0.0, |sum, variance| {
+            *sum += variance;
             Some(*sum)
         });
-        let count = (1 + held.take_while(|&held| held <= share * total).count()).min(values.len());
+        let rank = variances.iter().filter(|&&variance| variance > 1e-12 * total).count().max(1);
+        let count = (1 + held.take_while(|&held| held <= share * total).count()).min(rank);
+        let axes = if is_wide { product(table.transpose(), vectors.subcols(0, count)) } else { vectors };
         let component = |index| {
             let axis = axes.col_as_slice(index);
             let sign = axis[crate::compute::stats::argmax(axis.iter().map(|weight| weight.abs()))].signum();
-            axis.iter().map(|weight| sign * weight).collect()
+            let factor = sign / axes.col(index).norm_l2().max(f64::MIN_POSITIVE);
+            axis.iter().map(|weight| factor * weight).collect()
         };
         Ok(Self { means, components: (0..count).map(component).collect() })
     }

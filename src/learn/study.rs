@@ -24,13 +24,11 @@ const INNER_FOLDS: usize = 3;
 const TUNING_ROWS: usize = 4000;
 /// An SVM's time grows with the square of the rows. Beyond this many it must be asked for.
 const MOST_ROWS_FOR_SVM: usize = 20_000;
-/// Bagging tries every column at every node, and an SVM's kernel takes every column of every two rows. Beyond this many
-/// values they take most of a study's time, and must be asked for.
-const MOST_VALUES_FOR_SLOW_MODELS: usize = 20_000_000;
 /// The folds keep scaled copies of the table.
 const BYTES_PER_VALUE: u64 = 32;
-/// Folds of larger tables take turns, so that memory does not grow with the threads.
-const MOST_CELLS_AT_ONCE: usize = 2_000_000;
+/// Folds of a table take turns, so that memory does not grow with the threads, if it has more values than the first of
+/// these, and a copy for each thread would have more than the second.
+const MOST_CELLS_AT_ONCE: [usize; 2] = [2_000_000, 16_000_000];
 
 pub struct Study<'a> {
     pub path: PathBuf,
@@ -116,13 +114,7 @@ impl<'a> Study<'a> {
         });
         families.sort();
         families.dedup();
-        if options.models.is_empty() && labels.len() * numbers.names.len() > MOST_VALUES_FOR_SLOW_MODELS {
-            families.retain(|family| ![Family::Svm, Family::Bagging].contains(family));
-            notes.push(format!(
-                "The SVM and bagged trees are slow beyond {}, and were left out; ‹models› svm,bagging runs them.",
-                count(MOST_VALUES_FOR_SLOW_MODELS, "value")
-            ));
-        } else if options.models.is_empty() && labels.len() > MOST_ROWS_FOR_SVM {
+        if options.models.is_empty() && labels.len() > MOST_ROWS_FOR_SVM {
             families.retain(|&family| family != Family::Svm);
             notes.push(format!(
                 "The SVM is slow beyond {}, and was left out; ‹models› svm runs it.",
@@ -248,9 +240,23 @@ impl<'a> Study<'a> {
         Ok(Stage { train: self.labelled(train, &fold.train), test: self.labelled(test, &fold.test) })
     }
 
+    /// Bagging tries every column at every node, and an SVM's kernel takes every column of every two rows. In a table of
+    /// more than so many values they would take most of the time, and run only if the `options` name them.
+    pub fn leave_out_slow_models(&mut self, options: &ClassifyOptions, most_values: usize) {
+        if options.models.is_empty() && self.labels.len() * self.numbers.columns.len() > most_values {
+            self.families.retain(|family| ![Family::Svm, Family::Bagging].contains(family));
+            let limit = count(most_values, "value");
+            self.notes.push(format!(
+                "The SVM and bagged trees are slow beyond {limit}, and were left out; ‹models› svm,bagging runs them."
+            ));
+            self.compute.spelling.apply_to(self.notes.last_mut());
+        }
+    }
+
     /// Does `work` for each item, side by side if the table is small.
     pub fn each<I: Sync, T: Send>(&self, items: &[I], work: impl Fn(&I) -> Result<T> + Sync + Send) -> Result<Vec<T>> {
-        if self.labels.len() * self.numbers.columns.len() <= MOST_CELLS_AT_ONCE {
+        let most = MOST_CELLS_AT_ONCE[0].max(MOST_CELLS_AT_ONCE[1] / rayon::current_num_threads());
+        if self.labels.len() * self.numbers.columns.len() <= most {
             items.par_iter().with_max_len(1).map(work).collect()
         } else {
             items.iter().map(work).collect()

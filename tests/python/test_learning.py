@@ -203,3 +203,21 @@ def test_the_laboratory_frame_is_classified_from_its_mat_files(shared):
     assert max(model["f1"] for model in summary["models"]) > 0.97
     chosen = spanwise.select(features, models="knn,svm", methods="anova,permutation")
     assert len(chosen.features) < 30 and chosen.summary["f1"] > 0.95
+
+
+@pytest.mark.parametrize("share", [0.5, 0.999999])
+def test_principal_components_of_more_columns_than_rows_agree(share):
+    random = np.random.default_rng(0)
+    y = np.arange(60) % 3
+    X = random.normal(size=(3, 200))[y] * 0.3 + random.normal(size=(60, 200))
+    result = paper(spanwise.classify, X, y, models="knn", pca=share, params={"k": 3, "weights": "distance"})
+    model = pipeline(PCA(share), KNeighborsClassifier(3, weights="distance"))
+    np.testing.assert_array_equal(predicted(result), cross_val_predict(model, X, y, cv=FOLDS))
+
+
+def test_select_says_which_models_it_leaves_out_of_a_very_large_table():
+    y = np.arange(40) % 2
+    X = np.random.default_rng(0).normal(size=(40, 50_001)) + y[:, None]
+    result = spanwise.select(X, y, methods="anova", folds=2)
+    assert set(result.curves["model"].to_pylist()) == {"knn", "forest", "bayes", "lda"}
+    assert any("models svm,bagging" in note.replace("`", "") for note in result.summary["notes"])

@@ -20,6 +20,9 @@ pub(super) use paths::anova;
 use plan::Plan;
 pub use sensors::SensorRank;
 
+/// Lower than for `classify`, since each model is fitted hundreds of times.
+const MOST_VALUES_FOR_SLOW_MODELS: usize = 2_000_000;
+
 /// A way to reduce the features.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -120,6 +123,7 @@ pub fn select(data: &Data, options: &SelectOptions, run: &Run) -> Result<Outcome
         if study.numbers.names.is_empty() {
             return Err(Error::input(&study.path, "every column is constant"));
         }
+        study.leave_out_slow_models(&options.study, MOST_VALUES_FOR_SLOW_MODELS);
         let plan = Plan::new(&study, options)?;
         let (folds, own_choices) = plan.explore()?;
         let curves = curves(&folds);
