@@ -109,7 +109,7 @@ pub fn trial_shortlists(
         let first = queries.start + block * TRIAL_QUERIES;
         let donated: Vec<_> = (first..first + own.len() / length).map(|query| trials.donated(query)).collect();
         for (at, (lists, own)) in lists.chunks_exact_mut(per_query).zip(own.chunks_exact(length)).enumerate() {
-            own.iter().for_each(|&row| start_from(tiles, row, trials.row(first + at), &donated[at], lists));
+            own.iter().enumerate().for_each(|own| start_from(tiles, own, trials.row(first + at), &donated[at], lists));
         }
         for (tile, values) in tiles.values.chunks_exact(TILE * width).enumerate() {
             for (at, (lists, own)) in lists.chunks_exact_mut(per_query).zip(own.chunks_exact(length)).enumerate() {
@@ -120,7 +120,8 @@ pub fn trial_shortlists(
     lists
 }
 
-fn start_from(tiles: &Tiles, row: u32, query: &[f32], donated: &[f32], lists: &mut [Candidate]) {
+/// Adds the `row` to lists that hold `rank` rows so far.
+fn start_from(tiles: &Tiles, (rank, &row): (usize, &u32), query: &[f32], donated: &[f32], lists: &mut [Candidate]) {
     let (repeats, length) = (donated.len() / query.len(), lists.len() / donated.len());
     let term = |feature: usize, value: f32| (value - tiles.value(row as usize, feature)).powi(2);
     let whole: f32 = query.iter().enumerate().map(|(feature, &value)| term(feature, value)).sum();
@@ -129,7 +130,7 @@ fn start_from(tiles: &Tiles, row: u32, query: &[f32], donated: &[f32], lists: &m
     {
         let rest = whole - term(feature, query[feature]);
         for (&value, list) in donated.iter().zip(lists.chunks_exact_mut(length)) {
-            insert(list, Candidate { distance: rest + term(feature, value), row });
+            insert(&mut list[..=rank], Candidate { distance: rest + term(feature, value), row });
         }
     }
 }

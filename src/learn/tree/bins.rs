@@ -56,8 +56,11 @@ fn edges(values: &[f64]) -> ([f32; BINS], usize) {
         .step_by(values.len().div_ceil(SAMPLE_ROWS).max(1) | 1)
         .copied()
         .chain(crate::compute::stats::extent(values.iter().copied()));
-    let mut sorted: Vec<_> = sample.map(|value| value as f32).collect();
-    sorted.sort_unstable_by(f32::total_cmp);
+    // Integers in the floats' order are quicker to sort. The flip is its own inverse.
+    let flip = |bits: i32| bits ^ ((bits >> 31) & i32::MAX);
+    let mut keys = Vec::from_iter(sample.map(|value| flip((value as f32).to_bits().cast_signed())));
+    keys.sort_unstable();
+    let sorted = Vec::from_iter(keys.into_iter().map(|key| f32::from_bits(flip(key).cast_unsigned())));
     let gaps: Vec<_> = (1..sorted.len()).filter(|&at| sorted[at - 1] < sorted[at]).collect();
     let stretch = |gap: usize| if gaps.len() < BINS { gap } else { (gap - 1) * (BINS - 1) / sorted.len() };
     let widest =
