@@ -42,11 +42,12 @@ def main(scale: float) -> None:
     for millions in (500 * scale, 2000 * scale):
         flags = f"--rate 100 --window 30000 --hop {round(30_000 * 24 / millions)}"
         compare(f"Features of {millions:,.0f} M samples", f"extract signal.npy {flags} -o features.parquet")
-    rows = round(100_000 * scale**0.5)
-    labels = random.integers(4, size=rows)
-    values = random.standard_normal((rows, 100), np.float32) + 0.1 * labels[:, None]
-    pd.DataFrame(values).add_prefix("x").assign(label=labels).to_parquet("table.parquet")
-    compare(f"kNN on {rows:,} by 100", "classify table.parquet --model knn --param k=10,weights=uniform -o states")
+    for rows in (round(100_000 * scale**0.5), round(200_000 * scale**0.5)):
+        labels = random.integers(4, size=rows)
+        values = random.standard_normal((rows, 100), np.float32) + 0.1 * labels[:, None]
+        pd.DataFrame(values).add_prefix("x").assign(label=labels).to_parquet("table.parquet")
+        words = "classify table.parquet --model knn --param k=10,weights=uniform -o states"
+        compare(f"kNN on {rows:,} by 100", words)
 
 
 if __name__ == "__main__":
