@@ -4,8 +4,7 @@ use super::file_options::Sweep;
 use super::options::{Common, words};
 use super::{Done, console, extract};
 use crate::prose::{bytes, count, rounded};
-use crate::{Axis, SpectraKind, SpectraOptions, spectra};
-use crate::{Band, Length, Report, Result};
+use crate::{Axis, Band, Length, Report, Result, SpectraKind, SpectraOptions, spectra};
 
 pub const EXAMPLES: &str = "Examples:
   spanwise spectra archive/ --kind psd --window 10min --segment 4096 -o spectra/

@@ -114,13 +114,6 @@ impl<'a> Study<'a> {
         });
         families.sort();
         families.dedup();
-        if options.models.is_empty() && labels.len() > MOST_ROWS_FOR_SVM {
-            families.retain(|&family| family != Family::Svm);
-            notes.push(format!(
-                "The SVM is slow beyond {}, and was left out; ‹models› svm runs it.",
-                count(MOST_ROWS_FOR_SVM, "row")
-            ));
-        }
         let mut study = Self {
             path: table.path.clone(),
             compute,
@@ -240,17 +233,27 @@ impl<'a> Study<'a> {
         Ok(Stage { train: self.labelled(train, &fold.train), test: self.labelled(test, &fold.test) })
     }
 
-    /// Bagging tries every column at every node, and an SVM's kernel takes every column of every two rows. In a table of
-    /// more than so many values they would take most of the time, and run only if the `options` name them.
+    /// Bagging tries every column at every node, and an SVM's kernel takes every column of every two rows. Where they would
+    /// take most of the time, they run only if the `options` name them.
     pub fn leave_out_slow_models(&mut self, options: &ClassifyOptions, most_values: usize) {
-        if options.models.is_empty() && self.labels.len() * self.numbers.columns.len() > most_values {
-            self.families.retain(|family| ![Family::Svm, Family::Bagging].contains(family));
-            let limit = count(most_values, "value");
-            self.notes.push(format!(
-                "The SVM and bagged trees are slow beyond {limit}, and were left out; ‹models› svm,bagging runs them."
-            ));
-            self.compute.spelling.apply_to(self.notes.last_mut());
+        if !options.models.is_empty() {
+            return;
         }
+        let (slow, note): (&[Family], _) = if self.labels.len() * self.numbers.columns.len() > most_values {
+            let limit = count(most_values, "value");
+            let note = format!(
+                "The SVM and bagged trees are slow beyond {limit}, and were left out; ‹models› svm,bagging runs them."
+            );
+            (&[Family::Svm, Family::Bagging], note)
+        } else if self.labels.len() > MOST_ROWS_FOR_SVM {
+            let limit = count(MOST_ROWS_FOR_SVM, "row");
+            (&[Family::Svm], format!("The SVM is slow beyond {limit}, and was left out; ‹models› svm runs it."))
+        } else {
+            return;
+        };
+        self.families.retain(|family| !slow.contains(family));
+        self.notes.push(note);
+        self.compute.spelling.apply_to(self.notes.last_mut());
     }
 
     /// Does `work` for each item, side by side if the table is small.
