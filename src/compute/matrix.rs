@@ -4,6 +4,7 @@ use faer::diag::Diag;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::matmul::matmul;
 use faer::linalg::svd::{ComputeSvdVectors, svd, svd_scratch};
+use faer::traits::RealField;
 use faer::{Accum, Mat, MatRef, Par, Side};
 use rayon::prelude::*;
 
@@ -11,9 +12,11 @@ use crate::{Error, Result};
 
 /// Rows in a piece of a product. It is fixed, so that sums do not depend on the threads.
 const PIECE_ROWS: usize = 2048;
+/// From this many columns, it pays to compute half of their products and copy the rest.
+const MIRRORED_FROM: usize = 128;
 
 /// Fills a matrix a column to a thread.
-pub fn matrix(rows: usize, columns: usize, fill: impl Fn(usize, &mut [f64]) + Sync) -> Mat<f64> {
+pub fn matrix<T: RealField>(rows: usize, columns: usize, fill: impl Fn(usize, &mut [T]) + Sync) -> Mat<T> {
     let mut matrix = Mat::zeros(rows, columns);
     let slices: Vec<_> = matrix
         .col_iter_mut()
@@ -26,17 +29,21 @@ pub fn matrix(rows: usize, columns: usize, fill: impl Fn(usize, &mut [f64]) + Sy
 
 /// `left` times `right`, on all threads.
 pub fn product(left: MatRef<f64>, right: MatRef<f64>) -> Mat<f64> {
+    product_in_pieces(left, right, PIECE_ROWS)
+}
+
+pub fn product_in_pieces<T: RealField>(left: MatRef<T>, right: MatRef<T>, piece_rows: usize) -> Mat<T> {
     let mut result = Mat::zeros(left.nrows(), right.ncols());
     let (mut pieces, mut rest) = (Vec::new(), result.as_mut());
     while rest.nrows() > 0 {
-        let rows = rest.nrows().min(PIECE_ROWS);
+        let rows = rest.nrows().min(piece_rows);
         let (piece, after) = rest.split_at_row_mut(rows);
         pieces.push(piece);
         rest = after;
     }
     pieces.into_par_iter().enumerate().for_each(|(index, piece)| {
-        let rows = left.subrows(index * PIECE_ROWS, piece.nrows());
-        matmul(piece, Accum::Replace, rows, right, 1.0, Par::Seq);
+        let rows = left.subrows(index * piece_rows, piece.nrows());
+        matmul(piece, Accum::Replace, rows, right, T::one_impl(), Par::Seq);
     });
     result
 }
@@ -44,11 +51,27 @@ pub fn product(left: MatRef<f64>, right: MatRef<f64>) -> Mat<f64> {
 /// The products of every two columns, on all threads.
 pub fn gram(columns: MatRef<f64>) -> Mat<f64> {
     if columns.nrows() <= 4 * PIECE_ROWS.max(columns.ncols()) {
-        return columns.transpose() * columns;
+        return if columns.ncols() < MIRRORED_FROM { columns.transpose() * columns } else { mirrored_gram(columns) };
     }
     let (upper, lower) = columns.split_at_row(columns.nrows() / 2);
     let (upper, lower) = rayon::join(|| gram(upper), || gram(lower));
     upper + lower
+}
+
+fn mirrored_gram(columns: MatRef<f64>) -> Mat<f64> {
+    let mut products = Mat::zeros(columns.ncols(), columns.ncols());
+    add_lower_gram(&mut products, columns);
+    for column in 1..columns.ncols() {
+        (0..column).for_each(|row| products[(row, column)] = products[(column, row)]);
+    }
+    products
+}
+
+/// Adds the products of every two columns to the lower half of `sums`.
+pub fn add_lower_gram(sums: &mut Mat<f64>, columns: MatRef<f64>) {
+    use faer::linalg::matmul::triangular::BlockStructure::{Rectangular, TriangularLower};
+    let (left, multiply) = (columns.transpose(), faer::linalg::matmul::triangular::matmul);
+    multiply(sums, TriangularLower, Accum::Add, left, Rectangular, columns, Rectangular, 1.0, Par::Seq);
 }
 
 pub fn centred(x: &Mat<f64>, centres: &[f64]) -> Mat<f64> {
@@ -62,6 +85,15 @@ pub fn eigenvectors(x: &Mat<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
     let eigen = x.self_adjoint_eigen(Side::Lower);
     let eigen = eigen.map_err(|_| Error::Failed("the eigenvalue decomposition did not converge".into()))?;
     Ok((eigen.S().column_vector().iter().rev().copied().collect(), eigen.U().reverse_cols().to_owned()))
+}
+
+fn no_svd(_: impl Sized) -> Error {
+    Error::Failed("the singular value decomposition did not converge".into())
+}
+
+/// Falling.
+pub fn singular_values(x: &Mat<f64>) -> Result<Vec<f64>> {
+    x.singular_values().map_err(no_svd)
 }
 
 /// The singular values, falling, and the right singular vectors.
@@ -85,7 +117,7 @@ pub fn singular_axes(x: &Mat<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
         MemStack::new(&mut MemBuffer::new(scratch)),
         Default::default(),
     )
-    .map_err(|_| Error::Failed("the singular value decomposition did not converge".into()))?;
+    .map_err(no_svd)?;
     Ok((values.column_vector().iter().copied().collect(), axes))
 }
 

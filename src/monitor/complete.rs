@@ -6,9 +6,9 @@ use arrow_array::ArrayRef;
 use indicatif::HumanCount;
 use serde::{Deserialize, Serialize};
 
-use super::nlrmc::{Effort, Window};
+use super::nlrmc::{Effort, MANY_CHANNELS, Window};
 use super::{day_and_time, scales};
-use crate::compute::matrix::singular_axes;
+use crate::compute::matrix::singular_values;
 use crate::dataset::{Chronology, Data, Dataset, Numbers, time_array};
 use crate::io::table::columns::{floats, table, truths};
 use crate::prose::{count, listed, percent, rounded};
@@ -16,6 +16,8 @@ use crate::report::{Axis, Chart, Page};
 use crate::{Error, Outcome, Result, Run, Watch};
 
 const EFFORT: Effort = Effort { tolerance: 1e-7, most_iterations: 20_000, adapting_iterations: 300 };
+/// With many rows and many columns: the RMS of the residuals at which to stop, in robust standard deviations.
+const ENOUGH_FOR_LARGE_TABLES: f64 = 1e-4;
 /// Each iteration is O(n³) in this.
 const MOST_ON_THE_SHORTER_SIDE: usize = 4096;
 /// The solver keeps several copies of the table.
@@ -155,7 +157,10 @@ fn separate(
         window.protect_gappy_channels();
         notes.extend(gappy_note(&numbers.names, &window.penalty_weights));
     }
-    let convergence = window.solve(&mut window.workspace(), EFFORT, watch)?;
+    let shorter = rows.len().min(channels);
+    let is_large = shorter > MANY_CHANNELS;
+    let tolerance = if is_large { ENOUGH_FOR_LARGE_TABLES * (shorter as f64).sqrt() } else { EFFORT.tolerance };
+    let convergence = window.solve(&mut window.workspace(), Effort { tolerance, ..EFFORT }, watch)?;
 
     let mut low_rank: Vec<_> = medians.iter().map(|&median| vec![median; all_rows]).collect();
     let (mut sparse, mut cost) = (vec![vec![0.0; all_rows]; channels], 0.0);
@@ -172,7 +177,7 @@ fn separate(
         low_rank[channel][row] =
             if excess == 0.0 && !given.is_nan() { given } else { fitted * units[channel] + centres[channel] };
     }
-    let (values, _) = singular_axes(&window.low_rank_matrix())?;
+    let values = singular_values(&window.low_rank_matrix())?;
     let measured = Vec::from_iter(numbers.columns.iter().map(|column| measured_period(column, order)));
     let extrapolated = measured.iter().map(|own| all_rows - own.len()).sum();
     let parts = Parts { numbers, low_rank, sparse, spreads, measured };

@@ -3,32 +3,37 @@
 //!
 //! It is solved by over-relaxed ADMM. The order of the rows plays no part, so a moving window is a ring.
 
+mod linearised;
+mod step;
+
 use faer::diag::Diag;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch};
 use faer::linalg::matmul::matmul;
-use faer::{Accum, Mat, MatMut, MatRef, Par};
-use fearless_simd::{Level, dispatch, prelude::*};
-use fearless_simd_macros::simd;
+use faer::{Accum, Mat, Par};
+use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::compute::matrix::singular_axes;
 use crate::compute::stats::mean;
 use crate::{Error, Result, Watch};
+use linearised::Linearised;
 
-const RELAXATION: f64 = 1.6;
 /// Rows that are stored together, a channel after another, and go through a whole step while in the cache.
 const BLOCK: usize = 128;
 /// Squaring loses the small singular values beyond this ratio, and a true SVD takes over.
 const WORST_CONDITION: f64 = 1e5;
-/// Up to this many channels, plain loops are quicker than general matrix products.
-const FEW_CHANNELS: usize = 16;
 /// Multiplications in a step that are worth a thread. The pieces do not depend on the threads, so neither do the sums.
 const PIECE_WORK: usize = 1 << 19;
 const MOST_PIECES: usize = 32;
 /// Iterations from one adapting of the step to the next.
 const SETTLING: usize = 3;
+/// With more channels, and up to `TALLEST` times as many rows, most of a step's time is its eigendecomposition.
+pub const MANY_CHANNELS: usize = 256;
+const TALLEST: usize = 4;
+/// A linearisation is made anew once the solver has moved this many of its latest steps away from it.
+const MOST_STEPS_AWAY: f64 = 10.0;
 
 /// When to stop.
 #[derive(Clone, Copy)]
@@ -184,21 +189,44 @@ impl Window {
     /// Goes on from the state that it has.
     pub fn solve(&mut self, work: &mut Workspace, effort: Effort, watch: &Watch) -> Result<Convergence> {
         let (first_tau, error) = (self.tau, effort.tolerance * self.tau);
-        self.pass(work, false);
-        for iterations in 1..=effort.most_iterations {
+        let is_square = self.channels > MANY_CHANNELS && self.rows <= TALLEST * self.channels;
+        let (mut linearised, mut reach, mut has_gram) = (None::<Linearised>, 0.0, false);
+        let mut better_step = None;
+        for done in 0..effort.most_iterations {
             watch.check()?;
-            self.find_shrinker(work)?;
-            self.pass(work, true);
-            let residual = |kind: usize| work.pieces.iter().map(|piece| piece.residuals[kind]).sum::<f64>().sqrt();
-            let (primal, dual) = (residual(0), residual(1) * (first_tau / self.tau));
+            // Only exact steps are sure to converge, so they take over in the end.
+            let may_estimate = is_square && done < effort.adapting_iterations;
+            let estimate = linearised.as_ref().filter(|_| may_estimate).and_then(|own| own.estimate(self, reach));
+            let is_exact = estimate.is_none();
+            if is_exact {
+                linearised = None;
+                let has_settled = if may_estimate { done >= SETTLING } else { done.is_multiple_of(SETTLING) };
+                if let Some(factor) = better_step.filter(|_| has_settled && done <= effort.adapting_iterations) {
+                    self.scale_step(factor);
+                    has_gram = false;
+                }
+                if !has_gram {
+                    self.pass(work, false);
+                }
+                self.decompose(work)?;
+            }
+            let [primal, change] = match estimate {
+                Some(low_rank) => self.step_to(&low_rank),
+                None if may_estimate => self.step_to(&linearised.insert(Linearised::new(self, work)).low_rank),
+                None => self.step(work),
+            }
+            .map(f64::sqrt);
+            let dual = change * (first_tau / self.tau);
+            (reach, has_gram) = (MOST_STEPS_AWAY * primal.hypot(change), !may_estimate);
+            better_step = (!(primal..=4.0 * primal).contains(&dual)).then_some(if dual < primal { 0.5 } else { 2.0 });
             if primal.max(dual) < error {
-                return Ok(Convergence { iterations, converged: true, error });
+                if is_exact {
+                    return Ok(Convergence { iterations: done + 1, converged: true, error });
+                }
+                (linearised, better_step) = (None, None);
             }
-            let is_balanced = (primal..=4.0 * primal).contains(&dual);
-            if !is_balanced && iterations <= effort.adapting_iterations && iterations.is_multiple_of(SETTLING) {
-                self.scale_step(if dual < primal { 0.5 } else { 2.0 });
-                self.pass(work, false);
-            }
+            // The start says nothing of the solution.
+            linearised.take_if(|_| done == 0);
         }
         Ok(Convergence { iterations: effort.most_iterations, converged: false, error })
     }
@@ -212,8 +240,8 @@ impl Window {
             .for_each(|(lifted, fitted)| *lifted = fitted + factor * (*lifted - fitted));
     }
 
-    /// Each singular value of `lifted` is to lose `tau`.
-    fn find_shrinker(&self, work: &mut Workspace) -> Result<()> {
+    /// Finds the singular values and right singular vectors of `lifted`.
+    fn decompose(&self, work: &mut Workspace) -> Result<()> {
         work.gram.fill(0.0);
         work.pieces.iter().for_each(|piece| work.gram += &piece.gram);
         let stack = MemStack::new(&mut work.scratch);
@@ -236,8 +264,24 @@ impl Window {
             (values, work.axes) = singular_axes(&whole)?;
             work.values.column_vector_mut().iter_mut().zip(values).for_each(|(own, value)| *own = value);
         }
+        Ok(())
+    }
+
+    /// The share that is left of a singular value when it loses `tau`.
+    fn kept_share(&self, value: f64) -> f64 {
+        (1.0 - self.tau / value).max(0.0)
+    }
+
+    /// How far the dual variable may go in a channel.
+    fn bounds(&self) -> impl Fn(usize) -> f64 + Sync + use<> {
+        let (bound, weights) = (self.lambda * self.tau, self.penalty_weights.clone());
+        move |channel| bound * weights.get(channel).unwrap_or(&1.0)
+    }
+
+    /// An exact step. Returns the squared residuals.
+    fn step(&mut self, work: &mut Workspace) -> [f64; 2] {
         for axis in 0..self.channels {
-            let kept = (1.0 - self.tau / work.values[axis]).max(0.0);
+            let kept = self.kept_share(work.values[axis]);
             work.weighted
                 .col_as_slice_mut(axis)
                 .iter_mut()
@@ -245,15 +289,23 @@ impl Window {
                 .for_each(|(out, weight)| *out = kept * weight);
         }
         matmul(&mut work.shrinker, Accum::Replace, &work.weighted, work.axes.transpose(), 1.0, Par::Seq);
-        Ok(())
+        self.pass(work, true);
+        [0, 1].map(|kind| work.pieces.iter().map(|piece| piece.residuals[kind]).sum())
+    }
+
+    /// A step with a given L, which has whole blocks of rows. Returns the squared residuals.
+    fn step_to(&mut self, low_rank: &Mat<f64>) -> [f64; 2] {
+        let bound = self.bounds();
+        let state = [&mut self.fitted[..], &mut self.lifted];
+        dispatch!(Level::new(), simd => step::constrain_all(simd, &self.observed, low_rank, state, bound))
     }
 
     /// Takes a `step` if asked to, and finds the products of the channels for the next.
     fn pass(&mut self, work: &mut Workspace, step: bool) {
         let (level, shrinker) = (Level::new(), step.then_some(&work.shrinker));
-        let bound = |channel: usize| self.lambda * self.tau * self.penalty_weights.get(channel).unwrap_or(&1.0);
+        let bound = self.bounds();
         let cells = self.rows.div_ceil(BLOCK).div_ceil(work.pieces.len()) * BLOCK * self.channels;
-        let run = |(((piece, observed), fitted), lifted)| dispatch!(level, simd => pass(simd, piece, observed, [fitted, lifted], shrinker, bound));
+        let run = |(((piece, observed), fitted), lifted)| dispatch!(level, simd => step::pass(simd, piece, observed, [fitted, lifted], shrinker, &bound));
         match &mut work.pieces[..] {
             [piece] => run((((piece, &self.observed[..]), &mut self.fitted[..]), &mut self.lifted[..])),
             pieces => pieces
@@ -266,129 +318,30 @@ impl Window {
     }
 }
 
-#[inline(always)]
-fn vector<S: Simd>(simd: S, values: &[f64], at: usize) -> S::f64s {
-    S::f64s::from_slice(simd, &values[at..at + S::f64s::LEN])
-}
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
 
-#[simd]
-fn pass<S: Simd>(
-    simd: S,
-    piece: &mut Piece,
-    observed: &[f64],
-    state: [&mut [f64]; 2],
-    shrinker: Option<&Mat<f64>>,
-    bound: impl Fn(usize) -> f64,
-) {
-    let ([fitted, lifted], channels, cells) = (state, piece.gram.nrows(), piece.low_rank.len());
-    let mut residuals = [S::f64s::splat(simd, 0.0); 2];
-    piece.gram.fill(0.0);
-    for ((observed, fitted), lifted) in
-        observed.chunks_exact(cells).zip(fitted.chunks_exact_mut(cells)).zip(lifted.chunks_exact_mut(cells))
-    {
-        if let Some(shrinker) = shrinker {
-            shrink(simd, lifted, shrinker, &mut piece.low_rank);
-            for channel in 0..channels {
-                let own = channel * BLOCK..(channel + 1) * BLOCK;
-                let state = [&mut fitted[own.clone()], &mut lifted[own.clone()]];
-                constrain(simd, &observed[own.clone()], &piece.low_rank[own], state, bound(channel), &mut residuals);
-            }
-        }
-        if channels > FEW_CHANNELS {
-            let block = MatRef::from_column_major_slice(lifted, BLOCK, channels);
-            use faer::linalg::matmul::triangular::{
-                BlockStructure::{Rectangular, TriangularLower},
-                matmul,
-            };
-            matmul(
-                &mut piece.gram,
-                TriangularLower,
-                Accum::Add,
-                block.transpose(),
-                Rectangular,
-                block,
-                Rectangular,
-                1.0,
-                Par::Seq,
-            );
-        } else {
-            add_products(simd, lifted, &mut piece.gram);
-        }
-    }
-    piece.residuals = residuals.map(|sums| sums.reduce_sum());
-}
+    use super::*;
 
-/// Moves `fitted` and `lifted` on from the new L, and adds to the squared `residuals`.
-#[inline(always)]
-fn constrain<S: Simd>(
-    simd: S,
-    observed: &[f64],
-    low_rank: &[f64],
-    [fitted, lifted]: [&mut [f64]; 2],
-    bound: f64,
-    residuals: &mut [S::f64s; 2],
-) {
-    let lanes = S::f64s::LEN;
-    let given = observed.chunks_exact(lanes).zip(low_rank.chunks_exact(lanes));
-    for ((observed, low_rank), (fitted, lifted)) in
-        given.zip(fitted.chunks_exact_mut(lanes).zip(lifted.chunks_exact_mut(lanes)))
-    {
-        let [x, low_rank, old] = [observed, low_rank, fitted].map(|values| vector(simd, values, 0));
-        let free = (low_rank - old).mul_add(RELAXATION, old) - (vector(simd, lifted, 0) - old);
-        let dual = x.is_nan().select(S::f64s::splat(simd, 0.0), (x - free).max(-bound).min(bound));
-        let new = free + dual;
-        *residuals =
-            [(low_rank - new).mul_add(low_rank - new, residuals[0]), (new - old).mul_add(new - old, residuals[1])];
-        new.store_slice(fitted);
-        (new + dual).store_slice(lifted);
-    }
-}
-
-#[inline(always)]
-fn shrink<S: Simd>(simd: S, block: &[f64], shrinker: &Mat<f64>, low_rank: &mut [f64]) {
-    let (channels, lanes) = (shrinker.nrows(), S::f64s::LEN);
-    if channels > FEW_CHANNELS {
-        let (block, out) = (
-            MatRef::from_column_major_slice(block, BLOCK, channels),
-            MatMut::from_column_major_slice_mut(low_rank, BLOCK, channels),
-        );
-        return matmul(out, Accum::Replace, block, shrinker, 1.0, Par::Seq);
-    }
-    for (channel, out) in low_rank.as_chunks_mut::<BLOCK>().0.iter_mut().enumerate() {
-        for first in (0..BLOCK).step_by(8 * lanes) {
-            let mut sums = [S::f64s::splat(simd, 0.0); 8];
-            for (column, &weight) in block.as_chunks::<BLOCK>().0.iter().zip(shrinker.col_as_slice(channel)) {
-                let values = &column[first..first + 8 * lanes];
-                (0..8).for_each(|at| sums[at] = vector(simd, values, at * lanes).mul_add(weight, sums[at]));
-            }
-            (0..8).for_each(|at| sums[at].store_slice(&mut out[first + at * lanes..][..lanes]));
-        }
-    }
-}
-
-/// In tiles of three channels by three, so that each value that is loaded serves three products.
-#[inline(always)]
-fn add_products<S: Simd>(simd: S, block: &[f64], gram: &mut Mat<f64>) {
-    let (columns, channels) = (block.as_chunks::<BLOCK>().0, gram.nrows());
-    let three = |first: usize| [0, 1, 2].map(|at| &columns[(first + at).min(channels - 1)]);
-    for (down, across) in
-        (0..channels).step_by(3).flat_map(|down| (0..=down).step_by(3).map(move |across| (down, across)))
-    {
-        let (left, right, mut sums) = (three(down), three(across), [[S::f64s::splat(simd, 0.0); 3]; 3]);
-        for at in (0..BLOCK / S::f64s::LEN).map(|index| index * S::f64s::LEN) {
-            for row in 0..3 {
-                for column in 0..3 {
-                    sums[row][column] =
-                        vector(simd, left[row], at).mul_add(vector(simd, right[column], at), sums[row][column]);
+    /// Exact steps alone are the reference; `tests/cli/completion.rs` compares those with a convex solver.
+    #[test]
+    fn linearised_steps_reach_the_optimum_of_exact_ones() {
+        let mut random = crate::compute::stats::random(3);
+        for (shape, unit) in [([MANY_CHANNELS + 4; 2], 1.0), ([400, MANY_CHANNELS + 1], 1e60)] {
+            let cells = Mat::from_fn(shape[0], shape[1], |row, channel| match random.random_range(0..50) {
+                0..5 => f64::NAN,
+                turn => {
+                    (row as f64).sin() * (channel as f64).cos() + random.random::<f64>() + f64::from(turn / 49 * 20)
                 }
-            }
-        }
-        for row in 0..3 {
-            for column in 0..3 {
-                if across + column <= down + row && down + row < channels {
-                    gram[(down + row, across + column)] += sums[row][column].reduce_sum();
-                }
-            }
+            });
+            let [exact, linearised] = [0, 300].map(|adapting_iterations| {
+                let mut window = Window::new(shape, |row, at| [cells[(row, at)] * unit, 0.0], &[0.1 * unit], None);
+                let effort = Effort { tolerance: 1e-4, most_iterations: 299, adapting_iterations };
+                assert!(window.solve(&mut window.workspace(), effort, &Watch::default()).unwrap().converged);
+                window.low_rank_matrix()
+            });
+            assert!((exact - linearised).norm_max() < 2e-4 * unit);
         }
     }
 }
