@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from scipy.signal import lfilter
 
 SPANWISE = os.environ.get("SPANWISE_BINARY", Path(__file__).resolve().parent.parent / "target" / "release" / "spanwise")
-FIRST_SEED = 3000
+FIRST_SEED = 9000
 # For each variant of a case: its name, whether each monitored row is in alarm, and how many of them are healthy.
 Runs = Iterator[tuple[str, NDArray[np.bool_], int]]
 

@@ -55,6 +55,16 @@ def test_slow_noise_is_no_damage():
     assert np.mean([spanwise.detect(table, 730).novelty["alarm"].to_numpy().mean() for table in tables]) < 0.05
 
 
+def test_slow_noise_that_the_weather_leaves_is_no_damage():
+    random = np.random.default_rng(1)
+    shares = []
+    for noise in scipy.signal.lfilter([0.14], [1, -0.99], random.standard_normal((30, 2500, 6)), axis=1)[:, 500:]:
+        air = 3 * random.standard_normal(2000) - 10 * np.cos(2 * np.pi * np.arange(2000) / 730)
+        table = pd.DataFrame(2 * noise - air[:, None]).add_prefix("f").assign(air=air)
+        shares.append(spanwise.detect(table, 730, weather="air").novelty["alarm"].to_numpy().mean())
+    assert np.mean(shares) < 0.025
+
+
 def test_tracks_weather_and_sensors_may_all_be_in_memory(request, tmp_path):
     states = ["--states", "healthy,healthy,quarter_crack", "--files", 40, "--interval", "5d", "--duration", "1min"]
     request.getfixturevalue("spanwise")("simulate", *states, "--sensors", 8, "-o", tmp_path / "archive")

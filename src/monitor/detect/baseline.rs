@@ -137,6 +137,14 @@ impl Baseline {
         self.given_weather.is_some()
     }
 
+    /// Moves the bounds on what the weather leaves `factor` times as far from their middle.
+    pub fn widen_bounds(&mut self, factor: f64) {
+        for [low, high] in self.given_weather.iter_mut().flat_map(|own| &mut own.1.bounds) {
+            let more = (factor - 1.0) * (*high / 2.0 - *low / 2.0);
+            (*low, *high) = ((*low - more).max(f64::MIN), (*high + more).min(f64::MAX));
+        }
+    }
+
     /// Whether a row with these predictors is judged against its weather.
     pub fn covers(&self, predictors: &[f64]) -> bool {
         self.given_weather.as_ref().is_some_and(|(effect, _)| effect.covers(predictors))

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Reading;
 use super::baseline::{Baseline, Residuals, Rows, Training};
-use super::ewma::Ewma;
+use super::ewma::{Ewma, slow_share};
 use super::gaussian::Scratch;
 use super::health::Failure;
 use crate::{Result, Watch};
@@ -15,6 +15,9 @@ use crate::{Result, Watch};
 const MARGINS: [f64; 2] = [3.5, 1.0];
 /// So many rows in succession with a channel far outside its range raise an alarm at once.
 const GROSS_ROWS: u8 = 3;
+/// What the weather leaves of slow noise swings only a few times in a baseline, and its range there is too narrow. The
+/// bounds widen by this many times the square of the share of the noise that is slow.
+const WIDENING_FOR_SLOW_NOISE: f64 = 3.0;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Conditional {
@@ -33,11 +36,16 @@ impl Conditional {
     /// `reduced` channels were picked from many.
     pub fn fit(rows: Rows, reduced: bool, watch: &Watch) -> Result<Self> {
         let training = Training::new(rows, reduced);
-        let baseline = training.fit(watch)?;
-        let charts = training.held_out(&baseline, watch)?.into_par_iter().zip(baseline.regimes()).enumerate();
-        let calibrate = |(chart, (own, regimes)): (usize, (Residuals, _))| {
-            Ewma::calibrate(own.standardised, &own.weights, regimes, reduced, chart > 0)
-        };
+        let mut baseline = training.fit(watch)?;
+        let held_out = training.held_out(&baseline, watch)?;
+        if let Some(given_weather) = held_out.get(1) {
+            baseline.widen_bounds(
+                1.0 + WIDENING_FOR_SLOW_NOISE * slow_share(&given_weather.standardised, rows.size).powi(2),
+            );
+        }
+        let charts = held_out.into_par_iter().zip(baseline.regimes());
+        let calibrate =
+            |(own, regimes): (Residuals, _)| Ewma::calibrate(own.standardised, &own.weights, regimes, reduced);
         let levels = MARGINS.map(|margin| (rows.size as f64).sqrt() + margin);
         Ok(Self::new(baseline.clone(), charts.map(calibrate).collect::<Result<_>>()?, levels, false))
     }
