@@ -64,7 +64,9 @@ impl Dataset {
         let mut conventions = data.conventions.clone();
         let open = || {
             let (mut frame, metadata) = data.read(Wanted { text: &text, is_asked: &is_asked })?;
-            if frame.rows == 0 {
+            if let Some(clock) = frame.clock.as_ref().filter(|_| frame.rows == 0) {
+                fault!("it has no column of numbers beside the time in `{}`", clock.name);
+            } else if frame.rows == 0 {
                 fault!("the table has no rows");
             }
             let mut extraction = Extraction::of(metadata.as_ref(), data.keep_flagged);

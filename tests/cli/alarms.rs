@@ -126,6 +126,23 @@ fn measured_weather_shows_an_even_loss_and_its_gaps_end_no_alarm() {
     );
 }
 
+/// Hourly day numbers could be seconds at 24 Hz. 43831 is 1 January 2020.
+#[test]
+fn what_a_table_of_weather_is_refused_for_can_be_answered() {
+    let (sandbox, mut days) = (Sandbox::new(), healthy(600, 4));
+    (0..5).for_each(|mode| scale(&mut days[500..], mode, 0.99));
+    let line = |hour: usize| {
+        format!("{},{}", 43831.0 + hour as f64 / 24.0, days[hour / 24].temperature + 1e-3 * (hour % 24) as f64)
+    };
+    sandbox.write("station.csv", csv("time,air", 24 * 600, line));
+    let summary = sandbox.detect(&days, &format!("{BASELINE} --weather-table station.csv --time-unit excel"));
+    assert!(summary["finding"].as_str().unwrap().contains("lower than the weather explains"), "{summary}");
+    let command = "detect t.csv --baseline 400 --weather-table station.csv -o v";
+    sandbox.refuses(command, 1, "--time-unit excel");
+    sandbox.write("station.csv", csv("time", 600, date));
+    sandbox.refuses(command, 1, "no column of numbers beside the time in `time`");
+}
+
 #[test]
 fn a_thermometer_that_fails_is_no_alarm() {
     let faults: [fn(&Day) -> f64; 3] = [|_| 4.0, |_| -9999.0, |_| f64::NAN];

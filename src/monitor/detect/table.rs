@@ -105,11 +105,13 @@ pub fn add_conditions_of_shapes(input: &mut Input, usual: &UsualShapes) {
 impl WeatherTable {
     /// `rows` is the table that it is joined to.
     pub fn open(path: &Path, names: &[String], rows: &Dataset) -> Result<Self> {
-        // The other conventions describe one file.
-        let mut data = Data::file(path);
-        data.conventions.time_zone.clone_from(&rows.conventions().time_zone);
-        data.conventions.date_order = rows.conventions().date_order;
-        let table = Dataset::open(&data, &[], names)?;
+        let (mut data, given) = (Data::file(path), rows.conventions());
+        (data.conventions.time_zone, data.conventions.date_order) = (given.time_zone.clone(), given.date_order);
+        // These two may describe the other table, so they count only for one that cannot be read without them.
+        let table = Dataset::open(&data, &[], names).or_else(|_| {
+            (data.conventions.time_unit, data.conventions.decimal_mark) = (given.time_unit.clone(), given.decimal_mark);
+            Dataset::open(&data, &[], names)
+        })?;
         match [&table, rows].map(|table| table.clock.as_ref().filter(|clock| clock.dated).map(|clock| clock.utc)) {
             [None, _] => Err(table.error("it has no column of dates to join the weather by")),
             [_, None] => Err(rows.error("it has no dates to join ‹weather_table› by")),
