@@ -4,12 +4,14 @@
 //! it takes no time to plan, has no tables or scratch of its size, and runs on all threads that are free.
 
 mod chirp;
+mod magnitudes;
 mod real;
 mod roots;
 mod strip;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use bytemuck::cast_slice_mut;
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use num_complex::Complex32;
@@ -17,7 +19,7 @@ use rayon::prelude::*;
 use realfft::{RealFftPlanner, RealToComplex};
 use rustfft::FftPlanner;
 
-use super::simd::room;
+use super::simd::{aligned, room};
 pub use chirp::{chirp, chirp_kernel};
 pub use real::{Buffers, RealFft, padded_products};
 pub use roots::{Roots, rounded};
@@ -109,12 +111,45 @@ impl Fft {
         scratch: &mut Vec<Complex32>,
         finish: impl Fn(usize, &mut [Complex32], &mut [Complex32]) -> T + Sync,
     ) -> impl Iterator<Item = T> {
-        let needed = self.row.get_inplace_scratch_len().max(self.row.len());
-        let work = |number, row: &mut [Complex32], scratch: &mut Vec<Complex32>| {
-            let scratch = room(scratch, needed);
-            self.twiddle(number, row);
+        self.by_rows(source, points, scratch, move |number, row, scratch| {
             self.row.process_with_scratch(row, scratch);
             finish(number, row, scratch)
+        })
+    }
+
+    /// As [`Self::transform`] for a power of two, but `finish` gets each row's magnitudes, padded, and their number.
+    pub fn magnitudes<T: Send>(
+        &self,
+        source: impl PointSource,
+        points: &mut [Complex32],
+        scratch: &mut Vec<Complex32>,
+        finish: impl Fn(&[f32], usize) -> T + Sync,
+    ) -> impl Iterator<Item = T> {
+        self.by_rows(source, points, scratch, move |_, row, scratch| {
+            let (level, count) = (Level::new(), row.len());
+            if count >= magnitudes::SHORTEST {
+                let out = &mut cast_slice_mut(scratch)[..count];
+                dispatch!(level, simd => magnitudes::unordered(simd, cast_slice_mut(row), out));
+            } else {
+                self.row.process_with_scratch(row, scratch);
+                dispatch!(level, simd => magnitudes_of(simd, row, cast_slice_mut(scratch)));
+            }
+            finish(cast_slice_mut(scratch), count)
+        })
+    }
+
+    /// Does all but the transforms of the rows, which are left to `finish`.
+    fn by_rows<T: Send>(
+        &self,
+        source: impl PointSource,
+        points: &mut [Complex32],
+        scratch: &mut Vec<Complex32>,
+        finish: impl Fn(usize, &mut [Complex32], &mut [Complex32]) -> T + Sync,
+    ) -> impl Iterator<Item = T> {
+        let needed = self.row.get_inplace_scratch_len().max(self.row.len());
+        let work = |number, row: &mut [Complex32], scratch: &mut Vec<Complex32>| {
+            self.twiddle(number, row);
+            finish(number, row, aligned(scratch, needed))
         };
         let Some((columns, _)) = &self.columns else {
             source(0, points);
@@ -189,4 +224,9 @@ fn twiddle<S: Simd>(_: S, roots: &Roots, number: usize, row: &mut [Complex32]) {
 #[simd]
 fn conjugate_products<S: Simd>(_: S, points: &mut [Complex32], factors: &[Complex32]) {
     points.iter_mut().zip(factors).for_each(|(point, factor)| *point = point.conj() * factor);
+}
+
+#[simd]
+fn magnitudes_of<S: Simd>(_: S, bins: &[Complex32], out: &mut [f32]) {
+    out.iter_mut().zip(bins).for_each(|(out, bin)| *out = bin.norm_sqr().sqrt());
 }

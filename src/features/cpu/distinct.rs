@@ -12,15 +12,15 @@ use fearless_simd_macros::simd;
 use super::room;
 use crate::compute::simd::WIDEST;
 
-/// With more values, the table would not fit in the cache.
-pub const MOST_TALLIED: usize = 1 << 15;
-const SLOTS_PER_VALUE: usize = 2;
+/// With more values, the table would be far larger than the nearest cache.
+pub const MOST_TALLIED: usize = 1 << 12;
+const SLOTS_PER_VALUE: usize = 4;
 
 #[derive(Default)]
 pub struct DistinctCounter {
     /// By slot.
     winners: Vec<u32>,
-    /// By the winner's position, and without the winner itself.
+    /// By the winner's position, and without the winner itself. All zero between rounds.
     copies: Vec<u32>,
     contenders: Vec<u32>,
     losers: Vec<u32>,
@@ -41,9 +41,17 @@ impl DistinctCounter {
             let slots = (SLOTS_PER_VALUE * left).next_power_of_two();
             compete(simd, keys, multiplier, &mut room(&mut self.winners, slots)[..slots], rivals);
             let (lost, copies) = (keep_losers(simd, keys, losers, rivals), room(&mut self.copies, left));
-            copies.fill(0);
             left = count_copies(keys, &mut losers[..lost], rivals, copies);
-            total += weigh(simd, &mut copies[..keys.len().next_multiple_of(WIDEST)]);
+            // Where few keys lost, only their rivals need a look.
+            let counts = if 2 * lost < keys.len() {
+                rivals[..lost].iter_mut().for_each(|rival| *rival = std::mem::take(&mut copies[*rival as usize]));
+                rivals[lost..][..WIDEST].fill(0);
+                &mut rivals[..lost.next_multiple_of(WIDEST)]
+            } else {
+                &mut copies[..keys.len().next_multiple_of(WIDEST)]
+            };
+            total += weigh(simd, counts);
+            counts.fill(0);
             if left < 2 {
                 break;
             }

@@ -9,6 +9,7 @@ use num_complex::Complex32;
 use super::fft::{Fft, Planners, quick_length};
 use super::{room, time};
 use crate::compute::fft::{Buffers, RealFft, padded_products};
+use crate::compute::simd::aligned;
 use crate::features::plan::{HEAD_SAMPLES, Head, Morlet, PRE_EMPHASIS};
 use crate::features::summary::Envelope;
 use crate::features::{Plan, Stages};
@@ -94,15 +95,11 @@ impl Spectrum {
     pub fn envelope<S: Simd>(&self, simd: S, fft: &Fft, morlet: &Morlet, buffers: &mut Buffers) -> Envelope {
         let (bins, Buffers { points, scratch }) = (&self.bins[morlet.first_bin..], buffers);
         // The forward transform gives the inverse's values, in another order.
-        let rows = fft.transform(
+        let rows = fft.magnitudes(
             |first, out| padded_products(simd, bins, &morlet.weights, first, out),
-            &mut room(points, fft.points())[..fft.points()],
+            &mut aligned(points, fft.points())[..fft.points()],
             scratch,
-            |_, row, scratch| {
-                let sizes = bytemuck::cast_slice_mut(scratch);
-                magnitudes(simd, row, sizes);
-                time::envelope(simd, sizes, row.len())
-            },
+            |magnitudes, count| time::envelope(simd, magnitudes, count),
         );
         let (mut count, mut mean, mut squares) = (0.0, 0.0, 0.0);
         for row in rows {
@@ -157,12 +154,5 @@ fn taper_inner_bins<S: Simd>(_: S, bins: &[Complex32], out: &mut [f32]) {
 fn squared_magnitudes<S: Simd>(_: S, bins: &[Complex32], out: &mut [f32]) {
     for (out, bin) in out.iter_mut().zip(bins) {
         *out = bin.norm_sqr();
-    }
-}
-
-#[simd]
-fn magnitudes<S: Simd>(_: S, bins: &[Complex32], out: &mut [f32]) {
-    for (out, bin) in out.iter_mut().zip(bins) {
-        *out = bin.norm_sqr().sqrt();
     }
 }
