@@ -37,7 +37,7 @@ pub struct Booster {
 
 impl Booster {
     pub fn fit(setting: BoostSetting, x: &Mat<f64>, targets: &[f64], compute: &Compute) -> Result<Self> {
-        let (data, start) = (Binned::new(x, None), mean(targets.iter().copied()));
+        let (data, start) = (Binned::new(x), mean(targets.iter().copied()));
         let row_bins = RowBins::new(&data);
         let mut criterion = Residuals::new(&data, &row_bins, setting.leaf);
         let mut residuals: Vec<_> = targets.iter().map(|target| target - start).collect();

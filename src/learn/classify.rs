@@ -199,7 +199,7 @@ fn page(study: &Study, summary: &Classification, predicted: &[u32], importances:
         .map(String::from);
     let order = argsort_descending(&summary.models.iter().map(|model| model.scores.f1).collect::<Vec<_>>());
     let text = format!(
-        "{} F1 is 100% when every row is right; ± is its standard error over the folds.",
+        "{} The F1 score is 100% when every row is classified correctly; ± is its standard error over the folds.",
         summary.study.method()
     );
     page.section("The models", text).table(
@@ -210,13 +210,18 @@ fn page(study: &Study, summary: &Classification, predicted: &[u32], importances:
 
     let all = study.scaled(&study.all_rows());
     let (values, text) = match importances {
-        Some(values) => (values.to_vec(), "Each feature's share of what the saved trees have learned."),
-        None => (anova(&all), "How far the states lie apart in each feature on its own (ANOVA's F)."),
+        Some(values) => {
+            (values.to_vec(), "Each feature's importance in the saved trees: its share of the decrease in impurity.")
+        }
+        None => (
+            anova(&all),
+            "How well each feature separates the states on its own: the F statistic of an analysis of variance (ANOVA).",
+        ),
     };
     let label = if importances.is_some() { percent } else { rounded };
     study.report_importances(
         &values,
-        &format!("{text} The command select finds how few are enough."),
+        &format!("{text} The command `select` finds how few features are enough."),
         label,
         &mut page,
     );

@@ -94,13 +94,13 @@ impl Clusters {
         let order = self.members(1).swap_remove(0);
         let ordered: Vec<_> = order.iter().map(|&feature| names[feature].as_str()).collect();
         let text = "Blue features rise together and orange ones move against each other (Spearman's correlation). Each block along the diagonal carries much the same information.";
-        page.section("Which features say the same", text)
+        page.section("Correlation between features", text)
             .figure(correlation_map(&ordered, |a, b| self.correlations[(order[a], order[b])]));
         let text = format!(
             "Similar features join early, on the left (Ward's clustering). At the cut, these {} leading features form {} groups.",
             names.len(),
             self.count()
         );
-        page.section("Families of features", text).figure(dendrogram(names, &order, &self.merges, self.cut));
+        page.section("Clusters of features", text).figure(dendrogram(names, &order, &self.merges, self.cut));
     }
 }

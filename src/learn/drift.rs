@@ -84,10 +84,9 @@ impl Study<'_> {
         folds.retain(|fold| !fold.train.is_empty());
         let score = |fold: &Fold| {
             let Stage { train, test } = self.stage(fold, pca)?;
-            let [train, test] = [(train, &fold.train), (test, &fold.test)].map(|(own, rows)| Labelled {
-                x: features.map(|features| own.with_columns(features).x).unwrap_or(own.x),
-                labels: rows.iter().map(|&row| halves[row]).collect(),
-                classes: 2,
+            let [train, test] = [(train, &fold.train), (test, &fold.test)].map(|(own, rows)| {
+                let x = features.map(|features| own.with_columns(features).x).unwrap_or(own.x);
+                Labelled::new(x, rows.iter().map(|&row| halves[row]).collect(), 2)
             });
             let f1 = |found: Prediction| ClassCounts::of(&test.labels, &found.classes, 2).f1();
             Ok(search(&[setting], (&train, &test.x), self.compute, f1)?[0])

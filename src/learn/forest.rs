@@ -51,7 +51,14 @@ impl<'a> Nursery<'a> {
         let mut by_class: Vec<_> = (0..train.labels.len() as u32).collect();
         by_class.sort_by_key(|&row| train.labels[row as usize]);
         let labels = by_class.iter().map(|&row| train.labels[row as usize]).collect();
-        Self { data: Binned::new(&train.x, Some(&by_class)), labels, compute }
+        let column = |column: usize| {
+            let in_order = || {
+                let (bins, bounds) = tree::bin(train.x.col_as_slice(column));
+                (by_class.iter().map(|&row| bins[row as usize]).collect(), bounds)
+            };
+            train.bins[column].get_or_init(in_order).clone()
+        };
+        Self { data: Binned::of_columns(by_class.len(), train.x.ncols(), column), labels, compute }
     }
 
     /// The trees with these numbers, each with its features' gains.

@@ -66,8 +66,9 @@ pub fn classes(table: &Dataset, column: &str, usable: impl Fn(usize) -> bool) ->
                 codes[1..].iter().map(|&code| format!("`{}` as `{}`", text.names[code], name(codes)))
             });
             let others: Vec<_> = others.collect();
-            let note = (!others.is_empty())
-                .then(|| format!("Labels that were taken for another spelling: {}.", listed(&others)));
+            let note = (!others.is_empty()).then(|| {
+                format!("Labels that were merged with another spelling of the same label: {}.", listed(&others))
+            });
             let (rows, labels) = labelled.into_iter().map(|(row, code)| (row, class_of[&code])).unzip::<_, u32, _, _>();
             return Ok(Classes { rows, labels, names: classes.iter().map(name).cloned().collect(), note });
         }

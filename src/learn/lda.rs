@@ -2,14 +2,13 @@
 
 use std::ops::Range;
 
-use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::linalg::solvers::Solve;
-use faer::{Accum, Mat, MatRef, Par, Side};
+use faer::{Mat, MatRef, Side};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Labelled, Prediction};
-use crate::compute::matrix::{matrix, product};
+use crate::compute::matrix::{add_lower_gram, matrix, product};
 use crate::compute::stats::{argmax, mean};
 use crate::{Error, Result, Watch};
 
@@ -71,20 +70,17 @@ fn lower_products(
         sum += second?;
         return Ok(sum);
     }
-    let (mut sum, whole) = (Mat::zeros(size, size), BlockStructure::Rectangular);
+    let mut sum = Mat::zeros(size, size);
     for first in rows.clone().step_by(PIECE) {
         watch.check()?;
-        block(first..rows.end.min(first + PIECE), &mut |piece| {
-            let lower = BlockStructure::TriangularLower;
-            matmul(sum.as_mut(), lower, Accum::Add, piece.transpose(), whole, piece, whole, 1.0, Par::Seq);
-        });
+        block(first..rows.end.min(first + PIECE), &mut |piece| add_lower_gram(&mut sum, piece));
     }
     Ok(sum)
 }
 
 impl Scatter {
     pub fn of(train: &Labelled, target: Target, watch: &Watch) -> Result<Self> {
-        let (Labelled { x, labels, classes }, counts) = (train, train.counts());
+        let (Labelled { x, labels, classes, .. }, counts) = (train, train.counts());
         let (rows, width) = x.shape();
         let of_column = |column: usize| {
             let mut means = vec![0.0; *classes];

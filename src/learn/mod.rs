@@ -29,6 +29,8 @@ mod tests;
 pub mod timing;
 mod tree;
 
+use std::sync::{Arc, OnceLock};
+
 use faer::Mat;
 
 use crate::Run;
@@ -49,9 +51,15 @@ pub struct Labelled {
     pub labels: Vec<u32>,
     /// Some of them may have no rows here.
     pub classes: usize,
+    /// Each column's bins, once a forest has needed them. Subsets of the columns share them.
+    bins: Vec<Arc<OnceLock<tree::BinnedColumn>>>,
 }
 
 impl Labelled {
+    pub fn new(x: Mat<f64>, labels: Vec<u32>, classes: usize) -> Self {
+        Self { bins: (0..x.ncols()).map(|_| Arc::default()).collect(), x, labels, classes }
+    }
+
     fn counts(&self) -> Vec<f64> {
         let mut counts = vec![0.0; self.classes];
         self.labels.iter().for_each(|&label| counts[label as usize] += 1.0);
@@ -60,11 +68,11 @@ impl Labelled {
 
     fn with_columns(&self, columns: &[usize]) -> Self {
         let x = matrix(self.x.nrows(), columns.len(), |at, out| out.copy_from_slice(self.x.col_as_slice(columns[at])));
-        self.with(x)
+        Self { bins: columns.iter().map(|&column| self.bins[column].clone()).collect(), ..self.with(x) }
     }
 
     fn with(&self, x: Mat<f64>) -> Self {
-        Self { x, labels: self.labels.clone(), classes: self.classes }
+        Self::new(x, self.labels.clone(), self.classes)
     }
 }
 

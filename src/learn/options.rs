@@ -24,13 +24,15 @@ crate::options::words!(Protocol { Nested: "nested", Paper: "paper" });
 pub struct ClassifyOptions {
     /// The column of classes.
     pub label: String,
-    /// The classifiers to compare; by default all, but for `lda` under the protocol `paper`.
+    /// The classifiers to compare: k-nearest neighbours, support vector machine, random forest, bagged trees, naive
+    /// Bayes and linear discriminant analysis. By default all, except `lda` under --protocol paper.
     pub models: Vec<Family>,
     /// How models are tuned and tested.
     pub protocol: Protocol,
     /// The number of folds; by default 5, or as many as the classes have recordings.
     pub folds: Option<usize>,
-    /// The column whose equal rows stay on one side of each split, or `none`; by default `source`.
+    /// Rows with the same value in this column are never split between training and testing; `none` for no such column;
+    /// by default `source`.
     pub groups: Option<String>,
     /// Project onto the principal components that hold this share of the variance.
     pub pca: Option<f64>,
@@ -54,7 +56,7 @@ impl ClassifyOptions {
         let problem = match () {
             () if self.folds.is_some_and(|folds| !(2..=1000).contains(&folds)) => "‹folds› must be from 2 to 1000",
             () if self.pca.is_some_and(|share| !(share > 0.0 && share <= 1.0)) => {
-                "‹pca› is a share of the variance, such as 0.9"
+                "‹pca› must be a fraction of the variance, such as 0.9"
             }
             () if self.protocol == Protocol::Paper
                 && self.groups.as_ref().is_some_and(|name| !name.eq_ignore_ascii_case("none")) =>

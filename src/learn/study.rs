@@ -147,7 +147,7 @@ impl<'a> Study<'a> {
         };
         if self.protocol == Protocol::Paper {
             (self.folds, self.units) = (stratified(&self.labels, &rows, wanted), self.groups.clone());
-            self.notes.push("This is the published protocol, and it flatters: a recording can be on both sides of a split, and settings are chosen on the rows that are scored.".into());
+            self.notes.push("This is the published protocol, and its scores are optimistic: a recording can be on both sides of a split, and settings are chosen on the rows that are scored.".into());
         } else {
             let split = self.ties().split(&rows, wanted, asked.unwrap_or(2));
             if !split.blocked.is_empty() {
@@ -171,7 +171,7 @@ impl<'a> Study<'a> {
         let rare: Vec<_> = (0..self.class_names.len() as u32).filter(is_sometimes_absent).collect();
         if !rare.is_empty() {
             self.notes.push(format!(
-                "Too small to be tested in each of the {} folds: {}.",
+                "These classes are too small to be tested in each of the {} folds: {}.",
                 self.folds.len(),
                 names(&rare)
             ));
@@ -194,7 +194,7 @@ impl<'a> Study<'a> {
     }
 
     pub fn labelled(&self, x: faer::Mat<f64>, rows: &[usize]) -> Labelled {
-        Labelled { x, labels: rows.iter().map(|&row| self.labels[row]).collect(), classes: self.class_names.len() }
+        Labelled::new(x, rows.iter().map(|&row| self.labels[row]).collect(), self.class_names.len())
     }
 
     pub fn scaled(&self, rows: &[usize]) -> Labelled {

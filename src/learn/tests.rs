@@ -20,7 +20,7 @@ fn rows(count: usize, width: usize, classes: usize, levels: u32, seed: u64) -> L
         let shift = if column % classes == labels[row] as usize { levels / 2 } else { 0 };
         f64::from(random.random_range(0..levels) + shift) / f64::from(2 * levels)
     };
-    Labelled { x: Mat::from_fn(count, width, &mut value), labels, classes }
+    Labelled::new(Mat::from_fn(count, width, &mut value), labels, classes)
 }
 
 fn settings(family: Family, fixed: &str) -> Vec<Setting> {
@@ -154,7 +154,7 @@ fn an_svm_finds_the_widest_margin_with_and_without_kept_kernel_values() {
             (0, near) => 0.5 + (f64::from(labels[row]) - 0.5) * if near { 0.2 } else { 0.21 + (row % 7) as f64 / 10.0 },
             _ => (row / 2 % 10) as f64 / 10.0,
         };
-        let train = Labelled { x: Mat::from_fn(count, 2, place), labels: labels.clone(), classes: 2 };
+        let train = Labelled::new(Mat::from_fn(count, 2, place), labels.clone(), 2);
         on(Device::Cpu, |compute| {
             let Fitted::Svm(svm) = settings(Family::Svm, "kernel=linear c=1000")[0].fit(&train, compute).unwrap()
             else {

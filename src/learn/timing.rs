@@ -59,12 +59,12 @@ fn synthetic(count: usize, seed: u64, stream: u64) -> Labelled {
             .zip(&labels)
             .for_each(|(value, &label)| *value = 0.2 * centres[label as usize] + 0.8 * noise.random::<f64>());
     });
-    Labelled { x, labels, classes: CLASSES }
+    Labelled::new(x, labels, CLASSES)
 }
 
 fn first_rows(rows: &Labelled, most: usize) -> Labelled {
     let count = most.min(rows.labels.len());
-    Labelled { x: rows.x.subrows(0, count).to_owned(), labels: rows.labels[..count].to_vec(), classes: rows.classes }
+    Labelled::new(rows.x.subrows(0, count).to_owned(), rows.labels[..count].to_vec(), rows.classes)
 }
 
 /// The benchmark paper's best settings for its S101 bridge, but with ten neighbours.
@@ -104,7 +104,8 @@ pub fn time_kernels(sample: Sample, run: &Run) -> Result<Vec<Timing>> {
             let fits = [("forest fit", Family::Forest), ("bagging fit", Family::Bagging), ("svm fit", Family::Svm)];
             for &(kernel, family) in &fits[..if rows[0] > MOST_ROWS_FOR_ALL_FITS { 1 } else { 3 }] {
                 timings.push(time(kernel, rows, rows[0], compute, || {
-                    setting(family)?.fit(&train, compute).map(|_| Vec::new())
+                    // A copy, so that no run finds the bins of the one before.
+                    setting(family)?.fit(&train.with(train.x.clone()), compute).map(|_| Vec::new())
                 })?);
             }
         }

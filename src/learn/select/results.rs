@@ -100,7 +100,7 @@ impl<'a> Results<'a> {
             .chain([row(format!("chosen: {}", name(&summary.choice)), &summary.choice)]);
         let text = match self.study.protocol {
             Protocol::Nested => {
-                "Below is each method's best point, with its standard error. The best of many flatters; the score at the top does not, since each fold made the whole choice anew."
+                "Below is each method's best point, with its standard error. The best of many scores is optimistic. The score at the top is not, since each fold repeated the whole selection on its own training rows."
             }
             Protocol::Paper => "Below is each method's best point, with its standard error.",
         };
@@ -150,7 +150,7 @@ impl<'a> Results<'a> {
             let whole = percent(whole.map_or(f64::NAN, |choice| choice.f1));
             Some([family.title().into(), whole, percent(best.f1), best.features.to_string(), best.method?.to_string()])
         };
-        page.section("The models", "F1 is 100% when every held-out row is right.").table(
+        page.section("The models", "The F1 score is 100% when every held-out row is classified correctly.").table(
             ["model", "F1 with all features", "best F1", "features", "method"],
             self.study.families.iter().filter_map(row),
         );
@@ -184,7 +184,11 @@ impl<'a> Results<'a> {
             Some((Method::Permutation, values)) => {
                 (values, "How far F1 falls when a feature's values are shuffled.", percent)
             }
-            _ => (&ratios, "How far the states lie apart in each feature on its own (ANOVA's F).", rounded),
+            _ => (
+                &ratios,
+                "How well each feature separates the states on its own: the F statistic of an analysis of variance (ANOVA).",
+                rounded,
+            ),
         };
         self.study.report_importances(values, text, label, page);
     }

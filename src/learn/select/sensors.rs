@@ -92,7 +92,7 @@ pub fn finding(ranks: &[SensorRank], study: Finding) -> String {
     study.text
         + &best.map_or(String::new(), |best| {
             format!(
-                " Of the {} sensors, {} tells most, with {} from its columns alone.",
+                " Of the {} sensors, {} is the most informative, with {} from its columns alone.",
                 ranks.len(),
                 best.sensor,
                 percent(best.f1)
@@ -118,7 +118,7 @@ pub fn report(ranks: &[SensorRank], page: &mut Page) {
         let f1 = with_error(rank.f1, rank.standard_error);
         [rank.sensor.clone(), f1, percent(rank.importance), rank.chosen_features.to_string()]
     };
-    let text = "The most telling first. F1 is that of the chosen model on one sensor's best columns, with its standard error. Importance is the sensor's share of the variance that the states explain. The columns of a pair count for both of its sensors.";
+    let text = "The most informative sensor is first. Its F1 score is that of the chosen model on one sensor's best columns, with its standard error. Importance is the sensor's share of the variance that the states explain. The columns of a pair count for both of its sensors.";
     if !ranks.is_empty() {
         let rows = ranks.iter().take(SHOWN_SENSORS).map(row);
         page.section("The sensors", text).table(["sensor", "F1", "importance", "chosen features"], rows);

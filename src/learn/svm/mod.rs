@@ -185,12 +185,24 @@ impl Svm {
         blocks.enumerate().for_each(|(block, (classes, scores))| {
             let rows = Points { x: x.as_ref(), norms: &own_norms }
                 .rows(block * BLOCK_ROWS..block * BLOCK_ROWS + classes.len());
-            let pull = |(side, norms): (&Side, &Vec<f64>)| {
-                let [x, weights] = self.matrices(side);
-                self.kernel.block(rows, Points { x, norms }) * weights
+            let values = |(side, norms): (&Side, &Vec<f64>)| {
+                self.kernel.block(rows, Points { x: self.matrices(side)[0], norms })
             };
-            let pulls: Vec<_> = self.sides.iter().zip(&vector_norms).map(pull).collect();
-            let Tally { votes, worst } = self.vote(&pulls);
+            let values: Vec<_> = self.sides.iter().zip(&vector_norms).map(values).collect();
+            // Margins are made as they are needed: with many classes, all of a block's would not fit in the cache.
+            let Tally { votes, worst } = self.vote(
+                classes.len(),
+                #[inline(always)]
+                |side, other, margins| {
+                    for (vector, weights) in self.sides[side].weights.chunks_exact(self.sides.len()).enumerate() {
+                        let (weight, pairs) =
+                            (weights[other], margins.iter_mut().zip(values[side].col_as_slice(vector)));
+                        if weight != 0.0 {
+                            pairs.for_each(|(margin, value)| *margin += weight * value);
+                        }
+                    }
+                },
+            );
             for (row, (class, scores)) in classes.iter_mut().zip(scores.chunks_exact_mut(self.classes)).enumerate() {
                 let (winner, mut worst) =
                     (argmax(votes.row(row).iter()), Vec::from_iter(worst.row(row).iter().copied()));
@@ -204,11 +216,11 @@ impl Svm {
         prediction
     }
 
-    /// A side's `pulls` are its part of each row's margins against the others.
-    fn vote(&self, pulls: &[Mat<f64>]) -> Tally {
-        let (rows, count) = (pulls[0].nrows(), self.sides.len());
+    /// `add` adds one side's part to each row's margin against another side.
+    fn vote(&self, rows: usize, add: impl Fn(usize, usize, &mut [f64])) -> Tally {
+        let count = self.sides.len();
         let mut tally = Tally { votes: Mat::zeros(rows, count), worst: Mat::full(rows, count, -NEVER) };
-        dispatch!(Level::new(), simd => count_votes(simd, pulls, &self.biases, &mut tally));
+        dispatch!(Level::new(), simd => count_votes(simd, add, &self.biases, &mut tally));
         tally
     }
 
@@ -238,7 +250,10 @@ impl Svm {
                     .to_owned()
             };
             let pulls: Vec<_> = self.sides.iter().zip(&vectors).zip(&vector_norms).map(pull).collect();
-            self.vote(&pulls).votes.row_iter().map(|votes| self.sides[argmax(votes.iter())].class as u32).collect()
+            let add = |side: usize, other: usize, margins: &mut [f64]| {
+                margins.iter_mut().zip(pulls[side].col_as_slice(other)).for_each(|(margin, pull)| *margin += pull);
+            };
+            self.vote(count, add).votes.row_iter().map(|votes| self.sides[argmax(votes.iter())].class as u32).collect()
         }
     }
 }
@@ -251,15 +266,17 @@ struct Tally {
 
 /// Every row meets every pair, so the rows are the inner loop, which becomes SIMD.
 #[simd]
-fn count_votes<S: Simd>(_simd: S, pulls: &[Mat<f64>], biases: &[f64], tally: &mut Tally) {
-    for ([a, b], bias) in pairs(pulls.len()).zip(biases) {
+fn count_votes<S: Simd>(_simd: S, add: impl Fn(usize, usize, &mut [f64]), biases: &[f64], tally: &mut Tally) {
+    let mut margins = vec![0.0; tally.votes.nrows()];
+    for ([a, b], &bias) in pairs(tally.votes.ncols()).zip(biases) {
+        margins.fill(bias);
+        add(a, b, &mut margins);
+        add(b, a, &mut margins);
         for (side, sign, wins_tie) in [(a, 1.0, false), (b, -1.0, true)] {
-            let parts = pulls[a].col_as_slice(b).iter().zip(pulls[b].col_as_slice(a));
             let own = tally.votes.col_as_slice_mut(side).iter_mut().zip(tally.worst.col_as_slice_mut(side));
-            for ((votes, worst), (first, second)) in own.zip(parts) {
-                let margin = first + second + bias;
+            for ((votes, worst), &margin) in own.zip(&margins) {
                 *votes += if (margin > 0.0) != wins_tie { 1.0 } else { 0.0 };
-                *worst = worst.min(sign * margin);
+                *worst = if sign * margin < *worst { sign * margin } else { *worst };
             }
         }
     }

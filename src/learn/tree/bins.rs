@@ -7,6 +7,9 @@ pub const BINS: usize = 256;
 /// Rows that the edges are found from.
 const SAMPLE_ROWS: usize = 1 << 15;
 
+/// Each row's bin, and each bin's least and greatest value.
+pub type BinnedColumn = (Vec<u8>, Vec<[f32; 2]>);
+
 pub struct Binned {
     pub rows: usize,
     pub columns: Vec<Vec<u8>>,
@@ -15,14 +18,13 @@ pub struct Binned {
 }
 
 impl Binned {
-    /// With an `order`, its rows are those of `x` in that order.
-    pub fn new(x: &Mat<f64>, order: Option<&[u32]>) -> Self {
-        let column = |column| {
-            let (bins, bounds) = bin(x.col_as_slice(column));
-            (order.map(|order| order.iter().map(|&row| bins[row as usize]).collect()).unwrap_or(bins), bounds)
-        };
-        let (columns, bounds) = (0..x.ncols()).into_par_iter().map(column).unzip();
-        Self { rows: x.nrows(), columns, bounds }
+    pub fn new(x: &Mat<f64>) -> Self {
+        Self::of_columns(x.nrows(), x.ncols(), |column| bin(x.col_as_slice(column)))
+    }
+
+    pub fn of_columns(rows: usize, count: usize, column: impl Fn(usize) -> BinnedColumn + Sync + Send) -> Self {
+        let (columns, bounds) = (0..count).into_par_iter().map(column).unzip();
+        Self { rows, columns, bounds }
     }
 
     /// Halfway between two bins, so that a split leaves the widest margin.
@@ -32,7 +34,7 @@ impl Binned {
     }
 }
 
-fn bin(values: &[f64]) -> (Vec<u8>, Vec<[f32; 2]>) {
+pub fn bin(values: &[f64]) -> BinnedColumn {
     let (edges, count) = edges(values);
     let mut bounds = vec![[f32::INFINITY, f32::NEG_INFINITY]; count + 1];
     let bin_of = |&value: &f64| {

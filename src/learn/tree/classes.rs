@@ -129,6 +129,12 @@ fn search<S: Simd>(simd: S, node: &mut Classes, runs: &[Run], rows: &[u32], seed
             let place = scores.iter().position(|&own| own == score).unwrap_or(0);
             top = score;
             best = Some((feature, if few { bins[place] } else { (place as u8).rotate_right(S::f32s::LEN.ilog2()) }));
+            // Nothing beats a split that leaves both sides pure.
+            let is_whole =
+                |(run, lefts): (&Run, &[f32; BINS])| lefts[place] == 0.0 || lefts[place] == run.weight as f32;
+            if runs.len() == 2 && runs.iter().zip(node.lefts.as_chunks().0).all(is_whole) {
+                break;
+            }
         }
     }
     let (total, weights) =

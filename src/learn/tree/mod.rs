@@ -9,7 +9,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::compute::stats::derived_seed;
-pub use bins::Binned;
+pub use bins::{Binned, BinnedColumn, bin};
 pub use classes::{Classes, Impurity, VOTE, Vote};
 pub use residuals::{Residuals, RowBins};
 
