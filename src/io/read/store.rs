@@ -75,6 +75,16 @@ impl Store {
 
     pub fn bytes(&self, offset: u64, len: u64) -> Reading<Vec<u8>> {
         self.check(offset, len)?;
+        // Zeroing the buffer first would take nearly as long as reading a cached file into it.
+        #[cfg(target_os = "linux")]
+        if let Bytes::File(file) = &*self.bytes {
+            let mut bytes = Vec::with_capacity(len as usize);
+            if rustix::io::pread(file, rustix::buffer::spare_capacity(&mut bytes), self.start + offset)
+                == Ok(len as usize)
+            {
+                return Ok(bytes);
+            }
+        }
         let mut bytes = vec![0; len as usize];
         self.read_at(offset, &mut bytes)?;
         Ok(bytes)
