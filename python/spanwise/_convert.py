@@ -38,7 +38,7 @@ def _plain(value: Any) -> Any:
         return os.fspath(value)
     if isinstance(value, tzinfo):
         return str(value).removeprefix("UTC") or "UTC"
-    raise TypeError(f"{value!r} is no setting")
+    raise TypeError(f"{value!r} cannot be used as a setting")
 
 
 _ENCODER = json.JSONEncoder(default=_plain, allow_nan=False)

@@ -53,14 +53,14 @@ def detect(
             of the table as "2021rows".
         resume: In place of a baseline, an earlier result or its model, to go on from.
         method: "conditional" (the default), "nlrmc", "pca" or "mahalanobis".
-        weather: Columns such as the temperature, which predict the others and are never blamed.
+        weather: Columns such as the temperature, which explain the others and raise no alarm themselves.
         weather_table: A table of weather to join by time: the columns that `weather` names, or else all its numbers.
         sensors: A table of channel and x in metres, and optionally y, z and direction, to place an alarm by the
             mode shapes of `track`.
         title: Of the report, such as the structure's name.
         window: For nlrmc, the rows in the moving window.
         lambda_: For nlrmc, the weight of the outlier penalty; larger values treat fewer points as outliers.
-        variance: For nlrmc and pca, the share of the variance that is put down to the weather.
+        variance: For nlrmc and pca, the fraction of the variance that is attributed to the weather.
         beta: For an EWMA chart, the weight of the newest row.
         rho: For an EWMA chart, the width of its limits in standard deviations.
         common: As for `classify`.

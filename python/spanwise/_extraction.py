@@ -163,7 +163,7 @@ def extract(
         fill_gaps: The longest gap to bridge with a straight line.
         filter: The lowest and the highest frequency in Hz to keep, with no delay. Either may be None.
         resample: A lower rate in Hz. A window's or a hop's count of samples is then at that rate.
-        detrend: Take each window's straight line out.
+        detrend: Remove the linear trend from each window.
         source: For an array or a table, its name in the column `source`. Tables that you join need different ones.
         labels: A file with the columns start, end and label, or source and label.
         label_from: "folder", "file" or a pattern, to take the label from the path.

@@ -105,7 +105,7 @@ def track(
         table: What `modes` returned, or the file or folder that `sweep_modes` wrote.
         resume: An earlier result or its model, whose names are kept.
         sensors: A file with the columns channel and x in metres, and optionally y, z and direction.
-        presence: The share of the windows in which a track must be seen to get a name; by default 0.2.
+        presence: The fraction of the windows in which a mode must be seen to get a name; by default 0.2.
         saving: With an `output`, the result is saved in that folder too. Also `overwrite` and `threads`.
     """
     _convert.check_names(saving, Saving)

@@ -17,12 +17,13 @@ const MOST_LINES: usize = 16;
 
 #[derive(Args)]
 pub struct Arguments<Options: Args> {
-    /// Parquet (a file or a folder), CSV, XLSX, MAT or NPY
+    /// The table: Parquet (a file or a folder), CSV, XLSX, MAT or NPY
     table: PathBuf,
     /// The folder for the results and report.html
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
-    /// Names or globs; @FILE reads one a line [default: every numeric column with no other role]
+    /// The columns to use, as names or patterns such as 'f*'; @FILE reads one name from each line of a file [default:
+    /// every numeric column with no other role]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     columns: Vec<String>,
     /// Learn from the windows that `extract` has flagged clipped or constant too

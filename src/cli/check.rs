@@ -14,10 +14,10 @@ The faults are: missing, dead, stuck, spikes, clipped, noisy and drift.";
 #[derive(Args)]
 #[command(mut_arg("output", |flag| flag.value_name("DIR").help("The folder for report.html and faults.parquet")))]
 pub struct Arguments {
-    /// A duration (60s, 10min), a count of samples, or `all`; a shorter recording is taken whole
+    /// The length of a window: a duration (60s, 10min), a count of samples, or `all`; a shorter recording is taken whole
     #[arg(long, default_value = "60s", value_name = "LENGTH")]
     window: Length,
-    /// The frequencies in Hz that the spectra show; a narrow band shows them finer [default: all]
+    /// The frequencies in Hz that the spectra show; a narrower band gives a finer resolution [default: all]
     #[arg(long, value_name = "LOW:HIGH")]
     band: Option<Band>,
     #[command(flatten)]

@@ -12,22 +12,24 @@ pub const EXAMPLES: &str = "Examples:\n  \
 
 #[derive(Args)]
 pub struct Detect {
-    /// The healthy start of the table: a count of rows, or its last date
+    /// The healthy period at the start of the table: its last date, or a count of rows
     #[arg(long, value_name = "ROWS|DATE")]
     baseline: Option<Until>,
-    /// In place of --baseline: go on from the `model` that an earlier run saved, with its columns and settings
+    /// In place of --baseline: continue from the `model` that an earlier run saved, with its columns and settings
     #[arg(long, value_name = "MODEL")]
     from: Option<PathBuf>,
-    /// By default `conditional`, which scores each channel against what the others predict
+    /// The detector. `conditional`, the default, compares each column with what the others predict. The others are
+    /// noisy low-rank matrix completion, principal component analysis and the Mahalanobis distance
     #[arg(long, ignore_case = true, value_parser = words::<DetectMethod>())]
     method: Option<DetectMethod>,
-    /// Columns such as the temperature, which predict the others and are never blamed
+    /// Columns such as the temperature, which explain the others and raise no alarm themselves
     #[arg(long, value_name = "COL", value_delimiter = ',')]
     weather: Vec<String>,
     /// A table of weather to join by time: the columns that --weather names, or else all its numbers
     #[arg(long, value_name = "FILE")]
     weather_table: Option<PathBuf>,
-    /// A table of `channel` and `x` in metres, and optionally `y`, `z` and `direction`, to place an alarm by the mode shapes
+    /// A table of `channel` and `x` in metres, and optionally `y`, `z` and `direction`, to locate a change from the
+    /// mode shapes
     #[arg(long, value_name = "FILE")]
     sensors: Option<PathBuf>,
     /// The title of the report, such as the structure's name
@@ -42,13 +44,14 @@ pub struct Detect {
     /// For nlrmc: weight of the outlier penalty; larger values treat fewer points as outliers. By default 2/√window
     #[arg(long)]
     lambda: Option<f64>,
-    /// For nlrmc and pca: the share of the variance that is put down to the weather; by default 0.9
+    /// For nlrmc and pca: the fraction of the variance that is attributed to the weather; by default 0.9
     #[arg(long, alias = "variance-share", value_name = "SHARE")]
     variance: Option<f64>,
-    /// For an EWMA chart: the weight of the newest row; by default 0.2
+    /// For nlrmc, pca and mahalanobis: the weight of the newest row in the exponentially weighted moving average
+    /// (EWMA); by default 0.2
     #[arg(long)]
     beta: Option<f64>,
-    /// For an EWMA chart: the width of its limits, in standard deviations; by default 5
+    /// For nlrmc, pca and mahalanobis: the width of the EWMA chart's control limits, in standard deviations; by default 5
     #[arg(long)]
     rho: Option<f64>,
 }

@@ -15,7 +15,8 @@ pub const EXAMPLES: &str = "Examples:
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The features: `shm` is made for structures, `tsfel` gives TSFEL's columns, `coupling` describes pairs of channels
+    /// The features: `shm` is made for structures, `tsfel` gives the columns of the Python library TSFEL, `coupling`
+    /// describes pairs of channels
     #[arg(long, default_value = "shm", value_name = "shm|tsfel|coupling")]
     set: FeatureSet,
     /// Only these features or columns, of any set; @FILE reads one name a line
@@ -24,10 +25,11 @@ pub struct Arguments {
     /// The frequencies in Hz that the sets shm and coupling look at [default: up to half the rate]
     #[arg(long, value_name = "LOW:HIGH")]
     band: Option<Band>,
-    /// For coupling: pair every channel with only these [default: all pairs; beyond 16 channels, the next 4]
+    /// For coupling: the reference channels that every channel is paired with [default: all pairs; beyond 16 channels,
+    /// each with its next 4]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     reference: Vec<String>,
-    /// A duration (60s, 10min), a count of samples, or `all` for each whole recording
+    /// The length of a window: a duration (60s, 10min), a count of samples, or `all` for each whole recording
     #[arg(long, default_value = "60s", value_name = "LENGTH")]
     window: Length,
     /// One row per window, with the columns CHANNEL__FEATURE

@@ -11,43 +11,44 @@ use crate::{Conventions, DateOrder, DecimalMark, Format, Job, Labels, Length, Sh
 /// Each command that takes these adds a `--window` with a default of its own.
 #[derive(Args)]
 pub struct Sweep {
-    /// Files, folders (searched recursively) or globs
+    /// The recordings: files, folders (searched recursively) or patterns such as '*.csv'
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// A .parquet or .csv file; any other name is a folder of Parquet parts, which a later run extends
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
-    /// From the start of one window to that of the next; by default the window
+    /// The step from the start of one window to the next; by default one window, so that none overlap
     #[arg(long, value_name = "LENGTH")]
     hop: Option<Length>,
     /// The sampling rate. Needed where a file has none, and an error where it differs from a file's by over 1%
     #[arg(long, value_name = "HZ", allow_negative_numbers = true)]
     rate: Option<f64>,
-    /// Names or globs; by default every numeric channel
+    /// The channels to read, as names or patterns such as 'acc*'; by default every numeric channel
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     channels: Vec<String>,
     /// Bridge gaps and missing samples up to this long with a straight line, and flag their windows
     #[arg(long, value_name = "LENGTH")]
     fill_gaps: Option<Length>,
-    /// Keep only these frequencies in Hz, with no delay; leave one side empty for a high-pass or a low-pass
+    /// A zero-phase band-pass filter, in Hz; leave one side empty for a high-pass or a low-pass
     #[arg(long, value_name = "LOW:HIGH")]
     filter: Option<Passband>,
-    /// Lower the rate to this, with no delay; frequencies up to 0.4 of it stay as they are
+    /// Downsample to this rate, with no phase shift; frequencies up to 0.4 of it stay as they are
     #[arg(long, value_name = "HZ", allow_negative_numbers = true)]
     resample: Option<f64>,
-    /// Take each window's straight line out
+    /// Remove the linear trend from each window
     #[arg(long)]
     detrend: bool,
-    /// A table of start, end and label, or of source and label
+    /// The state of the structure in each window: a table of start, end and label, or of source and label
     #[arg(long, value_name = "FILE", conflicts_with = "label_from")]
     labels: Option<PathBuf>,
-    /// The label from the path: the first folder below the input, the file's name, or a pattern's first group
+    /// Take the label from the path: the first folder below the input, the file's name, or the first group of a regular
+    /// expression
     #[arg(long, value_name = "folder|file|REGEX")]
     label_from: Option<String>,
-    /// Only this share of the files, with I from 0; the shares may fill one folder at the same time
+    /// Process only part I of N of the files, counting from 0; several machines may then fill one folder at the same time
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
-    /// The memory that buffers are sized to stay under
+    /// The memory to stay under, such as 500MB; buffers are sized to it
     #[arg(long, default_value = "1GB", value_name = "BYTES", value_parser = amount)]
     memory: usize,
     /// Replace an existing result, once the new one is complete
@@ -91,10 +92,11 @@ pub struct Ambiguities {
     /// The column that holds the time, or `none`; by default it is found by its name or content
     #[arg(long, value_name = "NAME")]
     time_column: Option<String>,
-    /// What its numbers count: s, ms, us, ns, min, h, d, 's since DATE', or the dates of excel, matlab or labview
+    /// The unit of the numbers in the time column: s, ms, us, ns, min, h, d, 's since DATE', or the dates of excel,
+    /// matlab or labview
     #[arg(long, value_name = "UNIT")]
     time_unit: Option<TimeUnit>,
-    /// The zone of stamps that have no offset, such as Europe/Berlin, UTC or +01:00; they become UTC
+    /// The time zone of timestamps that have no offset, such as Europe/Berlin, UTC or +01:00; they become UTC
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
     time_zone: Option<TimeZone>,
     /// How to read dates such as 01/02/2024

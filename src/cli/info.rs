@@ -21,10 +21,10 @@ const HOUR: f64 = 3600.0;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Files, folders (searched recursively) or globs
+    /// The recordings: files, folders (searched recursively) or patterns such as '*.csv'
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
-    /// Show each file on its own, instead of groups of like files
+    /// Show each file on its own, instead of in groups of similar files
     #[arg(long, alias = "each")]
     files: bool,
     #[command(flatten)]
@@ -54,7 +54,7 @@ fn describe(inventory: &Inventory, each_file: bool) -> String {
     text.extend(unread.map(|file| format!("{} cannot be read: {}\n", file.path.display(), file.cause)));
     if !inventory.strays.is_empty() {
         text +=
-            &format!("Not taken for recordings: {}. For other extensions, give --format.\n", listed(&inventory.strays));
+            &format!("Not read as recordings: {}. For other extensions, give --format.\n", listed(&inventory.strays));
     }
     let (totals, groups) = (&inventory.totals, inventory.groups.len());
     if totals.files > 1 {

@@ -37,7 +37,7 @@ struct Arguments {
 }
 
 const AFTER_HELP: &str = "Start with `spanwise demo`.\n\
-    Exit status: 0 done, 1 failed, 2 bad usage, 3 done but some inputs were skipped, 4 see `detect --fail-on-alarm`.";
+    Exit status: 0 done, 1 failed, 2 bad usage, 3 done but some inputs were skipped, 4 an alarm or no data under `detect --fail-on-alarm`.";
 
 #[derive(Subcommand)]
 enum Command {
@@ -58,13 +58,13 @@ enum Command {
     /// Link the modes of many windows over time, and give each a name
     #[command(after_help = track::EXAMPLES)]
     Track(track::Arguments),
-    /// Cross-validate classifiers of the states, and save the best
+    /// Compare classifiers of the structure's states by cross-validation, and save the best
     Classify(analyse::Arguments<Classify>),
-    /// Find the smallest set of features that keeps the score
+    /// Find the smallest set of features that classifies as well as all of them
     Select(analyse::Arguments<Select>),
     /// Apply a saved classifier or regression
     Predict(predict::Arguments),
-    /// Learn a healthy baseline, and raise an alarm when later rows leave it
+    /// Learn how the healthy structure behaves, and raise an alarm when that changes
     #[command(after_help = detect::EXAMPLES)]
     Detect(analyse::Arguments<detect::Detect>),
     /// Fill a table's gaps and take out its outliers, by low-rank completion
@@ -73,7 +73,7 @@ enum Command {
     Regress(analyse::Arguments<Regress>),
     /// Show the channels, units, rate, span and gaps of each file
     Info(info::Arguments),
-    /// List the columns and what they mean
+    /// List the features that `extract` computes, and what they mean
     Features(features::Arguments),
     /// List the GPU adapters, and which `auto` would take
     Devices,
@@ -108,7 +108,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let (cause, status) = match std::panic::catch_unwind(|| dispatch(arguments)) {
         Ok(Ok(done)) => return done as u8,
         Ok(Err(error)) => (error.message(FLAGS), if error.kind() == ErrorKind::Settings { 2 } else { 1 }),
-        Err(_) => ("spanwise has a fault of its own; RUST_BACKTRACE=1 shows where".into(), 1),
+        Err(_) => ("spanwise met an internal error, which is a bug; RUST_BACKTRACE=1 shows where".into(), 1),
     };
     console::warn(format_args!("error: {cause}"));
     status

@@ -15,13 +15,15 @@ Without --fill-gaps, gaps of up to 1% of the window and 5 s are bridged.";
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A duration (10min, 1h), a count of samples, or `all` [default: 10min, or the whole of a shorter recording]
+    /// The length of a window: a duration (10min, 1h), a count of samples, or `all` [default: 10min, or the whole of a
+    /// shorter recording]
     #[arg(long, value_name = "LENGTH")]
     window: Option<Length>,
     /// Only the modes between these frequencies in Hz [default: up to 45% of the rate]
     #[arg(long, value_name = "LOW:HIGH")]
     band: Option<Band>,
-    /// Draw the first window's singular values, stabilisation diagram, shapes and MAC matrix, as a page of HTML
+    /// Draw the first window's singular values, stabilisation diagram, mode shapes and modal assurance criterion (MAC),
+    /// as a page of HTML
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
     /// For the report: a table of `channel` and `x` in metres, and optionally `y`, `z` and `direction`

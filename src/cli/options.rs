@@ -18,10 +18,11 @@ pub struct Common {
     /// Threads to use [default: one for each core]
     #[arg(long, global = true, value_name = "N", display_order = 100)]
     pub threads: Option<usize>,
-    /// `auto` times a real GPU on a long job, and keeps the faster device; `gpu` takes the best adapter of any kind, or fails
+    /// Where to compute. `auto` times the CPU and the GPU on a long job, and keeps the faster. `gpu` takes the best
+    /// adapter, even a software one, and fails if there is none
     #[arg(long, global = true, default_value = "auto", value_name = "auto|cpu|gpu", display_order = 100)]
     pub device: Device,
-    /// Seed of everything random
+    /// The seed of the random numbers; the same seed gives the same result
     #[arg(long, global = true, default_value = "0", value_name = "N", display_order = 100)]
     pub seed: u64,
     /// Print no progress and no summary
@@ -44,7 +45,7 @@ impl Common {
 
 pub fn words<T: Words>() -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(T::ALL.iter().map(|known| known.word()))
-        .try_map(|word| T::of_word(&word).ok_or("it is none of the possible values"))
+        .try_map(|word| T::of_word(&word).ok_or("it is not one of the possible values"))
 }
 
 /// A count with an optional `k`, `M`, `G` or `T`, perhaps followed by `B` or, for powers of 1024, `iB`.

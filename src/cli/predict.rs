@@ -23,7 +23,7 @@ pub struct Arguments {
     /// A .parquet or .csv file, with a row for each row or window
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
-    /// Another such file, with a row for each recording
+    /// Also write one class for each whole recording to this .parquet or .csv file
     #[arg(long, value_name = "FILE")]
     verdicts: Option<PathBuf>,
     /// Replace those files if they exist
@@ -35,16 +35,17 @@ pub struct Arguments {
     /// The true classes of recordings: a table of start, end and label, or of source and label
     #[arg(long, value_name = "FILE", conflicts_with = "label_from")]
     labels: Option<PathBuf>,
-    /// The same from their paths: the first folder below the input, the file's name, or a pattern's first group
+    /// Take the true classes from the paths: the first folder below the input, the file's name, or the first group of a
+    /// regular expression
     #[arg(long, value_name = "folder|file|REGEX")]
     label_from: Option<String>,
     /// The sampling rate of recordings that state none; by default as for the model's table
     #[arg(long, value_name = "HZ", allow_negative_numbers = true)]
     rate: Option<f64>,
-    /// From the start of one window to that of the next; by default as for the model's table
+    /// The step from the start of one window to the next; by default as for the model's table
     #[arg(long, value_name = "LENGTH")]
     hop: Option<Length>,
-    /// Names or globs of the channels to read; by default as for the model's table
+    /// The channels to read, as names or patterns such as 'acc*'; by default as for the model's table
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     channels: Vec<String>,
     #[command(flatten)]

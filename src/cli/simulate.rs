@@ -15,19 +15,19 @@ pub struct Arguments {
     /// The states, in their order in time
     #[arg(long, value_delimiter = ',', default_values_t = Simulation::default().states, value_parser = words::<State>())]
     states: Vec<State>,
-    /// The share of stiffness that damage takes
+    /// The fraction of the stiffness that is lost where there is damage
     #[arg(long, value_name = "SHARE", default_value_t = Simulation::default().loss)]
     loss: f64,
     /// Files for each state
     #[arg(long, value_name = "N", default_value_t = Simulation::default().files)]
     files: usize,
-    /// As many files as hold this much, at 4 bytes a sample, such as 10GB
+    /// The size of the whole archive, such as 10GB, at 4 bytes a sample; it sets the number of files
     #[arg(long, value_name = "BYTES", value_parser = amount, conflicts_with = "files")]
     size: Option<usize>,
     /// The length of each file
     #[arg(long, value_name = "LENGTH", default_value_t = Length::Seconds(Simulation::default().seconds))]
     duration: Length,
-    /// From the start of one file to that of the next
+    /// The time from the start of one file to the next
     #[arg(long, value_name = "LENGTH", default_value_t = Length::Seconds(Simulation::default().interval))]
     interval: Length,
     /// Accelerometers along the span

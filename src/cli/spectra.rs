@@ -16,7 +16,7 @@ pub struct Arguments {
     /// Welch's power spectral density, a spectrogram, a Morlet scalogram, or mel-frequency cepstral coefficients
     #[arg(long, default_value = "psd", value_parser = words::<SpectraKind>())]
     kind: SpectraKind,
-    /// A duration (60s, 10min), a count of samples, or `all` for each whole recording
+    /// The length of a window: a duration (60s, 10min), a count of samples, or `all` for each whole recording
     #[arg(long, default_value = "60s", value_name = "LENGTH")]
     window: Length,
     /// The samples in a segment; segments overlap by half [default: 1024 for psd, 256 for stft and mfcc]
@@ -25,10 +25,10 @@ pub struct Arguments {
     /// Only these frequencies in Hz [default: all; for cwt, from 0.004 to 0.4 of the rate]
     #[arg(long, value_name = "LOW:HIGH")]
     band: Option<Band>,
-    /// For cwt: the number of frequencies, spaced by equal ratios [default: 64]
+    /// For cwt: the number of frequencies, spaced logarithmically [default: 64]
     #[arg(long, value_name = "N")]
     scales: Option<usize>,
-    /// For cwt: the number of equal spans of time that a window is averaged down to [default: 128]
+    /// For cwt: the number of time steps in each window; the magnitudes are averaged within each step [default: 128]
     #[arg(long, value_name = "N")]
     frames: Option<usize>,
     /// For mfcc: the number of mel filters [default: 40]

@@ -10,19 +10,22 @@ pub struct Classify {
     /// The column of classes
     #[arg(long, value_name = "COL", default_value = "label")]
     label: String,
-    /// The classifiers to compare; by default all, but for `lda` under the protocol `paper`
+    /// The classifiers to compare: k-nearest neighbours, support vector machine, random forest, bagged trees, naive
+    /// Bayes and linear discriminant analysis. By default all, except `lda` under --protocol paper
     #[arg(long = "model", alias = "models", value_name = "A,B", value_delimiter = ',', ignore_case = true, value_parser = words::<Family>())]
     models: Vec<Family>,
-    /// `nested` keeps recordings whole and tunes inside the training rows; `paper` is as published
+    /// How to cross-validate. `nested` never splits a recording, and tunes on the training rows alone. `paper` follows
+    /// the published benchmark, and gives optimistic scores
     #[arg(long, default_value = "nested", ignore_case = true, value_parser = words::<Protocol>())]
     protocol: Protocol,
     /// The number of folds; by default 5, or as many as the classes have recordings
     #[arg(long, value_name = "K")]
     folds: Option<usize>,
-    /// The column whose equal rows stay on one side of each split, or `none`; by default `source`
+    /// Rows with the same value in this column are never split between training and testing; `none` for no such column;
+    /// by default `source`
     #[arg(long, value_name = "COL|none")]
     groups: Option<String>,
-    /// Project onto the principal components that hold this share of the variance
+    /// Project onto the principal components that hold this fraction of the variance, such as 0.9
     #[arg(long, value_name = "SHARE")]
     pca: Option<f64>,
     /// Fix a setting instead of searching it: k, weights, kernel, c, gamma, trees, depth, criterion, distribution,
@@ -41,7 +44,8 @@ impl From<Classify> for ClassifyOptions {
 pub struct Select {
     #[command(flatten)]
     study: Classify,
-    /// The ways to reduce the features; by default all
+    /// The methods of feature selection: analysis of variance, recursive feature elimination, clustering, permutation
+    /// importance and principal component analysis. By default all
     #[arg(long = "method", alias = "methods", value_name = "A,B", value_delimiter = ',', ignore_case = true, value_parser = words::<Method>())]
     methods: Vec<Method>,
 }
@@ -57,7 +61,7 @@ pub struct Complete {
     /// Weight of the outlier penalty; larger values treat fewer points as outliers. By default 2/√rows
     #[arg(long)]
     lambda: Option<f64>,
-    /// Do not take each column's median out first
+    /// Do not subtract each column's median first
     #[arg(long, alias = "no-center")]
     no_centre: bool,
 }
@@ -70,10 +74,10 @@ impl From<Complete> for CompleteOptions {
 
 #[derive(Args)]
 pub struct Regress {
-    /// The columns to predict, as names or globs; they may have far fewer values than the inputs
+    /// The columns to predict, as names or patterns such as 'dx*'; they may have far fewer values than the inputs
     #[arg(long = "target", alias = "targets", value_name = "A,B", required = true)]
     targets: Vec<String>,
-    /// The loads, such as the water level and the air temperature; the linear models take the first for the level
+    /// The loads, such as the water level and the air temperature; the linear models take the first as the water level
     #[arg(long, value_name = "A,B", value_delimiter = ',', required = true)]
     inputs: Vec<String>,
     /// The last date or year of training, or for a table with no dates a count of rows; by default all rows

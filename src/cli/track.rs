@@ -17,13 +17,13 @@ pub struct Arguments {
     /// The folder for the results and report.html
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
-    /// Keep the names in the `model` that an earlier run saved
+    /// Keep the modes' names from an earlier run, given by the `model` that it saved
     #[arg(long, value_name = "MODEL")]
     from: Option<PathBuf>,
     /// A table of `channel` and `x` in metres, and optionally `y`, `z` and `direction`, to draw the shapes along
     #[arg(long, value_name = "FILE")]
     sensors: Option<PathBuf>,
-    /// The share of the windows in which a track must be seen to get a name [default: 0.2]
+    /// The fraction of the windows in which a mode must be seen to get a name [default: 0.2]
     #[arg(long, value_name = "SHARE")]
     presence: Option<f64>,
     /// Replace earlier results, once the new ones are complete

@@ -58,7 +58,7 @@ impl FromStr for Device {
     fn from_str(text: &str) -> Result<Self> {
         let device =
             [Self::Auto, Self::Cpu, Self::Gpu].into_iter().find(|device| device.to_string().eq_ignore_ascii_case(text));
-        device.ok_or_else(|| Error::Settings(format!("`{text}` is no device: there are auto, cpu and gpu")))
+        device.ok_or_else(|| Error::Settings(format!("`{text}` is not a device: choose auto, cpu or gpu")))
     }
 }
 

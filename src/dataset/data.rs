@@ -34,7 +34,7 @@ pub struct Data {
 }
 
 impl Data {
-    /// Parquet (a file or a folder), CSV, XLSX, MAT or NPY. [`predict`](crate::predict) also takes a recording.
+    /// The table: Parquet (a file or a folder), CSV, XLSX, MAT or NPY. [`predict`](crate::predict) also takes a recording.
     pub fn file(path: impl Into<PathBuf>) -> Self {
         let (memory, recordings, columns, conventions, keep_flagged) = Default::default();
         Self { path: path.into(), memory, recordings, columns, conventions, keep_flagged }
@@ -233,7 +233,7 @@ fn parts(folder: &Path) -> Reading<(Vec<Part>, Option<Metadata>)> {
     let mut parts: Vec<_> = part_paths(folder)?.into_iter().map(part).collect();
     parts.sort_by_cached_key(|part| crate::io::read::natural_key(&part.name()));
     if parts.iter().any(|part| destination::is_result_table(&part.path)) {
-        fault!("it holds the results of an analysis, and is no table; name one of its files");
+        fault!("it holds the results of an analysis, and is not a table; name one of its files");
     }
     let footer = |part: &Part| part.open(|file| Ok((file.own_metadata()?, file.fields().clone(), file.size())));
     let footers: Vec<_> = parts.par_iter().map(footer).collect::<Reading<_>>()?;
@@ -243,7 +243,7 @@ fn parts(folder: &Path) -> Reading<(Vec<Part>, Option<Metadata>)> {
     for (part, (footer, fields, size)) in parts.iter_mut().zip(&footers) {
         let difference = merged.as_mut().zip(footer.as_ref()).and_then(|(merged, own)| merge(merged, own));
         if let Some(difference) = difference.or((fields != columns).then(|| "the columns differ".into())) {
-            fault!("{} is no part of the same table as {first_name}: {difference}", part.name());
+            fault!("{} is not a part of the same table as {first_name}: {difference}", part.name());
         }
         (part.size, part.replaced) = (*size, footer.as_ref().map(|own| own.sources_of(&replaced)).unwrap_or_default());
     }

@@ -119,7 +119,7 @@ impl Dataset {
 
     fn rows_to_date(&self, times: &[i64], date: &str) -> Reading<usize> {
         let order = DateOrder::of(&[date.as_bytes()], self.conventions.date_order, false)?;
-        let Some(written) = calendar::date_time(date.as_bytes(), order) else { fault!("`{date}` is no date") };
+        let Some(written) = calendar::date_time(date.as_bytes(), order) else { fault!("`{date}` is not a date") };
         let (time, after) = if date.contains(':') { (written, 1) } else { (written + DAY, 0) };
         let zone = self.conventions.time_zone.as_ref().filter(|_| !calendar::has_offset(date.as_bytes()));
         let end = zone.map_or(Ok(time), |zone| zone.only_occurrence(time))? + after;

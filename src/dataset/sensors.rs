@@ -190,7 +190,7 @@ fn pool_units(channels: &[String], extraction: &mut Extraction) -> Reading<()> {
     let Some((first, unit)) = known.next() else { return Ok(()) };
     if let Some((other, own)) = known.find(|(_, own)| !same_unit(own, &unit)) {
         fault!(
-            "`{first}` is in {unit} and `{other}` in {own}, so a column means two things; extract each unit on its own"
+            "`{first}` is in {unit} and `{other}` in {own}, so a column would mix values that cannot be compared; extract each unit on its own"
         );
     }
     extraction.units.insert(String::new(), unit);

@@ -23,7 +23,8 @@ const BLOCK_BYTES: usize = 8 << 20;
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct ReadOptions {
-    /// Names or globs; by default every numeric channel. They come in the file's order.
+    /// The channels to read, as names or patterns such as 'acc*'; by default every numeric channel. They come in the
+    /// file's order.
     pub channels: Vec<String>,
     /// In Hz, for a file that states none. It is an error if it differs from the file's by over 1%.
     pub rate: Option<f64>,

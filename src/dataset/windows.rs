@@ -146,7 +146,7 @@ fn shapes(keys: &Keys, names: &[String], cells: &Cells, whole: bool) -> Reading<
                 let at =
                     |row: usize| format!("{} Hz in `{}`", keys.rates[row], keys.sources.get(row).unwrap_or_default());
                 fault!(
-                    "it mixes rates, {} and {}, so a column means two things; extract each rate on its own",
+                    "it mixes rates, {} and {}, so a column would mix values that cannot be compared; extract each rate on its own",
                     at(*first),
                     at(row)
                 );

@@ -239,7 +239,7 @@ fn not_own(path: &Path, kind: Kind) -> Error {
     Error::output(
         path,
         format!(
-            "it is no {kind} that spanwise wrote, so ‹overwrite› leaves it; move it away, or choose another output"
+            "it is not a {kind} that spanwise wrote, so ‹overwrite› leaves it; move it away, or choose another output"
         ),
     )
 }

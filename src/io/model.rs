@@ -61,7 +61,7 @@ impl Model {
                     Err(_) => "the model's first line is damaged".into(),
                 }
             }
-            [] => "it is no model of spanwise".into(),
+            [] => "it is not a spanwise model".into(),
             _ => "the model is cut short or damaged".into(),
         };
         Err(Error::input(path, cause))

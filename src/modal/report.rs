@@ -64,7 +64,7 @@ pub fn page(window: &Shown, identifier: &Identifier, places: Option<&Places>) ->
     page.subject.clone_from(&window.subject);
     page.section(
         "Modes",
-        "Each value has its standard error. Strength is 1 for noise, and collinearity is 1 for a real shape.",
+        "Each value has its standard error. Strength is 1 for noise, and higher for a clearer mode. Collinearity is 1 where all sensors move in phase or in antiphase, as in a lightly damped structure.",
     )
     .table(HEADER, lines(&modes));
 
@@ -84,7 +84,7 @@ pub fn page(window: &Shown, identifier: &Identifier, places: Option<&Places>) ->
         }
         page.section(
             "Singular values of the spectrum",
-            "Of the cross-spectral matrix, with the channels scaled to equal power. Each mode should stand on a peak of \
+            "These are the singular values of the cross-spectral matrix, with the channels scaled to equal power. Each mode should stand on a peak of \
              the first curve, or of the second where two modes are close.",
         )
         .figure(chart.draw("The singular values of the cross-spectral matrix"));
@@ -100,7 +100,7 @@ pub fn page(window: &Shown, identifier: &Identifier, places: Option<&Places>) ->
         let chart = marked(chart, &modes, [0.0, top]).dots("weak or implausible pole", 4, points(false));
         page.section(
             "Stabilisation diagram",
-            "A mode is a column of strong poles that stays in place as the order rises. Each octave has a model of its \
+            "A mode shows as a column of strong poles that keep their frequency as the model order rises. Each octave has a model of its \
              own, in which one order is one mode, so the columns differ in height.",
         )
         .figure(chart.dots("strong pole", 0, points(true)).draw("The stabilisation diagram"));
@@ -109,7 +109,7 @@ pub fn page(window: &Shown, identifier: &Identifier, places: Option<&Places>) ->
         let names: Vec<_> = modes.iter().enumerate().map(|(place, mode)| name(place, mode)).collect();
         page.section(
             "MAC matrix",
-            "The modal assurance criterion is 1 for equal shapes. A high value off the diagonal means that the sensors \
+            "The modal assurance criterion (MAC) is 1 for equal shapes. A high value off the diagonal means that the sensors \
              cannot tell two modes apart by their shapes.",
         )
         .figure(mac_map(&Vec::from_iter(names.iter().map(String::as_str)), |a, b| {
@@ -119,8 +119,14 @@ pub fn page(window: &Shown, identifier: &Identifier, places: Option<&Places>) ->
     for (place, mode) in modes.iter().enumerate().filter(|_| live.len() > 1) {
         let kind = if mode.harmonic { "A machine's tone. " } else { "" };
         let heading = format!("Shape {}", name(place, mode));
-        page.section(&heading, format!("{kind}The real part, with a collinearity of {:.2}.", mode.collinearity))
-            .figure(shape_figure(&heading, &mode.shape, window.names, places));
+        page.section(
+            &heading,
+            format!(
+                "{kind}The drawing shows the real part of the shape, whose collinearity is {:.2}.",
+                mode.collinearity
+            ),
+        )
+        .figure(shape_figure(&heading, &mode.shape, window.names, places));
     }
     page
 }

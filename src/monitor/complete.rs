@@ -32,7 +32,7 @@ const SHOWN_CHANNELS: usize = 14;
 pub struct CompleteOptions {
     /// Weight of the outlier penalty; larger values treat fewer points as outliers. By default 2/√rows.
     pub lambda: Option<f64>,
-    /// Do not take each column's median out first.
+    /// Do not subtract each column's median first.
     pub no_centre: bool,
     #[doc(hidden)]
     #[serde(skip)]
@@ -188,7 +188,7 @@ fn separate(
 
     notes.extend(unit_note);
     notes.extend((rows.len() < all_rows).then(|| {
-        format!("Filled with the medians for having no value at all: {}.", count(all_rows - rows.len(), "row"))
+        format!("Rows with no value at all were filled with the medians: {}.", count(all_rows - rows.len(), "row"))
     }));
     notes.extend((!convergence.converged).then(|| "The solver stopped before it met its tolerance.".into()));
     notes.extend(parts.extrapolation_note(order));
@@ -225,7 +225,7 @@ fn gappy_note(names: &[String], penalty_weights: &[f64]) -> Option<String> {
         names.iter().zip(penalty_weights).filter(|column| *column.1 > 1.0).map(|column| column.0.clone()).collect();
     (!gappy.is_empty()).then(|| {
         format!(
-            "Mostly gaps, whose fills stay near the median; `regress` predicts such a column better: {}.",
+            "These columns are mostly gaps, so their filled values stay near the median; `regress` predicts them better: {}.",
             listed(&gappy)
         )
     })
@@ -264,7 +264,7 @@ impl Parts {
         let short =
             Vec::from_iter(short.map(|(name, own)| format!("{name} ({} to {})", when(own.start), when(own.end - 1))));
         (!short.is_empty()).then(|| {
-            format!("Measured in only a part of the period, and extrapolated before and after it: {}.", listed(&short))
+            format!("These columns were measured in only a part of the period, and are extrapolated before and after it: {}.", listed(&short))
         })
     }
 

@@ -293,7 +293,7 @@ fn classify(classifier: &Classifier, rows: &mut Dataset, label: &str, compute: &
     if let names @ [_, ..] = &Vec::from_iter(unknown.map(|(name, _)| name.clone()))[..] {
         assessment
             .notes
-            .push(format!("Labels that are no class of the model, and were not scored: {}.", listed(names)));
+            .push(format!("These labels are not among the model's classes, and were not scored: {}.", listed(names)));
     }
     Ok(Assessment { classes: classifier.classes.clone(), flagged_windows: found.flagged, ..assessment })
 }

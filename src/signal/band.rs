@@ -42,7 +42,7 @@ impl FromStr for Band {
     fn from_str(text: &str) -> Result<Self> {
         match text.split_once(':').map(|(low, high)| (low.trim().parse(), high.trim().parse())) {
             Some((Ok(low), Ok(high))) => Self::new(low, high),
-            _ => Err(Error::Settings(format!("`{text}` is no band: write LOW:HIGH in Hz, as in 0.5:30"))),
+            _ => Err(Error::Settings(format!("`{text}` is not a frequency band: write LOW:HIGH in Hz, as in 0.5:30"))),
         }
     }
 }

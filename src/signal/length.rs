@@ -53,7 +53,7 @@ impl FromStr for Length {
         };
         length.ok_or_else(|| {
             Error::Settings(format!(
-                "`{text}` is no length: write a duration (500ms, 60s, 10min, 1h), a count of samples or all"
+                "`{text}` is not a length: write a duration (500ms, 60s, 10min, 1h), a count of samples or all"
             ))
         })
     }

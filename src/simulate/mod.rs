@@ -67,13 +67,13 @@ crate::options::words!(FileFormat { Parquet: "parquet", Csv: "csv", Npy: "npy" }
 pub struct Simulation {
     /// Each gets a folder.
     pub states: Vec<State>,
-    /// The share of stiffness that damage takes.
+    /// The fraction of the stiffness that is lost where there is damage.
     pub loss: f64,
     /// For each state.
     pub files: usize,
     /// The length of each file.
     pub seconds: f64,
-    /// From the start of one file to that of the next, in seconds; at least their length.
+    /// The time from the start of one file to the next, in seconds; at least their length.
     pub interval: f64,
     /// Accelerometers along the span.
     pub sensors: usize,
@@ -217,7 +217,7 @@ impl Simulation {
         if let Some(taken) =
             names().find(|&name| !earlier.contains(name) && folder.join(name).symlink_metadata().is_ok())
         {
-            return Err(Error::output(&folder.join(taken), "it is no part of the earlier simulation; move it away"));
+            return Err(Error::output(&folder.join(taken), "it is not a part of the earlier simulation; move it away"));
         }
         let place = || -> std::io::Result<()> {
             fs::write(draft.path().join(TRUTH), serde_json::to_string_pretty(&truths)?)?;

@@ -41,9 +41,10 @@ pub struct SpectraOptions {
     pub segment: Option<usize>,
     /// The frequencies in Hz, with both edges. The default is all; for `cwt`, from 0.004 to 0.4 of the rate.
     pub band: Option<Band>,
-    /// For `cwt`: the number of frequencies, spaced by equal ratios. The default is 64.
+    /// For `cwt`: the number of frequencies, spaced logarithmically. The default is 64.
     pub scales: Option<usize>,
-    /// For `cwt`: the number of equal spans of time that a window is averaged down to. The default is 128.
+    /// For `cwt`: the number of time steps in each window; the magnitudes are averaged within each step. The default is
+    /// 128.
     pub frames: Option<usize>,
     /// For `mfcc`: the number of mel filters. The default is 40.
     pub mels: Option<usize>,

@@ -65,7 +65,7 @@ pub struct Listing {
 pub struct Found {
     /// In the natural order of their names.
     pub sources: Vec<Source>,
-    /// Files that are no recordings, and those of them that only their content shows to be none.
+    /// Files that are not recordings, and those of them that only their content shows to be none.
     pub strays: Vec<PathBuf>,
     pub unrecognised: Vec<Source>,
     /// Further names of files that are among the sources.

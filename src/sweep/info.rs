@@ -32,7 +32,7 @@ pub struct Inventory {
     pub groups: Vec<FileGroup>,
     /// The files that cannot be read.
     pub skipped: Vec<Skipped>,
-    /// Files that are no recordings.
+    /// Files that are not recordings.
     pub stray_files: usize,
     /// Their paths.
     pub strays: Vec<String>,

@@ -22,19 +22,19 @@ const LEAST_MEMORY: usize = 32 << 20;
 #[serde(default = "Job::without_files")]
 #[non_exhaustive]
 pub struct Job {
-    /// Files, folders (searched recursively) or globs.
+    /// The recordings: files, folders (searched recursively) or patterns such as '*.csv'.
     #[serde(skip)]
     pub inputs: Vec<PathBuf>,
     /// A .parquet or .csv file; any other name is a folder of Parquet parts, which a later run extends.
     #[serde(skip)]
     pub output: PathBuf,
-    /// A duration (60s, 10min), a count of samples, or `all` for each whole recording.
+    /// The length of a window: a duration (60s, 10min), a count of samples, or `all` for each whole recording.
     pub window: Length,
-    /// From the start of one window to that of the next; by default the window.
+    /// The step from the start of one window to the next; by default one window, so that none overlap.
     pub hop: Option<Length>,
     /// The sampling rate. Needed where a file has none, and an error where it differs from a file's by over 1%.
     pub rate: Option<f64>,
-    /// Names or globs; by default every numeric channel.
+    /// The channels to read, as names or patterns such as 'acc*'; by default every numeric channel.
     pub channels: Vec<String>,
     /// Bridge gaps and missing samples up to this long with a straight line, and flag their windows.
     pub fill_gaps: Option<Length>,
@@ -42,17 +42,17 @@ pub struct Job {
     pub filter: Option<Passband>,
     /// Lower the rate to this. A window's or a hop's count of samples is then at this rate.
     pub resample: Option<f64>,
-    /// Take each window's straight line out.
+    /// Remove the linear trend from each window.
     pub detrend: bool,
     /// Where labels come from.
     #[serde(flatten)]
     pub labels: Labels,
     /// One row per window, with the columns CHANNEL__FEATURE.
     pub wide: bool,
-    /// Only this share of the files, with I from 0; the shares may fill one folder at the same time.
+    /// Process only part I of N of the files, counting from 0; several machines may then fill one folder at the same time.
     #[serde(skip_serializing)]
     pub shard: Option<Shard>,
-    /// The memory that buffers are sized to stay under.
+    /// The memory to stay under, such as 500MB; buffers are sized to it.
     #[serde(skip_serializing)]
     pub memory: usize,
     /// Replace an existing result, once the new one is complete.
@@ -247,7 +247,7 @@ impl FromStr for Shard {
     fn from_str(text: &str) -> Result<Self> {
         match text.split_once('/').map(|(index, count)| (index.parse(), count.parse())) {
             Some((Ok(index), Ok(count))) => Self::new(index, count),
-            _ => Err(Error::Settings(format!("`{text}` is no shard: write I/N, as in 0/8"))),
+            _ => Err(Error::Settings(format!("`{text}` is not a shard: write I/N, as in 0/8"))),
         }
     }
 }

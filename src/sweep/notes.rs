@@ -27,8 +27,9 @@ impl Notes {
             0 => format!("{}: {note}", file.display()),
             _ => format!("{} and {}: {note}", file.display(), count(others, "more file")),
         };
-        let unlisted = (self.unlisted > 0)
-            .then(|| format!("{}; `spanwise info` shows those on what is read", count(self.unlisted, "more note")));
+        let unlisted = (self.unlisted > 0).then(|| {
+            format!("{}; `spanwise info` shows those about reading the files", count(self.unlisted, "more note"))
+        });
         self.distinct.into_iter().map(line).chain(unlisted)
     }
 }

@@ -299,7 +299,10 @@ impl Placer {
             }
             (None, Some(at)) => (
                 Some(CountedIn::LongerRecording(self.stamp(at).id)),
-                Some("it is only the start of a recording that the table has, whose rows are kept".into()),
+                Some(
+                    "it is only the start of a recording that is already in the table; the existing rows are kept"
+                        .into(),
+                ),
             ),
             (None, None) => (None, self.overlap(&file, &matches, &replaces)),
         };

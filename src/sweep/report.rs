@@ -26,7 +26,7 @@ pub struct Report {
     pub unchanged_files: usize,
     /// Links, copies and files that were cut short, whose recordings the table has from other files.
     pub duplicate_files: usize,
-    /// Files that are no recordings, and were ignored.
+    /// Files that are not recordings, and were ignored.
     pub stray_files: usize,
     /// Files that are a station together with others: they overlap in time, and hold different channels.
     pub joined_files: usize,

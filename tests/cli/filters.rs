@@ -136,7 +136,7 @@ fn what_cannot_be_filtered_is_refused() {
         ("--filter 1:1.0000001", 1, "to settle"),
         ("--filter 3:2", 2, "needs 0 <= LOW < HIGH"),
         ("--filter :", 2, "needs a cut-off"),
-        ("--filter 3", 2, "is no filter"),
+        ("--filter 3", 2, "is not a filter"),
     ] {
         sandbox.refuses(&format!("extract a.csv --window 20 --features max {options} -o out.parquet"), status, message);
     }

@@ -77,7 +77,7 @@ fn impossible_settings_are_refused_before_any_file_is_read() {
         ("--window 1s --rate 100", "band_centroid needs 120"),
         ("--rate 100 --band 0:60", "above 50 Hz"),
         ("--rate -1", "positive number"),
-        ("--window 60x", "is no length"),
+        ("--window 60x", "is not a length"),
         ("--window all --hop 5", "--hop"),
         ("--features mean,kurtosys", "did you mean `kurtosis`"),
         ("--set tsfel --band 0:5", "no effect"),

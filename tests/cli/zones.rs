@@ -40,7 +40,7 @@ fn a_file_within_the_repeated_hour_gets_a_note_and_a_time_that_never_was_is_refu
         sandbox.extract("a --window 10min --features mean --time-zone -05:00").1["start_time"][0],
         "2024-03-31T07:10:00"
     );
-    sandbox.refuses(&format!("{EXTRACT} --time-zone Berlin -o g"), 2, "is no time zone");
+    sandbox.refuses(&format!("{EXTRACT} --time-zone Berlin -o g"), 2, "is not a time zone");
 }
 
 #[test]

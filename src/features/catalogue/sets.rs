@@ -57,6 +57,6 @@ impl FromStr for FeatureSet {
 
     fn from_str(text: &str) -> Result<Self> {
         Self::of_word(text)
-            .ok_or_else(|| Error::Settings(format!("`{text}` is no feature set: there are shm, tsfel and coupling")))
+            .ok_or_else(|| Error::Settings(format!("`{text}` is not a feature set: choose shm, tsfel or coupling")))
     }
 }

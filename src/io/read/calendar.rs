@@ -31,7 +31,7 @@ impl FromStr for DateOrder {
             "ymd" => Ok(Self::Ymd),
             "dmy" => Ok(Self::Dmy),
             "mdy" => Ok(Self::Mdy),
-            _ => Err(Error::Settings(format!("`{text}` is no order of dates: there are ymd, dmy and mdy"))),
+            _ => Err(Error::Settings(format!("`{text}` is not a date order: choose ymd, dmy or mdy"))),
         }
     }
 }

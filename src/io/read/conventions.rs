@@ -9,9 +9,10 @@ pub struct Conventions {
     pub format: Option<Format>,
     /// The column that holds the time, or `none`; by default it is found by its name or content.
     pub time_column: Option<String>,
-    /// What its numbers count: s, ms, us, ns, min, h, d, 's since DATE', or the dates of excel, matlab or labview.
+    /// The unit of the numbers in the time column: s, ms, us, ns, min, h, d, 's since DATE', or the dates of excel,
+    /// matlab or labview.
     pub time_unit: Option<TimeUnit>,
-    /// The zone of stamps that have no offset, such as Europe/Berlin, UTC or +01:00; they become UTC.
+    /// The time zone of timestamps that have no offset, such as Europe/Berlin, UTC or +01:00; they become UTC.
     pub time_zone: Option<TimeZone>,
     /// How to read dates such as 01/02/2024.
     pub date_order: Option<DateOrder>,

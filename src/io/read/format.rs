@@ -79,7 +79,7 @@ impl FromStr for Format {
         let by_name = FORMATS.iter().find(|format| format.1.eq_ignore_ascii_case(text)).map(|format| format.0);
         by_name.or_else(|| Self::with_extension(&text.trim_start_matches('.').to_lowercase())).ok_or_else(|| {
             let names = FORMATS.map(|format| format.1.to_lowercase()).join(", ");
-            Error::Settings(format!("`{text}` is no format: there are {names}"))
+            Error::Settings(format!("`{text}` is not a known format: choose from {names}"))
         })
     }
 }

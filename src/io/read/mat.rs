@@ -65,7 +65,7 @@ pub fn open(store: Store, request: &Request) -> Reading<Opened> {
         Some(b"\x00\x01IM") => false,
         Some(b"\x01\x00MI") => true,
         Some(b"\x00\x02IM") => return hdf5::open(store, request),
-        _ => fault!("it is no MAT file of version 5 to 7.3"),
+        _ => fault!("it is not a MAT file of version 5 to 7.3"),
     };
     let mut file = Elements { end: store.size(), store, big_endian, offset: HEADER_BYTES };
     let (mut tops, mut unpacked, mut left_out) = (Vec::new(), 0, Vec::new());

@@ -65,7 +65,7 @@ fn header(store: &Store) -> Reading<(Header, u64)> {
     let mut start = store.up_to(0, 12 + u64::from(LONGEST_HEADER))?;
     if matches!(start[..], [_, _, _, _, _, _, 2 | 3, _, a, b, c, d, ..] if u32::from_le_bytes([a, b, c, d]) > LONGEST_HEADER)
     {
-        fault!("it is no NPY file of plain numbers: its header is too long");
+        fault!("it is not an NPY file of plain numbers: its header is too long");
     }
     // Python 2 wrote a long integer as `400L`.
     static LONG: LazyLock<Regex> = LazyLock::new(|| Regex::new("([0-9])L([,)])").expect("the pattern is valid"));
@@ -80,7 +80,10 @@ fn header(store: &Store) -> Reading<(Header, u64)> {
     match Header::from_reader(&mut rest) {
         Ok(header) => Ok((header, (start.len() - rest.len()) as u64)),
         Err(cause) => {
-            fault!("it is no NPY file, or its header is damaged: {}", cause.to_string().lines().next().unwrap_or(""))
+            fault!(
+                "it is not an NPY file, or its header is damaged: {}",
+                cause.to_string().lines().next().unwrap_or("")
+            )
         }
     }
 }

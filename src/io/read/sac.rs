@@ -39,7 +39,7 @@ pub fn byte_order(head: &[u8]) -> Option<bool> {
 pub fn open(store: Store, request: &Request) -> Reading<Opened> {
     let header = store.up_to(0, HEADER_BYTES)?;
     let Some(big_endian) = byte_order(&header) else {
-        fault!("it is no binary SAC file of version 6 or 7; save alphanumeric SAC as binary")
+        fault!("it is not a binary SAC file of version 6 or 7; save alphanumeric SAC as binary")
     };
     let integer = |place| word(&header, place, big_endian).unwrap_or(UNSET);
     if integer(FILE_TYPE) != 1 || integer(IS_EVEN) != 1 {

@@ -47,7 +47,7 @@ impl FromStr for TimeUnit {
         let text = text.trim();
         TimeScale::of_unit(text, 0.0, Origin::Unknown).ok().flatten().map(|_| Self(text.into())).ok_or_else(|| {
             Error::Settings(format!(
-                "`{text}` is no unit of time: write s, ms, us, ns, min, h, d, excel, matlab, labview, or `s since DATE`"
+                "`{text}` is not a unit of time: write s, ms, us, ns, min, h, d, excel, matlab, labview, or `s since DATE`"
             ))
         })
     }
@@ -111,7 +111,7 @@ impl TimeScale {
         unit.map_or(Self::SECONDS, |(nanoseconds, _)| Self { nanoseconds, ..Self::UNIX })
     }
 
-    /// `None` if it is no unit of time.
+    /// `None` if it is not a unit of time.
     pub fn of_unit(unit: &str, first: f64, origin: Origin) -> Reading<Option<Self>> {
         match unit.to_lowercase().as_str() {
             "excel" => return Ok(Some(Self::SPREADSHEET)),
@@ -126,7 +126,9 @@ impl TimeScale {
             (Some(date), _) => match calendar::date_time(date.as_bytes(), DateOrder::Ymd) {
                 Some(epoch) => Self { nanoseconds, epoch, ..Self::UNIX },
                 None => {
-                    fault!("its times count from `{date}`, which is no date from 1834 to 2106; give ‹time_unit› {step}")
+                    fault!(
+                        "its times count from `{date}`, which is not a date from 1834 to 2106; give ‹time_unit› {step}"
+                    )
                 }
             },
             (None, 0.5e18..2.9e18) => Self { nanoseconds, ..Self::UNIX },

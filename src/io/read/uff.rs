@@ -64,7 +64,7 @@ struct Header<'a>(&'a [&'a [u8]]);
 impl Header<'_> {
     fn integer(&self, line: usize, columns: std::ops::Range<usize>) -> Reading<u64> {
         let text = field(self.0[line], columns);
-        text.parse().or_else(|_| fault!("`{text}` in line {} of a data set's header is no whole number", line + 1))
+        text.parse().or_else(|_| fault!("`{text}` in line {} of a data set's header is not a whole number", line + 1))
     }
 
     fn text(&self, line: usize, columns: std::ops::Range<usize>) -> Option<String> {
@@ -117,7 +117,7 @@ pub fn open(store: Store, request: &Request) -> Reading<Opened> {
                 let cause = if found.is_some() {
                     "its binary samples are unevenly spaced; export it as text"
                 } else {
-                    "it is no real function of time"
+                    "it is not a real-valued function of time"
                 };
                 opened.left_out.push(LeftOut::new(channel.name, cause));
                 continue;
@@ -141,7 +141,7 @@ pub fn open(store: Store, request: &Request) -> Reading<Opened> {
         }
         let number = Number::new(Kind::Float, 2 * precision as usize, header.integer(0, 7..13)? == 2);
         let Some(number) = number.filter(|_| header.integer(0, 13..19).is_ok_and(|format| format == 2)) else {
-            fault!("its binary samples are no IEEE 754 numbers; export it as text")
+            fault!("its binary samples are not IEEE 754 numbers; export it as text")
         };
         let rows = samples.min((after - data) / number.bytes as u64);
         opened.notes.extend((rows < samples).then(|| arrays::ENDS_EARLY.to_owned()));
@@ -149,7 +149,7 @@ pub fn open(store: Store, request: &Request) -> Reading<Opened> {
         variables.push(Variable { rate, start: date, ..Variable::single(channel, rows, stored) });
     }
     if count == 0 {
-        fault!("it is no Universal File: no data set starts with a line of -1");
+        fault!("it is not a Universal File: no data set starts with a line of -1");
     }
     opened.append(arrays::recordings(variables, Vec::new(), request)?);
     Ok(opened)

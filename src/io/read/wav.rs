@@ -24,7 +24,7 @@ pub fn open(store: Store, request: &Request) -> Reading<Opened> {
     let big_endian = match &store.up_to(0, 12)?[..] {
         [b'R', b'I', b'F', order @ (b'F' | b'X'), _, _, _, _, b'W', b'A', b'V', b'E'] => *order == b'X',
         [b'R', b'F', b'6', b'4', _, _, _, _, b'W', b'A', b'V', b'E'] => false,
-        _ => fault!("it is no WAV file"),
+        _ => fault!("it is not a WAV file"),
     };
     let (mut offset, mut format, mut large_size) = (12, None, None);
     for _ in 0..MOST_CHUNKS {

@@ -127,7 +127,7 @@ pub fn open_peer(store: Store) -> Reading<Opened> {
         numbers.first().and_then(|count| count.parse().ok()),
         numbers.get(1).and_then(|step| rate::of_step(step, 1.0)),
     ) else {
-        fault!("it is no PEER record: its fourth line does not give NPTS and DT")
+        fault!("it is not a PEER record: its fourth line does not give NPTS and DT")
     };
     let quantity = lines[2].0.to_lowercase();
     let unit =

@@ -67,7 +67,7 @@ impl Archive {
     fn read_directory(&self) -> Reading<BTreeMap<String, Entry>> {
         let store = self.store()?;
         let mut archive = ZipArchive::new(BufReader::new(store.stream(0, store.size())))
-            .or_else(|cause| fault!("it is no ZIP archive, or is cut short ({cause})"))?;
+            .or_else(|cause| fault!("it is not a ZIP archive, or is cut short ({cause})"))?;
         check_expansion(store.size(), archive.decompressed_size().map_or(0, |size| size.min(u64::MAX.into()) as u64))?;
         let (mut entries, mut total) = (BTreeMap::new(), 0_u64);
         for index in 0..archive.len() {

@@ -23,7 +23,7 @@ impl FromStr for TimeZone {
 
     fn from_str(text: &str) -> Result<Self> {
         jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(text.trim()).map(Self).map_err(|_| {
-            Error::Settings(format!("`{text}` is no time zone: write a name such as Europe/Berlin, UTC, or +01:00"))
+            Error::Settings(format!("`{text}` is not a time zone: write a name such as Europe/Berlin, UTC, or +01:00"))
         })
     }
 }

@@ -124,7 +124,7 @@ impl Input {
     fn add(&mut self, batch: &RecordBatch) -> Reading<()> {
         if let Some(name) = COLUMNS[..COLUMNS.len() - OPTIONAL].iter().find(|name| batch.column_by_name(name).is_none())
         {
-            fault!("it has no column `{name}`, so it is no table that `modes` wrote");
+            fault!("it has no column `{name}`, so it was not written by `modes`");
         }
         let column = |name, kind| column(batch, name, &kind);
         let times = batch.column_by_name("start_time").map(|times| times.data_type().clone());
@@ -298,7 +298,7 @@ pub fn list(batch: &RecordBatch, name: &str, item: DataType) -> Reading<ListArra
             }
             _ => serde_json::from_str::<Option<Vec<Option<f64>>>>(cell).map(|list| numbers.append_option(list)),
         };
-        added.or_else(|cause| fault!("the column `{name}` holds `{cell:.40}`, which is no list in JSON: {cause}"))?;
+        added.or_else(|cause| fault!("the column `{name}` holds `{cell:.40}`, which is not a JSON list: {cause}"))?;
     }
     Ok(if item == DataType::Utf8 { texts.finish() } else { numbers.finish() })
 }

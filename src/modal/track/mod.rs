@@ -45,7 +45,7 @@ pub struct TrackOptions {
     pub from: Option<Model>,
     /// A table of `channel` and `x` in metres, and optionally `y`, `z` and `direction`, to draw the shapes along.
     pub sensors: Option<PathBuf>,
-    /// The share of the windows in which a track must be seen to get a name. By default 0.2.
+    /// The fraction of the windows in which a mode must be seen to get a name. By default 0.2.
     pub presence: Option<f64>,
     #[doc(hidden)]
     #[serde(skip)]

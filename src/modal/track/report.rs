@@ -41,7 +41,7 @@ pub fn page(table: &Path, tracks: &Tracks, summary: &Tracking, places: Option<&P
         });
         page.section(
             "Tracks that are left out",
-            "A rare track is seen in too few windows, an unsteady one jumps about in frequency, and a tone is a machine's.",
+            "A rare track is seen in too few windows. An unsteady one jumps about in frequency. A tone is a harmonic from machinery, and not a mode of the structure.",
         )
         .table(["left out as", "frequency (Hz)", "damping", "presence"], rows);
     }
@@ -55,7 +55,7 @@ pub fn page(table: &Path, tracks: &Tracks, summary: &Tracking, places: Option<&P
         };
         page.section(
             &format!("{name}, at {} Hz", rounded(named.summary.frequency)),
-            "Its mean shape, its frequency and its damping.",
+            "The mode's mean shape, its frequency and its damping ratio.",
         )
         .figure(shape_figure(&format!("The shape of {name}"), &named.shape, &input.channels, places))
         .figure(over_time("frequency (Hz)", 200.0, |mode| mode.frequency))

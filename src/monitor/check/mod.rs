@@ -41,7 +41,7 @@ use timeline::Timeline;
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CheckOptions {
-    /// The frequencies that the spectra show; a narrow band shows them finer. The default is all.
+    /// The frequencies that the spectra show; a narrower band gives a finer resolution. The default is all.
     pub band: Option<Band>,
     #[doc(hidden)]
     #[serde(skip)]

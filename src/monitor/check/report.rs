@@ -62,7 +62,7 @@ impl Findings<'_> {
             [own.channel.clone(), percent(own.availability), level.trim_end().into(), faulty, own.faults_in_words()]
         };
         let mut text = format!(
-            "{} in {}. The level is the standard deviation of a usual window. In the strips, a fault is drawn however short it was, and white is a time with no recording.",
+            "{} in {}. A sensor's level is the standard deviation of its typical window. In the strips, a fault is drawn however short it was, and white is a time with no recording.",
             count(summary.windows, "window"),
             count(summary.files, "file")
         );
@@ -106,7 +106,8 @@ impl Findings<'_> {
             all if all > MOST_LISTED_FAULTS => {
                 format!("The {MOST_LISTED_FAULTS} longest of {}; faults.parquet has them all.", count(all, "fault"))
             }
-            _ => "Each is a run of windows in one file, or a time with no recording after it.".into(),
+            _ => "Each fault is a run of consecutive windows in one file, or a period with no recording after a file."
+                .into(),
         };
         runs.sort_by(|a, b| b.seconds().total_cmp(&a.seconds()));
         runs.truncate(MOST_LISTED_FAULTS);

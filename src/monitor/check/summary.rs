@@ -158,7 +158,10 @@ fn notes(archive: &Archive, sweep: &Report, is_a_shard: bool) -> Vec<String> {
         (!archive.dated && sweep.breaks > 0)
             .then(|| format!("The clock has {}, which cannot be placed without dates.", count(sweep.breaks, "break"))),
         is_a_shard.then(|| "This is one shard, so no file counts as missing.".into()),
-        (archive.sensors.len() == 1).then(|| "With one sensor, only its own history tells a fault from a load.".into()),
+        (archive.sensors.len() == 1).then(|| {
+            "There is only one sensor, so a fault can be told from a heavy load only by that sensor's own history."
+                .into()
+        }),
     ];
     let notices = sweep.notices.iter().map(|notice| format!("From reading: {notice}."));
     skipped.chain(own.into_iter().flatten()).chain(notices).collect()

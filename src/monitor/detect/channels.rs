@@ -125,7 +125,7 @@ impl Channels {
             let kept = reduce(&scaled, MOST_KEPT.min(seen / ROWS_FOR_EACH));
             numbers.retain(|place, _| kept.contains(&place));
             scales = kept.iter().map(|&place| scales[place]).collect();
-            notes.push(format!("Of the {given} columns, {} are monitored: those that follow slow changes best, and one from each family of the rest.", kept.len()));
+            notes.push(format!("Of the {given} columns, {} are monitored: those that follow slow changes best, and one from each group of correlated columns among the rest.", kept.len()));
         }
         let mut spreads = vec![1.0; scales.len()];
         if method == DetectMethod::Conditional && !reduced {

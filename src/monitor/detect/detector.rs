@@ -118,9 +118,9 @@ impl Detector {
             .iter_mut()
             .try_for_each(|own| own.check(self.fitted.weather_extraction.as_ref(), &weather_names))?;
         if self.arrivals.last().is_some() && !order.dated {
-            return Err(
-                table.error("it has no dates, but the model's table had; without them no row can be told as new")
-            );
+            return Err(table.error(
+                "it has no dates, but the model's table had; without dates, new rows cannot be told from old ones",
+            ));
         }
         let mut weather = WeatherColumns::named(table, &order, weather_table.as_mut(), &weather_names)?;
         let mut levels =

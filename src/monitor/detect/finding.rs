@@ -117,7 +117,7 @@ pub fn finding(results: &Results, summary: &Detection, is_resumed: bool) -> Stri
     });
     let is_current =
         results.plan.has_news && state.latest_data.map(|data| data.count) == state.latest.map(|latest| latest.count);
-    let why = if results.plan.has_news { "the latest row has no sound values" } else { "there is no new row" };
+    let why = if results.plan.has_news { "the latest row has no valid values" } else { "there is no new row" };
     let has_faults = summary.sensor_faults.iter().any(|fault| fault.ongoing);
     let mut sentences = vec![match (summary.status, last) {
         (Status::Alarm, Some(last)) if is_current => format!("Alarm, as of {last}."),

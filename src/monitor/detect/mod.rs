@@ -71,14 +71,14 @@ crate::options::words!(DetectMethod {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct DetectOptions {
-    /// The healthy start of the table: a count of rows, or its last date.
+    /// The healthy period at the start of the table: its last date, or a count of rows.
     pub baseline: Option<Until>,
     /// Go on from the state that an earlier run saved, with its columns and settings.
     #[serde(skip)]
     pub from: Option<Model>,
     /// How rows are scored; by default `conditional`.
     pub method: Option<DetectMethod>,
-    /// Columns such as the temperature, which predict the others and are never blamed.
+    /// Columns such as the temperature, which explain the others and raise no alarm themselves.
     pub weather: Vec<String>,
     /// A table of weather to join by time: the columns that `weather` names, or else all its numbers.
     pub weather_table: Option<PathBuf>,
@@ -91,11 +91,12 @@ pub struct DetectOptions {
     pub window: Option<usize>,
     /// For nlrmc: weight of the outlier penalty; larger values treat fewer points as outliers. By default 2/√window.
     pub lambda: Option<f64>,
-    /// For nlrmc and pca: the share of the variance that is put down to the weather; by default 0.9.
+    /// For nlrmc and pca: the fraction of the variance that is attributed to the weather; by default 0.9.
     pub variance: Option<f64>,
-    /// For an EWMA chart: the weight of the newest row; by default 0.2.
+    /// For nlrmc, pca and mahalanobis: the weight of the newest row in the exponentially weighted moving average
+    /// (EWMA); by default 0.2.
     pub beta: Option<f64>,
-    /// For an EWMA chart: the width of its limits, in standard deviations; by default 5.
+    /// For nlrmc, pca and mahalanobis: the width of the EWMA chart's control limits, in standard deviations; by default 5.
     pub rho: Option<f64>,
     #[doc(hidden)]
     #[serde(skip)]
@@ -160,7 +161,7 @@ impl DetectOptions {
                 "‹title› may have up to 200 characters"
             }
             _ if self.variance.is_some_and(|share| !(0.0..1.0).contains(&share)) => {
-                "‹variance› is a share below 1, such as 0.9"
+                "‹variance› must be a fraction below 1, such as 0.9"
             }
             _ if self.beta.is_some_and(|beta| !(beta > 0.0 && beta <= 1.0)) => "‹beta› must be above 0 and at most 1",
             _ if self.rho.is_some_and(|rho| !(rho > 0.0 && rho.is_finite())) => "‹rho› must be above zero",

@@ -42,10 +42,10 @@ fn on_arrivals(results: &Results, is_resumed: bool, seen_until: Option<i64>) -> 
             (false, _) => Some(format!("{reordered} came late, after a date that had jumped ahead. Monitoring goes on from them.")),
         },
         dated(plan.late.iter().map(|&at| input.times[at])).map(|rows| {
-            format!("Scored apart, for coming late: {rows}. Give the whole table again to have them scored in their place.")
+            format!("Scored separately, because they arrived after later rows: {rows}. Give the whole table again to have them scored in their place.")
         }),
         dated(results.table.strays.times.iter().copied()).map(|rows| {
-            format!("Set aside, for a date over a year from all others: {rows}. Check the logger's clock. They are scored if later rows follow them.")
+            format!("Set aside, because the date is over a year from all others: {rows}. Check the logger's clock. They are scored if later rows follow them.")
         }),
     ]
 }
@@ -63,7 +63,7 @@ fn on_weather(results: &Results, summary: &Detection) -> Vec<Option<String>> {
         }),
         (without > 0).then(|| {
             format!(
-                "In {}, the weather is missing, stuck or far outside the baseline's range. There an even loss of stiffness cannot be seen, and an alarm that is on does not end.",
+                "In {}, the weather is missing, stuck or far outside the baseline's range. In those rows a uniform loss of stiffness cannot be seen, and an alarm that is on does not end.",
                 count(without, "monitored row")
             )
         }),
@@ -77,7 +77,7 @@ fn on_alarms(results: &Results, summary: &Detection) -> Vec<Option<String>> {
     let has_no_place = results.records.last().is_some_and(|record| !record.locations.is_empty());
     vec![
         (changes().next().is_some() && infos.len() > 1 && latest.is_some_and(|alarm| !alarm.weather_measured)).then(|| {
-            "With no measured weather, each change is relative: it is against what the unchanged columns predict.".into()
+            "With no measured weather, each change is relative to what the unchanged columns predict.".into()
         }),
         (are_frequencies && changes().count() > 1 && changes().all(|change| change > 0.0)).then(|| {
             "The frequencies that changed are all higher. A frost longer than any in the baseline does that too.".into()

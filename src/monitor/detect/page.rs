@@ -130,8 +130,9 @@ impl Charts<'_> {
             "Outside the limits, the alarm is on."
         };
         let (baseline, columns) = (count(summary.baseline_rows, "row"), count(summary.columns.len(), "column"));
-        let text =
-            format!("The indicator says how unlike the baseline ({baseline} of {columns}) the structure is. {limits}");
+        let text = format!(
+            "The indicator measures how far the structure is from its baseline ({baseline} of {columns}). {limits}"
+        );
         page.section("Control chart", text).figure(chart.draw("Control chart"));
     }
 
@@ -142,7 +143,9 @@ impl Charts<'_> {
         };
         let (values, predictors) = (means(0..size), means(size..size + results.state.screen.weather.predictors()));
         let from = if results.context.explainer.baseline.uses_weather() { "the weather and the" } else { "the" };
-        let mut text = format!("Each is expected from {from} other columns that have not changed. Alarms are shaded.");
+        let mut text = format!(
+            "Each expected value is predicted from {from} other columns that have not changed. Alarms are shaded."
+        );
         if let rows @ 2.. = results.state.screen.history.rows_per_period() {
             text += &format!(" Each point is the mean of {}.", count(rows, "row"));
         }
@@ -196,7 +199,7 @@ impl Charts<'_> {
         };
         let places = Vec::from_iter(self.periods.iter().map(|period| period.place));
         let rows = Vec::from_iter(screen.health.sensors.iter().enumerate().take(SHOWN_SENSORS).map(strip));
-        let text = "Blue where a sensor gave sound values, orange where it did not, and white where there are no rows.";
+        let text = "Blue where a sensor gave valid values, orange where it did not, and white where there are no rows.";
         let section = page.section("Sensor availability", text);
         section.figure(strips("Sensor availability", &self.axis, &places, &rows));
         let fault = |fault: &super::SensorFault| {

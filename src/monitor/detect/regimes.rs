@@ -9,7 +9,7 @@ use super::gaussian::{Gaussian, Weighted, dot};
 use crate::compute::stats::mean;
 use crate::{Error, Result, Watch};
 
-/// A regime's variance along its slow direction is raised so many times, so that a hotter summer is no alarm.
+/// A regime's variance along its slow direction is raised so many times, so that a hotter summer raises no alarm.
 const FREEDOM: f64 = 30.0;
 /// The fewest rows of a regime, for each column.
 const ROWS_PER_COLUMN: f64 = 20.0;

@@ -39,7 +39,7 @@ pub struct RegressOptions {
     pub target: String,
     /// More such columns, as names or globs. Each gets a model of its own.
     pub targets: Vec<String>,
-    /// The loads, such as the water level and the air temperature; the linear models take the first for the level.
+    /// The loads, such as the water level and the air temperature; the linear models take the first as the water level.
     pub inputs: Vec<String>,
     /// The last date or year of training, or for a table with no dates a count of rows; by default all rows.
     pub train_until: Option<Until>,

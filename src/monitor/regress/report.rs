@@ -117,7 +117,7 @@ impl Target<'_> {
         }
         let influences = self.effects.iter().take(25).map(|own| (own.name, own.influence, percent(own.influence)));
         let text = format!(
-            "The bars are each input's share of what the trees have learned, its trailing means included. The curves are the mean prediction while one input is held at a value (partial dependence). The settings are {}.",
+            "The bars show each input's importance in the boosted trees, including its moving averages. The curves are the mean prediction while one input is held at a value (partial dependence). The settings are {}.",
             self.summary.settings
         );
         let section = page.section(&format!("{name}: what drives it"), text);

@@ -67,7 +67,7 @@ impl<'a> Target<'a> {
         let (Predicted { observed, values, linear, .. }, training) = (predicted, predicted.loads.training);
         let (effects, band, name) = (predicted.effects(&model.inputs), tuned.band, &predicted.model.target);
         let short = (!tuned.by_year).then(|| {
-            format!("{name} has not two years to train on, so its band comes from errors over shorter periods ahead, and may be too narrow.")
+            format!("{name} has less than two years to train on, so its band comes from errors over shorter periods ahead, and may be too narrow.")
         });
         let summary = Regression {
             finding: predicted.finding(),

@@ -102,7 +102,7 @@ impl FromStr for Passband {
         match text.split_once(':').map(|(low, high)| (edge(low), edge(high))) {
             Some((Ok(low), Ok(high))) => Self::new(low, high),
             _ => Err(Error::Settings(format!(
-                "`{text}` is no filter: write LOW:HIGH in Hz, as in 0.5:30, or leave one side empty"
+                "`{text}` is not a filter: write LOW:HIGH in Hz, as in 0.5:30, or leave one side empty"
             ))),
         }
     }

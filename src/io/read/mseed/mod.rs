@@ -85,7 +85,7 @@ pub fn open(store: Store) -> Reading<Opened> {
         None if traces.is_empty() && is_volume => {
             fault!("it is a SEED volume that describes stations, with no samples")
         }
-        None if traces.is_empty() && has_filler => fault!("it is no miniSEED file"),
+        None if traces.is_empty() && has_filler => fault!("it is not a miniSEED file"),
         _ => {}
     }
     for (name, mut trace) in traces {

@@ -38,7 +38,7 @@ pub struct Header<'a> {
 fn date(year: u16, day: u16, [hour, minute, second]: [u8; 3]) -> Reading<i64> {
     match NaiveDate::from_yo_opt(year.into(), day.into()).and_then(midnight) {
         Some(date) => Ok(date + ((i64::from(hour) * 60 + i64::from(minute)) * 60 + i64::from(second)) * SECOND),
-        None => fault!("day {day} of {year} is no date"),
+        None => fault!("day {day} of {year} is not a date"),
     }
 }
 

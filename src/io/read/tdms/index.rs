@@ -194,7 +194,7 @@ impl Index {
             let next = next_segment(store, offset + 1)?;
             // Other bytes before a later segment may be the rest of one whose length is wrong.
             if offset == 0 || (next < store.size() && lead_in.iter().any(|&byte| byte != lead_in[0])) {
-                fault!("it is no TDMS segment");
+                fault!("it is not a TDMS segment");
             }
             self.is_damaged = true;
             return Ok(next);
@@ -301,7 +301,7 @@ impl Index {
         let is_shared = !is_cut && buffers.is_empty();
         let is_exact = |count: u64| (u128::from(count) * u128::from(rest)).is_multiple_of(chunk_bytes.into());
         if is_shared && rest > 0 && (has_text || !places.iter().all(|place| is_exact(place.5))) {
-            fault!("it is damaged: its {length} bytes of data are no whole number of chunks of {chunk_bytes}");
+            fault!("it is damaged: its {length} bytes of data are not a whole number of chunks of {chunk_bytes}");
         }
         for (index, scale, kind, buffer, within, values) in places.into_iter().filter(|place| place.5 > 0) {
             let Some(number) = number(kind, contents & BIG_ENDIAN != 0) else { continue };

@@ -23,7 +23,7 @@ impl FromStr for DecimalMark {
         match text.to_lowercase().as_str() {
             "point" | "." => Ok(Self::Point),
             "comma" | "," => Ok(Self::Comma),
-            _ => Err(Error::Settings(format!("`{text}` is no decimal mark: there are point and comma"))),
+            _ => Err(Error::Settings(format!("`{text}` is not a decimal mark: choose point or comma"))),
         }
     }
 }
@@ -127,7 +127,7 @@ pub fn is_no_time(column: &str, cells: &[&[u8]], series: bool) -> Fault {
     let cell = cells.iter().find(|cell| kind(cell) == Kind::Text).or(cells.first()).copied().unwrap_or_default();
     let (text, hint, rate) = (excerpt(cell), hint(cell), if series { " and ‹rate›" } else { "" });
     Fault::new(format!(
-        "`{text}` in the column `{column}` is no time that can be read{hint}; to do without it, give ‹time_column› none{rate}"
+        "`{text}` in the column `{column}` cannot be read as a time{hint}; to do without it, give ‹time_column› none{rate}"
     ))
 }
 
