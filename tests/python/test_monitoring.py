@@ -36,6 +36,12 @@ def test_the_retrofit_is_detected(frequencies, method, severity):
     assert false_alarms <= 0.005 and misses <= 0.01 and (delay <= 10 or severity < 1)
 
 
+@pytest.mark.parametrize("seed", [9006, 9014, 9082])
+def test_an_alarm_stays_on_where_damage_makes_single_rows_look_like_frost(frequencies, seed):
+    alarms = spanwise.detect(frequencies(seed), BASELINE, columns="f*").novelty["alarm"].to_numpy()
+    assert alarms[HEALTHY - BASELINE + 50 :].all()
+
+
 def test_damage_is_seen_after_a_hard_winter(shared, monkeypatch):
     monkeypatch.syspath_prepend(shared.parent / "baselines")
     maker, figures = runpy.run_path(str(shared.parent / "baselines" / "simulate_frost.py")), []

@@ -80,12 +80,13 @@ impl Conditional {
                     self.charts[1..].iter_mut().for_each(Ewma::reset);
                 }
             }
-            self.charts.iter_mut().zip(&residuals).for_each(|(chart, own)| chart.add(own.row(row)));
+            self.charts.iter_mut().zip(&residuals).for_each(|(chart, own)| chart.add(own.row(row), own.weights[row]));
             let judge = residuals.iter().rposition(|own| own.has_values(row));
             let best = judge.unwrap_or(residuals.len() - 1);
+            let is_on = self.alarm_rows > 0;
             let mut of_chart =
-                |chart: usize| self.charts[chart].indicator(residuals[chart].weights[row], &mut scratch[chart]);
-            let (mut indicator, is_on) = (of_chart(best), self.alarm_rows > 0);
+                |chart: usize| self.charts[chart].indicator(residuals[chart].weights[row], is_on, &mut scratch[chart]);
+            let mut indicator = of_chart(best);
             // An alarm that only the weather shows does not end in a gap of the weather.
             if is_on && best + 1 < residuals.len() {
                 indicator = indicator.max(of_chart(best + 1));

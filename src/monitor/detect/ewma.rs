@@ -4,6 +4,7 @@
 use faer::{Mat, MatRef};
 use serde::{Deserialize, Serialize};
 
+use super::baseline::has_values;
 use super::gaussian::{Gaussian, Scratch, dot, inverse};
 use super::regimes::weight_of;
 use crate::Result;
@@ -34,6 +35,9 @@ pub struct Ewma {
     smoothing: f64,
     /// NaN for a channel that is left out until it has values again.
     average: Vec<f64>,
+    /// The weight of the second regime, smoothed like the residuals.
+    #[serde(default)]
+    recent_weight: f64,
 }
 
 /// A gap leaves the average unchanged.
@@ -132,15 +136,20 @@ impl Ewma {
     /// `metrics` are the inverse covariances of the average.
     pub fn new(metrics: Vec<Vec<f64>>, smoothing: f64, average: Vec<f64>) -> Self {
         let usual = metrics.into_iter().map(|metric| Gaussian::new(vec![0.0; average.len()], metric)).collect();
-        Self { usual, smoothing, average }
+        Self { usual, smoothing, average, recent_weight: 0.0 }
     }
 
-    pub fn add(&mut self, residuals: &[f64]) {
+    /// `weight` is that of the second regime.
+    pub fn add(&mut self, residuals: &[f64], weight: f64) {
         smooth(&mut self.average, self.smoothing, residuals);
+        if has_values(residuals) {
+            self.recent_weight += self.smoothing * (weight - self.recent_weight);
+        }
     }
 
     pub fn reset(&mut self) {
         self.average.fill(0.0);
+        self.recent_weight = 0.0;
     }
 
     /// Sets a channel's average to `residual` at once, up to the limit of a step.
@@ -154,13 +163,17 @@ impl Ewma {
         self.average[channel] = f64::NAN;
     }
 
-    /// `weight` is that of the second regime.
-    pub fn indicator(&self, weight: f64, scratch: &mut [Scratch; 2]) -> f64 {
-        let weight = if self.usual.len() > 1 { weight } else { 0.0 };
-        let square = |(regime, (usual, scratch)): (usize, (&Gaussian, _))| match weight_of(regime, weight) {
-            0.0 => 0.0,
-            weight => weight * usual.squared_distance(&self.average, scratch),
+    /// `weight` is that of the second regime. Damage can put single rows in the wider regime, so an alarm that `is_on`
+    /// is also judged by the regime of the recent rows.
+    pub fn indicator(&self, weight: f64, is_on: bool, scratch: &mut [Scratch; 2]) -> f64 {
+        let mut square = |weight: f64| {
+            let weight = if self.usual.len() > 1 { weight } else { 0.0 };
+            let part = |(regime, (usual, scratch)): (usize, (&Gaussian, _))| match weight_of(regime, weight) {
+                0.0 => 0.0,
+                weight => weight * usual.squared_distance(&self.average, scratch),
+            };
+            self.usual.iter().zip(scratch.iter_mut()).enumerate().map(part).sum::<f64>()
         };
-        self.usual.iter().zip(scratch).enumerate().map(square).sum::<f64>().sqrt()
+        if is_on { square(weight).max(square(self.recent_weight)) } else { square(weight) }.sqrt()
     }
 }
