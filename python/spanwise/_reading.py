@@ -84,7 +84,8 @@ def read(
 
     Args:
         path: A file, or a member of an archive, as in "day.zip/deck.csv".
-        channels: The channels to read, as names or patterns such as 'acc*'; by default every numeric channel. They come in the file's order.
+        channels: The channels to read, as names or patterns such as 'acc*'; by default every numeric channel. They
+            come in the file's order.
         rate: In Hz, for a file that states none.
         conventions: format, time_column, time_unit, time_zone, date_order and decimal, as for `extract`.
     """

@@ -143,7 +143,7 @@ impl Simulation {
             () if !(1..=10_000_000).contains(&count) => "there must be from 1 to 10,000,000 files",
             () if !(1..=4096).contains(&self.sensors) => "‹sensors› must be from 1 to 4096",
             () if !(4.0..=100_000.0).contains(&self.rate) => "‹rate› must be from 4 to 100000 Hz",
-            () if !(0.0..=0.5).contains(&self.loss) => "‹loss› is a share from 0 to 0.5, such as 0.04",
+            () if !(0.0..=0.5).contains(&self.loss) => "‹loss› must be a fraction from 0 to 0.5, such as 0.04",
             () if self.rows() < 2 => "‹duration› must cover two samples",
             () if self.spacing() * count as f64 > 2e9 => "the archive must span less than 60 years",
             () => return Ok(()),

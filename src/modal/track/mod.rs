@@ -73,7 +73,7 @@ impl Stored for State {
 pub fn track(data: &Data, options: &TrackOptions, run: &Run) -> Result<Outcome<Tracking>> {
     let presence = options.presence.unwrap_or(PRESENCE);
     if !(0.0..=1.0).contains(&presence) {
-        return Err(Error::Settings("‹presence› is a share of the windows from 0 to 1, such as 0.2".into()));
+        return Err(Error::Settings("‹presence› must be a fraction of the windows from 0 to 1, such as 0.2".into()));
     }
     let sensors = options.sensors.as_deref().map(Sensors::read).transpose()?;
     let mut state: State = options.from.as_ref().map(Model::decode).transpose()?.unwrap_or_default();
