@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 from scipy.signal import lfilter
 
 SPANWISE = os.environ.get("SPANWISE_BINARY", Path(__file__).resolve().parent.parent / "target" / "release" / "spanwise")
-FIRST_SEED = 9000
+FIRST_SEED = 12_000
 # For each variant of a case: its name, whether each monitored row is in alarm, and how many of them are healthy.
 Runs = Iterator[tuple[str, NDArray[np.bool_], int]]
 
@@ -93,7 +93,7 @@ def crack(seed: int) -> Runs:
 CASES: dict[str, tuple[Callable[[int], Runs], int]] = {
     "frequencies": (frequencies, 20),
     "frost": (frost, 30),
-    "slow": (slow_noise, 30),
+    "slow": (slow_noise, 100),
     "features": (features, 3),
     "crack": (crack, 10),
 }

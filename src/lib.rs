@@ -48,6 +48,9 @@
 //! [`check`] finds faulty sensors, and [`spectra()`] writes whole spectra.
 //! [`modes`] finds the natural frequencies, damping and mode shapes in files, [`identify_modes`] in an array, and
 //! [`track`] links them over time.
+//!
+//! For sweeps of large files, make `mimalloc::MiMalloc` your program's `#[global_allocator]`, as the command does. The
+//! allocator of GNU/Linux gives each block of samples back to the system, which can nearly double a light sweep's time.
 #![warn(missing_docs)]
 
 mod bench;

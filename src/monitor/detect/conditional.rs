@@ -43,9 +43,10 @@ impl Conditional {
                 1.0 + WIDENING_FOR_SLOW_NOISE * slow_share(&given_weather.standardised, rows.size).powi(2),
             );
         }
-        let charts = held_out.into_par_iter().zip(baseline.regimes());
-        let calibrate =
-            |(own, regimes): (Residuals, _)| Ewma::calibrate(own.standardised, &own.weights, regimes, reduced);
+        let charts = held_out.into_par_iter().zip(baseline.regimes()).enumerate();
+        let calibrate = |(chart, (own, regimes)): (usize, (Residuals, _))| {
+            Ewma::calibrate(own.standardised, &own.weights, regimes, reduced, chart > 0)
+        };
         let levels = MARGINS.map(|margin| (rows.size as f64).sqrt() + margin);
         Ok(Self::new(baseline.clone(), charts.map(calibrate).collect::<Result<_>>()?, levels, false))
     }

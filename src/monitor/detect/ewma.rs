@@ -24,7 +24,8 @@ const TRIM: f64 = 2.5;
 /// periods is added to the variance: this many times, and more by the square of the share of the noise that is slow.
 const PERIODS: usize = 10;
 const WANDER: f64 = 2.0;
-const WANDER_OF_SLOW_NOISE: f64 = 12.0;
+/// Without measured weather, and with it. Its regression takes in some of the baseline's slow noise, which then looks smaller.
+const WANDER_OF_SLOW_NOISE: [f64; 2] = [12.0, 30.0];
 /// Of a chi-squared variable with one degree of freedom.
 const MEDIAN_OF_A_SQUARE: f64 = 0.455;
 
@@ -111,13 +112,19 @@ fn trimmed(smoothed: &[f64], size: usize, weights: &[f64], wander: f64) -> Mat<f
 impl Ewma {
     /// From the baseline's residuals, each judged by a fit that has not seen it, and the weights of its second regime.
     /// `reduced` channels were picked from many.
-    pub fn calibrate(mut residuals: Vec<f64>, weights: &[f64], regimes: usize, reduced: bool) -> Result<Self> {
+    pub fn calibrate(
+        mut residuals: Vec<f64>,
+        weights: &[f64],
+        regimes: usize,
+        reduced: bool,
+        with_weather: bool,
+    ) -> Result<Self> {
         let size = residuals.len() / weights.len();
         let smoothing = match reduced {
             true => (weights.len() as f64 * REDUCED_SMOOTHING[0]).recip().clamp(REDUCED_SMOOTHING[1], SMOOTHING),
             false => SMOOTHING,
         };
-        let wander = WANDER + WANDER_OF_SLOW_NOISE * slow_share(&residuals, size).powi(2);
+        let wander = WANDER + WANDER_OF_SLOW_NOISE[usize::from(with_weather)] * slow_share(&residuals, size).powi(2);
         let mut average = vec![0.0; size];
         for row in residuals.chunks_exact_mut(size) {
             smooth(&mut average, smoothing, row);
