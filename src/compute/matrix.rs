@@ -80,11 +80,22 @@ pub fn centred(x: &Mat<f64>, centres: &[f64]) -> Mat<f64> {
     })
 }
 
+/// The power of four that brings the largest entry near 1, which changes no digit. From 128 columns, faer's decompositions
+/// divide and conquer, with a tolerance that holds only at that scale.
+pub fn unit_factor(x: &Mat<f64>) -> f64 {
+    let largest = x.norm_max();
+    if largest.is_normal() { 0.25_f64.powi(largest.log2() as i32 / 2) } else { 1.0 }
+}
+
 /// The eigenvalues of a symmetric matrix, falling, and its eigenvectors.
 pub fn eigenvectors(x: &Mat<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
-    let eigen = x.self_adjoint_eigen(Side::Lower);
+    let factor = unit_factor(x);
+    let eigen = (x * factor).self_adjoint_eigen(Side::Lower);
     let eigen = eigen.map_err(|_| Error::Failed("the eigenvalue decomposition did not converge".into()))?;
-    Ok((eigen.S().column_vector().iter().rev().copied().collect(), eigen.U().reverse_cols().to_owned()))
+    Ok((
+        eigen.S().column_vector().iter().rev().map(|value| value / factor).collect(),
+        eigen.U().reverse_cols().to_owned(),
+    ))
 }
 
 fn no_svd(_: impl Sized) -> Error {
@@ -93,12 +104,13 @@ fn no_svd(_: impl Sized) -> Error {
 
 /// Falling.
 pub fn singular_values(x: &Mat<f64>) -> Result<Vec<f64>> {
-    x.singular_values().map_err(no_svd)
+    let factor = unit_factor(x);
+    Ok((x * factor).singular_values().map_err(no_svd)?.into_iter().map(|value| value / factor).collect())
 }
 
 /// The singular values, falling, and the right singular vectors.
 pub fn singular_axes(x: &Mat<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
-    let size = x.nrows().min(x.ncols());
+    let (size, factor) = (x.nrows().min(x.ncols()), unit_factor(x));
     let (mut values, mut axes) = (Diag::zeros(size), Mat::zeros(x.ncols(), size));
     let scratch = svd_scratch::<f64>(
         x.nrows(),
@@ -109,7 +121,7 @@ pub fn singular_axes(x: &Mat<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
         Default::default(),
     );
     svd(
-        x.as_ref(),
+        (x * factor).as_ref(),
         values.as_mut(),
         None,
         Some(axes.as_mut()),
@@ -118,7 +130,7 @@ pub fn singular_axes(x: &Mat<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
         Default::default(),
     )
     .map_err(no_svd)?;
-    Ok((values.column_vector().iter().copied().collect(), axes))
+    Ok((values.column_vector().iter().map(|value| value / factor).collect(), axes))
 }
 
 /// The `rows` of some columns, a row after another. `convert` takes a column's place and a value.
@@ -148,4 +160,27 @@ pub fn double_rows(x: &Mat<f64>) -> Vec<f64> {
 
 pub fn single_rows(x: &Mat<f64>) -> Vec<f32> {
     by_rows(&columns_of(x), 0..x.nrows(), |_, value| value as f32)
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+
+    /// By their definition, XᵀX v = σ² v.
+    #[test]
+    fn decompositions_hold_in_any_unit() {
+        let mut random = crate::compute::stats::random(5);
+        for unit in [1e-40, 1e-9, 1.0, 1e9, 1e40] {
+            let x = Mat::from_fn(200, 150, |_, _| unit * random.random_range(-1.0..1.0));
+            let (products, (values, axes)) = (gram(x.as_ref()), singular_axes(&x).unwrap());
+            let squares = |values: Vec<f64>| Vec::from_iter(values.iter().map(|value| value * value));
+            let alone = (squares(singular_values(&x).unwrap()), axes.clone());
+            for (squares, axes) in [eigenvectors(&products).unwrap(), (squares(values), axes), alone] {
+                let scaled = Mat::from_fn(150, 150, |row, axis| axes[(row, axis)] * squares[axis]);
+                assert!((&products * &axes - scaled).norm_max() < 1e-10 * unit * unit, "{unit}");
+            }
+        }
+    }
 }

@@ -197,7 +197,7 @@ fn awkward_tables_give_a_result_or_a_message() {
     sandbox.refuses("classify t.csv --columns label -o a", 1, "holds no numbers");
     sandbox.refuses("classify t.csv --param k=0 -o a", 2, "a number from 1 to 1000");
     sandbox.refuses("classify t.csv --param neighbours=3 -o a", 2, "with a name of k, weights");
-    sandbox.refuses("predict t.csv t.csv -o p.csv", 1, "no model of spanwise");
+    sandbox.refuses("predict t.csv t.csv -o p.csv", 1, "not a spanwise model");
     sandbox.write("one.csv", table.replace("crack", "none").replace("scour", "none"));
     sandbox.refuses("classify one.csv -o a", 1, "only one class");
     sandbox.write("two.csv", "label,x\na,1\nb,2\n");
@@ -287,7 +287,7 @@ fn recordings_are_extracted_as_the_models_table_was_and_get_a_verdict_and_a_scor
     sandbox.refuses("predict m new -o q.csv --overwrite", 3, "bad.npy");
     sandbox.refuses("predict m new g.parquet -o r.csv", 1, "give one table, or only recordings");
     sandbox.refuses("predict m g.parquet --label-from folder -o r.csv", 2, "is read as a table");
-    sandbox.refuses("predict m new -o new/loose/2.csv --overwrite", 1, "no table of predictions");
+    sandbox.refuses("predict m new -o new/loose/2.csv --overwrite", 1, "not a table of predictions");
     sandbox.refuses("predict m new -o r.csv --verdicts r.csv", 2, "another file");
     sandbox.write("si.csv", bridge(1, 1.0, |_, _, value| value).replace("s,g,g", "s,m/s2,m/s2"));
     sandbox.refuses("predict m si.csv -o r.csv", 1, "the model learned it in g");

@@ -115,7 +115,7 @@ fn a_small_run_prints_its_modes_and_draws_them() {
         ("--window 10min", 1, "no window fits"),
         ("--band 0:0.25", 1, "needs at least 40000 samples"),
         ("--report deck.html", 1, "--overwrite"),
-        ("--report mine.html --overwrite", 1, "no report that spanwise wrote"),
+        ("--report mine.html --overwrite", 1, "not a report that spanwise wrote"),
         ("--report new/page.html", 1, "must lie outside"),
         ("--sensors elsewhere.csv", 2, "--report"),
         ("--sensors elsewhere.csv --report other.html", 1, "lists none of the channels"),
@@ -178,5 +178,5 @@ fn the_tables_of_a_simulation_are_no_recordings() {
     assert_eq!((&summary["files"], &summary["stray_files"]), (&2.into(), &3.into()));
 
     sandbox.write("archive/weather.csv", "time,wind\n");
-    sandbox.refuses(simulate, 1, "no part of the earlier simulation");
+    sandbox.refuses(simulate, 1, "not a part of the earlier simulation");
 }

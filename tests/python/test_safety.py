@@ -88,7 +88,7 @@ def test_results_never_replace_their_table_or_a_strangers_file(tmp_path):
     result = package.detect(tmp_path / "low_rank.parquet", 100)
     with pytest.raises(ValueError, match="is an input"):
         result.save(tmp_path, overwrite=True)
-    with pytest.raises(FileExistsError, match="no model"):
+    with pytest.raises(FileExistsError, match="not a model"):
         result.model.save(tmp_path / "sparse.parquet", overwrite=True)
 
 

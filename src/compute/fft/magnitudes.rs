@@ -166,8 +166,9 @@ mod tests {
         for (length, level) in
             (0..8).flat_map(|at| [Level::new(), Level::baseline()].map(|own| (super::SHORTEST << at, own)))
         {
-            let mut points =
-                Vec::from_iter((0..length).map(|_| Complex32::new(random.random(), random.random()) - 0.5));
+            let mut points = Vec::from_iter(
+                (0..length).map(|_| Complex32::new(random.random_range(-0.5..0.5), random.random_range(-0.5..0.5))),
+            );
             let mut exact = Vec::from_iter(points.iter().map(|point| Complex64::new(point.re.into(), point.im.into())));
             rustfft::FftPlanner::new().plan_fft_forward(length).process(&mut exact);
             let (mut expected, mut found) =
