@@ -25,7 +25,7 @@ pub struct ClassifyOptions {
     /// The column of classes.
     pub label: String,
     /// The classifiers to compare: k-nearest neighbours, support vector machine, random forest, bagged trees, naive
-    /// Bayes and linear discriminant analysis. By default all, except `lda` under --protocol paper.
+    /// Bayes and linear discriminant analysis. By default all, except `lda` under the protocol `paper`.
     pub models: Vec<Family>,
     /// How models are tuned and tested.
     pub protocol: Protocol,

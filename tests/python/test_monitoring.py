@@ -77,7 +77,7 @@ def test_tracks_weather_and_sensors_may_all_be_in_memory(request, tmp_path):
     weather, sensors = (tmp_path / "archive" / f"{name}.csv" for name in ("weather", "sensors"))
     tracks = spanwise.track(spanwise.modes(tmp_path / "archive"), output=tmp_path / "tracks")
     of_files = spanwise.detect(tmp_path / "tracks", 73, weather_table=weather, sensors=sensors)
-    tables = {"weather_table": pd.read_csv(weather, float_precision="round_trip"), "sensors": pd.read_csv(sensors)}
+    tables = {"weather_table": pd.read_csv(weather), "sensors": pd.read_csv(sensors)}
     result = spanwise.detect(tracks, 73, title="Deck", **tables)
     assert result.finding == of_files.finding and result.summary["status"] == "alarm"
     assert set(result.locations.to_pandas().query("located").channel) in [{"acc_2"}, {"acc_3"}, {"acc_2", "acc_3"}]
