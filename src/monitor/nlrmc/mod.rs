@@ -337,14 +337,14 @@ mod tests {
                     (row as f64).sin() * (channel as f64).cos() + random.random::<f64>() + f64::from(turn / 49 * 20)
                 }
             });
-            let [exact, linearised] = [0, 1000].map(|adapting_iterations| {
-                let mut window = Window::new(shape, |row, at| [cells[(row, at)] * unit, 0.0], &[0.25 * unit], None);
-                let effort = Effort { tolerance: 1e-4, most_iterations: 1000, adapting_iterations };
+            let [exact, linearised] = [0, 300].map(|adapting_iterations| {
+                let mut window = Window::new(shape, |row, at| [cells[(row, at)] * unit, 0.0], &[0.1 * unit], None);
+                let effort = Effort { tolerance: 1e-4, most_iterations: 299, adapting_iterations };
                 assert!(window.solve(&mut window.workspace(), effort, &Watch::default()).unwrap().converged);
                 window.low_rank_matrix()
             });
             let apart = (exact - linearised).norm_max() / unit;
-            assert!(apart < 5e-4, "{apart}");
+            assert!(apart < 2e-4, "{apart}");
         }
     }
 }
